@@ -10,6 +10,7 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
@@ -77,6 +78,7 @@ public class BlockBuilder {
 
   public List<Value> emitAll(Op op) {
     List<TensorType> types = infer(op);
+    if (op instanceof Assertion assertion && assertion.isProven()) return List.of();
     List<Tensor> folded = folding.apply(op, types);
     if (!folded.isEmpty()) return folded.stream().map(Value::of).toList();
 

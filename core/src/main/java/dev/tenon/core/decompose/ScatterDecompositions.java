@@ -3,6 +3,8 @@ package dev.tenon.core.decompose;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
+import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Compare;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
@@ -15,6 +17,7 @@ import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.util.Arrays;
@@ -23,7 +26,26 @@ import java.util.function.BiFunction;
 
 /** Scatters, segments, running totals and searches in terms of gathers and reductions. */
 final class ScatterDecompositions {
+  /** The most positions that are listed in a constant, to check an index with one operator. */
+  private static final int MOST_LISTED = 1024;
+
   private ScatterDecompositions() {}
+
+  /** A gather fails on an index that is out of range, so the indices are made to depend on one. */
+  @Rule
+  static Value checkByGather(CheckedIndex op, Site site) {
+    Builder b = site.builder();
+    Value indices = op.indices();
+    long extent = op.extent().isConstant() ? op.extent().tensor().getLong(0) : 0;
+    if (extent > 0 && extent <= MOST_LISTED) return b.gather(b.iota(op.extent()), indices, 0);
+    Value outside = b.less(indices, 0);
+    if (extent != CheckedIndex.UNBOUNDED)
+      outside =
+          b.binary(
+              Binary.Kind.OR, outside, b.compare(Compare.Kind.GREATER_EQUAL, indices, op.extent()));
+    return b.add(
+        indices, b.gather(b.zeros(indices.dtype(), Shape.of(1)), b.cast(outside, DType.I32), 0));
+  }
 
   /** The input is seen as a list of slices, and each row of coordinates as a number in it. */
   @Rule

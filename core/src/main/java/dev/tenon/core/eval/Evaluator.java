@@ -34,6 +34,7 @@ public final class Evaluator implements Frame.Runner {
               MethodHandles.lookup(),
               Evaluates.class,
               AudioKernels.class,
+              CheckKernels.class,
               CompositeKernels.class,
               ControlKernels.class,
               DetectionKernels.class,

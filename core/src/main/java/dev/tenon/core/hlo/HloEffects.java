@@ -1,12 +1,11 @@
 package dev.tenon.core.hlo;
 
-import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
@@ -69,11 +68,10 @@ public final class HloEffects {
     }
   }
 
-  /**
-   * JAX's condition on the sizes of the inputs. In the message, {0}, {1}, ... stand for the sizes.
-   */
+  /** JAX's condition on the sizes of the inputs. The rest of the module is undefined for others. */
   @Mnemonic("stablehlo.shape_assertion")
-  public record ShapeAssertion(Value condition, List<Value> sizes, String message) implements Op {
+  public record ShapeAssertion(Value condition, List<Value> sizes, String message)
+      implements Assertion {
     @Override
     public List<TensorType> inferAll() {
       Check.type(DType.BOOL::equals, condition);
@@ -82,17 +80,8 @@ public final class HloEffects {
     }
 
     @Override
-    public Effect effect() {
-      return Effect.WRITES;
-    }
-
-    public Refusal failure() {
-      String text = message;
-      for (int i = 0; i < sizes.size(); i++)
-        text =
-            text.replace(
-                "{" + i + "}", sizes.get(i).isConstant() ? sizes.get(i).tensor().format(0) : "?");
-      return Code.BAD_INPUT.refuse("%s", text);
+    public List<Value> data() {
+      return sizes;
     }
   }
 }

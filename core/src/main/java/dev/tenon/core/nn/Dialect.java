@@ -12,6 +12,7 @@ public final class Dialect {
   public static List<Class<?>> ops() {
     return declaredIn(
         Audio.class,
+        Checks.class,
         Composites.class,
         ControlFlow.class,
         Detections.class,

@@ -5,6 +5,7 @@ import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
@@ -22,7 +23,8 @@ import org.jspecify.annotations.Nullable;
  * @param lists the positions of the lists among the carried values
  * @param counters the positions of the other carried values that change
  * @param advance gives the next value of each counter
- * @param work gives what is written to each list and where, from the counters alone
+ * @param work gives what is written to each list and where, from the counters alone, and has the
+ *     assertions
  * @param write gives each list, from the results of the work
  */
 record MapLoop(
@@ -66,8 +68,10 @@ record MapLoop(
         counters.add(i);
       }
     }
-    Block advance = cone(body, counters.stream().map(body.results()::get).toList());
-    Block work = cone(body, written);
+    List<Operation> unchecked =
+        body.operations().stream().filter(each -> !(each.op() instanceof Assertion)).toList();
+    Block advance = cone(unchecked, counters.stream().map(body.results()::get).toList());
+    Block work = cone(body.operations(), written);
     Block write = new Block(List.of(), writes, writes.stream().map(Operation::result).toList());
     long serial = cost(loop.condition()) + cost(advance) + elements(advance.results());
     // In the last round some threads may have nothing to do.
@@ -77,14 +81,21 @@ record MapLoop(
         : null;
   }
 
-  /** Effects keep their order, and only the calling thread can count steps and be interrupted. */
+  /**
+   * Effects keep their order, and only the calling thread can count steps and be interrupted. An
+   * assertion may run on any thread, since the failure of the earliest iteration is the one
+   * reported.
+   */
   private static boolean isPlain(Block block) {
     return block.operations().stream()
-        .allMatch(each -> each.effect() == Effect.NONE && !Planner.isControl(each.op()));
+        .allMatch(
+            each ->
+                (each.effect() == Effect.NONE || each.op() instanceof Assertion)
+                    && !Planner.isControl(each.op()));
   }
 
-  private static Block cone(Block body, List<Value> results) {
-    return new Block(List.of(), body.operations(), results).withoutDeadCode();
+  private static Block cone(List<Operation> operations, List<Value> results) {
+    return new Block(List.of(), operations, results).withoutDeadCode();
   }
 
   /** Roughly the arithmetic: each element of a product is a sum along its first operand's rows. */

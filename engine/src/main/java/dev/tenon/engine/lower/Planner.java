@@ -31,6 +31,7 @@ public final class Planner {
           Row.scan(
               MethodHandles.lookup(),
               Plans.class,
+              CheckSteps.class,
               ControlSteps.class,
               ConvolutionSteps.class,
               IndexSteps.class,

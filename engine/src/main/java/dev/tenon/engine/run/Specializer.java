@@ -8,6 +8,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.nn.Detections;
 import dev.tenon.core.nn.Elementwise.Dequantize;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -50,6 +51,11 @@ final class Specializer extends Copier {
 
   @Override
   protected List<Value> emit(Op op, Builder b) {
+    // What follows a failed assertion on sizes may be invalid, and its error would hide this one.
+    if (b == builder
+        && op instanceof Assertion assertion
+        && op.operands().stream().allMatch(Value::isConstant)
+        && !assertion.isProven()) throw assertion.failure().at(b.location());
     List<Value> unfused = RecurrentDecompositions.expand(op, b);
     if (!unfused.isEmpty()) return unfused;
     if (op instanceof MatMul product

@@ -26,6 +26,7 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
+import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.rewrite.Rewriter.Event;
 import dev.tenon.core.rewrite.Trace;
 import dev.tenon.core.tensor.Tensor;
@@ -79,6 +80,7 @@ public final class Conversion {
 
   private final ModelFile file;
   private final Program source;
+  private final List<Diagnostic> omitted;
 
   private final OutputFormat format;
   private final Path output;
@@ -89,14 +91,17 @@ public final class Conversion {
 
   private Conversion(
       ModelFile file,
-      Program source,
+      Program read,
       OutputFormat format,
       Path output,
       ConvertOptions options,
       Consumer<String> stages) {
     this.stages = stages;
     this.file = file;
-    this.source = source;
+    // Assertions go first, so that they neither hinder a rewrite nor reject the seeded inputs.
+    // JAX's stay until the file is written, since they say which sizes the model is defined for.
+    this.source = Assertions.removed(read, Assert.class);
+    this.omitted = OmittedAssertions.warnings(read);
 
     this.format = format;
     this.output = output;
@@ -296,9 +301,9 @@ public final class Conversion {
   }
 
   private List<Diagnostic> needs(Program program) {
-    return Stream.concat(
-            RuntimeNeeds.of(program).stream(),
-            Targeting.warnings(program, options.write()).stream())
+    return Stream.of(
+            omitted, RuntimeNeeds.of(program), Targeting.warnings(program, options.write()))
+        .flatMap(List::stream)
         .toList();
   }
 
@@ -317,7 +322,7 @@ public final class Conversion {
       QuantizeOptions.Progress progress) {
     Quantizer quantizer =
         new Quantizer(
-            Passes.optimize(ModelFile.find(model).read(read)),
+            Passes.optimize(Assertions.removed(ModelFile.find(model).read(read), Assert.class)),
             target(OutputFormat.TFLITE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
       StatisticsFile.gather(quantizer, samples, runners.host(), progress, statistics);

@@ -1,6 +1,7 @@
 package dev.tenon.api.internal.device;
 
 import dev.tenon.compiler.Passes;
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
@@ -74,7 +75,9 @@ public final class Clusters {
       try {
         programs
             .apply(cluster)
-            .map(program -> Passes.optimize(OutputFormat.STABLEHLO_TEXT.held(program)))
+            .map(
+                program ->
+                    Passes.optimize(Assertions.removed(OutputFormat.STABLEHLO_TEXT.held(program))))
             .ifPresentOrElse(
                 program ->
                     files.put(

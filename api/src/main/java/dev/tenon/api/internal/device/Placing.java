@@ -16,6 +16,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.text.IrPrinter;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
@@ -59,7 +60,7 @@ public final class Placing {
       @Nullable Release runtime,
       Filter filter) {
     file = ModelFile.find(model);
-    source = file.read(options);
+    source = Assertions.removed(file.read(options), Assert.class);
     target = new LiteTarget(runtime, null);
     try {
       placement =

@@ -5,6 +5,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Elementwise.Cast;
 import dev.tenon.core.nn.Elementwise.Select;
 import dev.tenon.core.nn.Indexing.Gather;
@@ -222,6 +223,9 @@ final class Probes {
       switch (operation.op()) {
         case Gather(var table, var indices, var axis, var _) when table.dim(axis).isStatic() ->
             limit.accept(indices, new Range(0, Math.max(0, table.dim(axis).size() - 1)));
+        case CheckedIndex(var indices, var extent) when extent.isConstant() ->
+            limit.accept(
+                indices, new Range(0, Math.clamp(extent.tensor().getLong(0) - 1, 0, MODEST.high)));
         // One-hot accepts an index out of range, and a look-up that replaces it must too.
         case OneHot op when op.depth().isConstant() ->
             limit.accept(

@@ -10,6 +10,7 @@ import dev.tenon.core.hlo.HloIndexing.HloGather;
 import dev.tenon.core.hlo.HloIndexing.HloScatter;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Indexing.Gather;
@@ -34,6 +35,12 @@ import java.util.stream.LongStream;
 /** The ops that read or write at given positions, as gathers and scatters. */
 final class IndexingPrimitives {
   private IndexingPrimitives() {}
+
+  /** No op of StableHLO can fail. */
+  @Rule
+  static Value uncheckedIndex(CheckedIndex op, Site site) {
+    return op.indices();
+  }
 
   @Rule
   static Value gather(Gather op, Site site) {
