@@ -12,7 +12,16 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
+import dev.tenon.core.nn.Indexing.Gather;
+import dev.tenon.core.nn.Indexing.GatherNd;
+import dev.tenon.core.nn.Indexing.Slice;
+import dev.tenon.core.nn.Indexing.StridedSlice;
+import dev.tenon.core.nn.Layout.Concat;
+import dev.tenon.core.nn.Layout.Pack;
+import dev.tenon.core.nn.Layout.Split;
+import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
@@ -25,6 +34,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** Who uses each value of a labelled program, and the key that its statistics are kept under. */
 final class Dataflow {
@@ -145,10 +155,29 @@ final class Dataflow {
     return users(value).stream().filter(user -> !(user.op() instanceof ShapeOf)).toList();
   }
 
-  /** The value whose elements this one only rearranges or picks from; else itself. */
+  /**
+   * The value whose elements this one only rearranges or picks from; else itself. What is picked
+   * from a join is its own origin, since it may hold only the part with the smaller range.
+   */
   static Value origin(Value value) {
-    while (value.producer() instanceof Op.Moves moves && moves.data().size() == 1)
+    Value piece = null;
+    while (value.producer() instanceof Op.Moves moves && moves.data().size() == 1) {
+      if (piece == null && isPick(moves)) piece = value;
       value = moves.data().getFirst();
-    return value;
+    }
+    return piece != null && isJoin(value.producer()) ? piece : value;
+  }
+
+  static boolean isJoin(@Nullable Op op) {
+    return op instanceof Concat || op instanceof Pack || op instanceof UpdateSlice;
+  }
+
+  static boolean isPick(Op op) {
+    return op instanceof Slice
+        || op instanceof StridedSlice
+        || op instanceof Gather
+        || op instanceof GatherNd
+        || op instanceof Split
+        || op instanceof Unpack;
   }
 }

@@ -60,15 +60,22 @@ public final class Quantizer {
 
   private final Labels labels;
   private final Target target;
+  private final DType output;
   private final Statistics statistics;
   private final StoredWeights storedWeights;
 
   /** With no statistics, so only the scales that the model has are known. */
   public Quantizer(Program model, Target target) {
-    this(new Labels(Trained.normalize(model)), target, new Statistics());
+    this(model, target, DType.F32);
   }
 
-  private Quantizer(Labels labels, Target target, Statistics statistics) {
+  /** The same, for a file that will give its real outputs in the type {@code output}. */
+  public Quantizer(Program model, Target target, DType output) {
+    this(new Labels(Trained.normalize(model)), target, output, new Statistics());
+  }
+
+  private Quantizer(Labels labels, Target target, DType output, Statistics statistics) {
+    this.output = output;
     this.labels = labels;
     this.target = target;
     this.statistics = statistics;
@@ -76,7 +83,7 @@ public final class Quantizer {
   }
 
   public Quantizer with(Statistics known) {
-    return new Quantizer(labels, target, known);
+    return new Quantizer(labels, target, output, known);
   }
 
   /** The float model that results are compared with. */
@@ -180,9 +187,11 @@ public final class Quantizer {
     Program lowered = lower(storageAt);
     Evidence evidence = new Evidence(new Dataflow(lowered, storageAt), statistics);
     Set<Operation> wide = Variances.needingWidth(evidence, target);
+    Joins joins = new Joins(lowered, evidence, each -> storageAt.apply(each.location()), output);
     Function<Operation, DType> storageOf =
         operation -> {
           DType storage = storageAt.apply(operation.location());
+          if (storage != DType.F32) storage = joins.storages().getOrDefault(operation, storage);
           return storage == DType.I8 && wide.contains(operation) ? DType.I16 : storage;
         };
     Selection tried = new Selection(lowered, target, evidence, storageOf);
@@ -211,10 +220,10 @@ public final class Quantizer {
             operation -> choiceAt.apply(operation.location()));
     Program fused = fusion.apply(lowered);
     Map<Layer, String> fallbacks = new LinkedHashMap<>();
-    for (Selection each : List.of(tried, selection)) {
-      each.fallbacks()
-          .forEach(
-              (operation, why) -> fallbacks.putIfAbsent(labels.layer(operation.location()), why));
+    for (Map<Operation, String> each :
+        List.of(joins.fallbacks(), tried.fallbacks(), selection.fallbacks())) {
+      each.forEach(
+          (operation, why) -> fallbacks.putIfAbsent(labels.layer(operation.location()), why));
     }
     Map<Layer, Double> noise = new LinkedHashMap<>();
     fusion

@@ -234,6 +234,11 @@ final class Range {
     return grid(storage, low * room, high * room);
   }
 
+  /** The step of the grid that clips nothing between two numbers. */
+  static double wholeStep(DType storage, double low, double high) {
+    return step(storage, low, high) * (storage == DType.I16 ? WIDE_HEADROOM : 1);
+  }
+
   private static double step(DType storage, double low, double high) {
     return storage == DType.I16 ? Math.max(-low, high) / 32767 : (high - low) / 255;
   }

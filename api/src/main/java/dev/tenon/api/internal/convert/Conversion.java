@@ -29,6 +29,7 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.rewrite.Rewriter.Event;
 import dev.tenon.core.rewrite.Trace;
+import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.text.IrPrinter;
 import dev.tenon.core.verify.Verifier;
@@ -266,7 +267,7 @@ public final class Conversion {
             output,
             target(format, LiteTarget.of(options.write())),
             program -> encode.apply(program).size(),
-            ioType != null && ioType.hasInteger(),
+            ioType == null ? new Boundary.Types(DType.F32, DType.F32) : ioType,
             options.verify());
     try (Background<Verdict> inFloats =
             new Background<>(() -> checker == null ? TURNED_OFF : checker.check(() -> optimized));

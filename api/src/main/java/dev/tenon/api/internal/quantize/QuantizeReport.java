@@ -46,8 +46,8 @@ public record QuantizeReport(
         measured -> {
           lines.add(
               format(
-                  "error      %.3g of the RMS of '%s', on %s",
-                  measured.error(), measured.output(), data));
+                  "error      %.3g of the RMS of %s, on %s",
+                  measured.error(), measured.subject(), data));
           measured
               .agreement()
               .ifPresent(

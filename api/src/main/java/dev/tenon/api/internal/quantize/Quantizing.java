@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.api.internal.quantize.CalibrationData.Split;
 import dev.tenon.api.internal.verify.Background;
+import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.compiler.quantize.Layer;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
@@ -60,14 +61,14 @@ public final class Quantizing {
    * Where the model goes.
    *
    * @param size the bytes of a program's file
-   * @param integerPorts whether its inputs and outputs are to be integers
+   * @param ports the types that its real inputs and outputs are to have
    * @param verified whether the file will be run
    */
   public record Destination(
       Path file,
       Target target,
       ToLongFunction<Program> size,
-      boolean integerPorts,
+      Boundary.Types ports,
       boolean verified) {}
 
   private final QuantizeOptions options;
@@ -85,7 +86,8 @@ public final class Quantizing {
     this.options = options;
     this.destination = destination;
     this.host = host;
-    Quantizer untaught = new Quantizer(optimized, destination.target());
+    Quantizer untaught =
+        new Quantizer(optimized, destination.target(), destination.ports().output());
     Recipe given =
         options.recipe() != null
             ? RecipeFile.read(options.recipe())
@@ -134,7 +136,9 @@ public final class Quantizing {
   }
 
   private List<Precision> ladder() {
-    return options.strict() || destination.integerPorts() ? Search.FOR_INTEGERS : Search.FOR_SIZE;
+    return options.strict() || destination.ports().hasInteger()
+        ? Search.FOR_INTEGERS
+        : Search.FOR_SIZE;
   }
 
   private Statistics statistics(Quantizer model, Set<Precision> needed) {
@@ -351,16 +355,16 @@ public final class Quantizing {
     if (measured.error() > options.maxError().orElse(Double.POSITIVE_INFINITY)) {
       throw Code.QUANTIZATION
           .refuse(
-              "the output '%s' has the error %.3g, which is above the limit %s; nothing was written",
-              measured.output(), measured.error(), options.maxError().getAsDouble())
+              "the output %s has the error %.3g, which is above the limit %s; nothing was written",
+              measured.subject(), measured.error(), options.maxError().getAsDouble())
           .hint("--quantize auto finds a mix that keeps the limit");
     }
     if (measured.error() > ALARMING && data != null && options.maxError().isEmpty()) {
       warn(
           String.format(
               Locale.ROOT,
-              "the error of '%s' is large (%.3g); try a recipe for the costliest layers, or --quantize auto",
-              measured.output(),
+              "the error of %s is large (%.3g); try a recipe for the costliest layers, or --quantize auto",
+              measured.subject(),
               measured.error()));
     }
     return Optional.of(measured);

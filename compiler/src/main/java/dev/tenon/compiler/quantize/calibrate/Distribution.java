@@ -166,6 +166,14 @@ public final class Distribution {
         .toList();
   }
 
+  /** Of the elements that were counted, or 0 if none was. */
+  public double rms() {
+    List<Bin> bins = bins();
+    double squares =
+        bins.stream().mapToDouble(bin -> bin.count() * bin.value() * bin.value()).sum();
+    return Math.sqrt(squares / Math.max(1, bins.stream().mapToDouble(Bin::count).sum()));
+  }
+
   /** The distinct elements, rising, or none if there are too many for 8 bits. */
   public List<Float> levels() {
     return levels.size() > MOST_LEVELS ? List.of() : levels.stream().sorted().toList();

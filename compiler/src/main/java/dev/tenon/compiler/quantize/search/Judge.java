@@ -8,15 +8,20 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Frame;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.OptionalDouble;
+import java.util.Set;
+import java.util.function.IntPredicate;
+import org.jspecify.annotations.Nullable;
 
 /** Runs candidates on held-out samples, and compares their outputs with the float model's. */
 public final class Judge {
@@ -33,6 +38,7 @@ public final class Judge {
   private final List<Sample> samples;
   private final Host host;
   private final List<Map<String, Tensor>> expected;
+  private final Map<String, List<Part>> parts;
   private final long mostSteps;
 
   public Judge(Program model, List<Sample> samples, Host host) {
@@ -44,10 +50,33 @@ public final class Judge {
         state, runner -> samples.forEach(sample -> expected.add(outputs(model, sample, runner))));
     // A format may spell as a loop what was none in the model.
     mostSteps = state.steps() == 0 ? Long.MAX_VALUE : MOST_LOOP_GROWTH * (state.steps() + 1000);
+    parts = new HashMap<>();
+    Set<String> probabilities = new HashSet<>();
+    for (Signature signature : model.signatures()) {
+      for (int i = 0; i < signature.outputs().size(); i++) {
+        String name = signature.outputs().get(i);
+        if (Part.isProbability(signature.body().results().get(i)))
+          probabilities.addAll(List.of(name, signature.name() + "/" + name));
+      }
+    }
+    Map<String, List<Tensor>> values = new HashMap<>();
+    for (Map<String, Tensor> outputs : expected) {
+      outputs.forEach(
+          (name, value) -> {
+            if (value.type().expressed().isFloat() && !probabilities.contains(name))
+              values.computeIfAbsent(name, _ -> new ArrayList<>()).add(value);
+          });
+    }
+    values.forEach((name, all) -> parts.put(name, Part.of(all)));
   }
 
   private Judge(
-      List<Sample> samples, Host host, List<Map<String, Tensor>> expected, long mostSteps) {
+      List<Sample> samples,
+      Host host,
+      List<Map<String, Tensor>> expected,
+      Map<String, List<Part>> parts,
+      long mostSteps) {
+    this.parts = parts;
     this.mostSteps = mostSteps;
     this.samples = samples;
     this.host = host;
@@ -61,7 +90,7 @@ public final class Judge {
   /** A quicker judge, with at most this many of the samples. */
   public Judge limitedTo(int most) {
     int count = Math.min(most, samples.size());
-    return new Judge(samples.subList(0, count), host, expected.subList(0, count), mostSteps);
+    return new Judge(samples.subList(0, count), host, expected.subList(0, count), parts, mostSteps);
   }
 
   private static Map<String, Tensor> outputs(Program program, Sample sample, Frame.Runner runner) {
@@ -101,7 +130,7 @@ public final class Judge {
   }
 
   private Fidelity measure(Program candidate, State state) {
-    Map<String, Tally> tallies = new LinkedHashMap<>();
+    Map<String, List<Tally>> byOutput = new LinkedHashMap<>();
     host.use(
         state,
         runner -> {
@@ -112,28 +141,39 @@ public final class Judge {
                 .forEach(
                     (name, want) -> {
                       if (want.dtype() != DType.STRING)
-                        tallies
-                            .computeIfAbsent(name, _ -> new Tally())
-                            .add(requireNonNull(got.get(name), name), want);
+                        byOutput
+                            .computeIfAbsent(name, this::tallies)
+                            .forEach(tally -> tally.add(requireNonNull(got.get(name), name), want));
                     });
           }
         });
-    long rows = tallies.values().stream().mapToLong(tally -> tally.rows).sum();
-    long agreed = tallies.values().stream().mapToLong(tally -> tally.agreed).sum();
-    Optional<Map.Entry<String, Tally>> worst =
-        tallies.entrySet().stream()
-            .max(Comparator.comparingDouble(entry -> entry.getValue().error(0)));
+    List<Tally> tallies = byOutput.values().stream().flatMap(List::stream).toList();
+    long rows = tallies.stream().mapToLong(tally -> tally.rows).sum();
+    long agreed = tallies.stream().mapToLong(tally -> tally.agreed).sum();
+    Tally worst =
+        tallies.stream()
+            .max(Comparator.comparingDouble(tally -> tally.error(0)))
+            .orElseGet(() -> new Tally("", null));
     return new Fidelity(
-        worst.map(entry -> entry.getValue().error(0)).orElse(0.0),
-        tallies.values().stream().mapToDouble(tally -> tally.error(CAUTION)).max().orElse(0),
-        tallies.values().stream().mapToDouble(tally -> tally.first).max().orElse(0),
-        worst.map(Map.Entry::getKey).orElse(""),
+        worst.error(0),
+        tallies.stream().mapToDouble(tally -> tally.error(CAUTION)).max().orElse(0),
+        tallies.stream().mapToDouble(tally -> tally.first).max().orElse(0),
+        worst.output,
+        worst.part == null ? "" : worst.part.describe(),
         rows == 0 ? OptionalDouble.empty() : OptionalDouble.of((double) agreed / (double) rows),
         samples.size());
   }
 
-  /** The sums for one output. */
+  private List<Tally> tallies(String output) {
+    List<Tally> tallies = new ArrayList<>(List.of(new Tally(output, null)));
+    parts.getOrDefault(output, List.of()).forEach(part -> tallies.add(new Tally(output, part)));
+    return tallies;
+  }
+
+  /** The sums for one output, or for a part of it. */
   private static final class Tally {
+    private final String output;
+    private final @Nullable Part part;
     private double signal;
     private double error;
     private double errorSquares;
@@ -142,7 +182,13 @@ public final class Judge {
     private long rows;
     private long agreed;
 
+    Tally(String output, @Nullable Part part) {
+      this.output = output;
+      this.part = part;
+    }
+
     void add(Tensor got, Tensor want) {
+      IntPredicate counts = part == null ? _ -> true : part.in(want.shape());
       samples++;
       double[] wanted = numbers(want);
       // Where the data decides an output's size, what is missing or extra counts as wholly wrong.
@@ -150,13 +196,14 @@ public final class Judge {
       double own = 0;
       for (int i = 0; i < Math.max(wanted.length, given.length); i++) {
         double x = i < wanted.length ? wanted[i] : 0;
-        if (!Double.isFinite(x)) continue;
+        if (!Double.isFinite(x) || !counts.test(i)) continue;
         double miss = (i < given.length ? given[i] : 0) - x;
         signal += x * x;
         own += Double.isNaN(miss) ? Double.POSITIVE_INFINITY : miss * miss;
       }
       error += own;
       errorSquares += own * own;
+      if (part != null) return;
       if (samples == 1) first = error(0);
       int classes =
           want.shape().rank() == 0 || !want.type().expressed().isFloat()
