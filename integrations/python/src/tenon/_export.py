@@ -22,6 +22,7 @@ class Exported(NamedTuple):
         """How to name the model to a tenon command."""
         return [
             str(self.path),
+            "--declared-order",
             *(f"--signature={each}" for each in self.signatures),
             *(f"--tags={each}" for each in self.tags),
         ]

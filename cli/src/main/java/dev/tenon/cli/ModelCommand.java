@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -79,6 +80,17 @@ abstract class ModelCommand extends TenonCommand {
       description = "Defines your own TensorFlow ops in terms of others. Repeatable.")
   List<Path> composites = new ArrayList<>();
 
+  @Option(
+      names = "--assets",
+      paramLabel = "DIR",
+      description = "The folder of a graph's vocabulary files. Default: a SavedModel's assets.")
+  @Nullable Path assets;
+
+  @Option(
+      names = "--declared-order",
+      description = "Orders a SavedModel's inputs and outputs as its function does, not by name.")
+  boolean declaredOrder;
+
   /** Only a command that writes a model can leave ops to the runtime. */
   Extensions extensions() {
     return new Extensions(composites, Extensions.Flex.OFF, false);
@@ -95,7 +107,9 @@ abstract class ModelCommand extends TenonCommand {
         Map.of(),
         state == StateMode.EXPLICIT,
         extensions(),
-        tags);
+        tags,
+        assets,
+        declaredOrder);
   }
 
   /** Reads one signature, to be called with the data. */
@@ -111,7 +125,9 @@ abstract class ModelCommand extends TenonCommand {
         shapes,
         state == StateMode.EXPLICIT,
         extensions(),
-        tags);
+        tags,
+        assets,
+        declaredOrder);
   }
 
   /** Picocli takes a converter for a map's values only after one for its keys. */

@@ -98,6 +98,12 @@ final class TfliteConvertCommand extends TenonCommand {
       description = "Default: all, or serving_default with --enable_v1_converter.")
   List<String> signatures = new ArrayList<>();
 
+  @Option(
+      names = "--assets",
+      paramLabel = "DIR",
+      description = "The folder of a graph's vocabulary files. Default: a SavedModel's assets.")
+  @Nullable Path assets;
+
   @Option(names = "--enable_v1_converter", description = "Turns on TensorFlow 1's flags.")
   boolean enableV1;
 
@@ -141,7 +147,9 @@ final class TfliteConvertCommand extends TenonCommand {
             Map.of(),
             false,
             legacy.extensions(),
-            tags);
+            tags,
+            assets,
+            /* declaredOrder= */ true);
     warnings.forEach(text -> messages().warning(new Diagnostic(Code.USAGE, text, List.of(), null)));
     ConvertOptions options =
         new ConvertOptions(

@@ -4,7 +4,12 @@ import static dev.tenon.cli.Outcome.tenon;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.api.Converter;
+import dev.tenon.api.Model;
+import dev.tenon.api.Session;
+import dev.tenon.api.Source;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.formats.numpy.Npz;
@@ -13,7 +18,6 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -304,19 +308,37 @@ final class EverydayFilesTest {
   }
 
   @Test
-  @EnabledOnOs({OS.LINUX, OS.MAC})
-  void noNameInAModelReachesOutsideItsFolder() throws IOException {
-    Path outside = file("words.txt", "a\nb\nc\n");
-    for (String path : List.of(outside.toString(), "../words.txt"))
-      tenon("run", lineCounter(path)).refuses("model/words.txt: there is no such file");
-    tenon("run", lineCounter("a\\000b")).refuses("cannot be a file");
+  void aGraphDefReadsOnlyFromTheFolderThatIsNamed() throws IOException {
     Path graph = lineCounter("words.txt");
-    Path link = Files.createSymbolicLink(graph.resolveSibling("words.txt"), outside);
-    tenon("run", graph).refuses("words.txt leads outside the model's folder");
-    // As in a cache of downloads, where the graph is a link too.
-    Files.createSymbolicLink(graph, Files.move(graph, folder.resolve("blob")));
-    String linked = run(graph);
-    Files.copy(outside, link, StandardCopyOption.REPLACE_EXISTING);
-    assertThat(run(graph)).isEqualTo(linked).contains("3");
+    Path beside = Files.writeString(graph.resolveSibling("words.txt"), "a\nb\nc\n");
+    Path out = folder.resolve("out.tflite");
+    for (String command : List.of("run", "opt"))
+      tenon(command, graph).refuses("'words.txt', but no folder of assets is named", "--assets");
+    tenon("convert", graph, "-o", out).refuses("no folder of assets is named");
+    assertThatThrownBy(() -> Model.load(graph)).hasMessageContaining("Source.assets");
+    assertThatThrownBy(() -> Converter.from(graph).convert(out)).hasMessageContaining("assets");
+    assertThat(out).doesNotExist();
+    try (Model model = Model.load(Source.of(graph).assets(beside.getParent()));
+        Session session = model.newSession()) {
+      assertThat(session.run(Map.of()).values())
+          .singleElement()
+          .extracting(lines -> lines.toLongArray()[0])
+          .isEqualTo(3L);
+    }
+    tenon("convert", graph, "--assets", beside.getParent(), "-o", out).succeeds();
+    assertThat(run(out)).contains("3");
+  }
+
+  @Test
+  @EnabledOnOs({OS.LINUX, OS.MAC})
+  void noNameInAModelReachesOutsideItsAssets() throws IOException {
+    Path outside = file("words.txt", "a\nb\nc\n");
+    Path assets = Files.createDirectories(folder.resolve("model"));
+    for (String path : List.of(outside.toString(), "../words.txt", "./../model/../words.txt"))
+      tenon("run", lineCounter(path), "--assets", assets)
+          .refuses("model/words.txt: there is no such file");
+    tenon("run", lineCounter("a\\000b"), "--assets", assets).refuses("cannot be a file");
+    Files.createSymbolicLink(assets.resolve("words.txt"), outside);
+    tenon("run", lineCounter("words.txt"), "--assets", assets).refuses("words.txt leads outside");
   }
 }

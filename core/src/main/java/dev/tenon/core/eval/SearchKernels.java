@@ -100,7 +100,13 @@ final class SearchKernels {
         type,
         i -> {
           double value = x.dtype().isInteger() ? (float) x.getLong(i) : x.getDouble(i);
-          return op.boundaries().stream().takeWhile(boundary -> !(value < boundary)).count();
+          int passed = 0;
+          for (int end = op.boundaries().size(); passed < end; ) {
+            int middle = (passed + end) >>> 1;
+            if (value < op.boundaries().get(middle)) end = middle;
+            else passed = middle + 1;
+          }
+          return passed;
         });
   }
 

@@ -8,6 +8,7 @@ import dev.tenon.core.state.StateLifting;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -26,6 +27,10 @@ import org.jspecify.annotations.Nullable;
  * @param sampleShapes the shapes of the data at hand, for inputs whose rank the model leaves open
  * @param explicitState whether variables become further inputs and outputs
  * @param tags those of the SavedModel's graph to read; none means the one that serves
+ * @param assets the folder of the files that the model reads; null means a SavedModel's own, and
+ *     none for a GraphDef
+ * @param declaredOrder whether a SavedModel's inputs and outputs come in the order of the function
+ *     that was saved, and not sorted by name
  */
 public record ReadOptions(
     List<String> signatures,
@@ -36,7 +41,9 @@ public record ReadOptions(
     Map<String, Shape> sampleShapes,
     boolean explicitState,
     Extensions extensions,
-    List<String> tags) {
+    List<String> tags,
+    @Nullable Path assets,
+    boolean declaredOrder) {
   public ReadOptions(
       List<String> signatures,
       boolean single,
@@ -55,7 +62,9 @@ public record ReadOptions(
         sampleShapes,
         explicitState,
         extensions,
-        List.of());
+        List.of(),
+        null,
+        false);
   }
 
   public ReadOptions(
@@ -81,7 +90,9 @@ public record ReadOptions(
         sampleShapes,
         explicitState,
         others,
-        tags);
+        tags,
+        assets,
+        declaredOrder);
   }
 
   /** The signatures to read, of those that the model has. */

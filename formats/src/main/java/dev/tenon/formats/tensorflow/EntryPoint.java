@@ -1,7 +1,6 @@
 package dev.tenon.formats.tensorflow;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.build.Folding;
 import dev.tenon.core.build.Pruning;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Global;
@@ -26,23 +25,6 @@ import org.jspecify.annotations.Nullable;
 record EntryPoint(String name, List<Feed> feeds, SequencedMap<String, Edge> fetches) {
   /** The shape is null if the rank is unknown. */
   record Feed(String name, Edge edge, DType dtype, @Nullable Shape shape) {}
-
-  /** Runs nodes for what they assign, and ends the model's initialization. */
-  static void initialize(
-      List<Node> nodes, SequencedMap<Edge, Value> feeds, List<String> targets, Importer importer) {
-    List<Refusal> problems = new ArrayList<>();
-    for (String target : targets) {
-      try {
-        Graph graph =
-            new Graph(
-                nodes, List.copyOf(feeds.keySet()), List.of(Edge.after(Edge.parse(target).node())));
-        importer.lower(graph, List.copyOf(feeds.values()), new Builder(Folding.ALL));
-      } catch (Refusal refusal) {
-        problems.add(refusal);
-      }
-    }
-    importer.variables().endInitialization(problems);
-  }
 
   /** Lowers the entry points, or refuses with every problem in any of them. */
   static Program lowerAll(

@@ -70,16 +70,14 @@ public final class GraphDefReader {
   }
 
   public static Program read(Path file, boolean text, ReadOptions options) {
-    return read(ProtoFile.parse(file, text, GraphDef.newBuilder()).build(), file, options);
+    return read(ProtoFile.parse(file, text, GraphDef.newBuilder()).build(), options);
   }
 
-  /** The file's folder holds the vocabulary files that the graph's tables read. */
-  public static Program read(GraphDef graph, Path file, ReadOptions options) {
-    return read(graph, file, options, _ -> {});
+  public static Program read(GraphDef graph, ReadOptions options) {
+    return read(graph, options, _ -> {});
   }
 
-  private static Program read(
-      GraphDef graph, Path file, ReadOptions options, Consumer<TfNode> observer) {
+  private static Program read(GraphDef graph, ReadOptions options, Consumer<TfNode> observer) {
     if (graph.getNodeCount() == 0)
       throw Code.WRONG_FORMAT.refuse("it is not a GraphDef, or has no nodes");
     options.choose(List.of(Signature.DEFAULT));
@@ -89,7 +87,7 @@ public final class GraphDefReader {
               throw Code.UNSUPPORTED_OP.refuse(
                   "a GraphDef comes with no checkpoint to restore from");
             },
-            new Assets(file, file.resolveSibling("")));
+            Assets.in(options.assets()));
     Importer importer =
         new Importer(
             new OpResolver(options.extensions(), OpList.getDefaultInstance()),
@@ -98,7 +96,9 @@ public final class GraphDefReader {
             new LayerNames(graph, ""));
     List<Node> nodes = Node.all(graph.getNodeList());
     // Variables are not initialized: that would replace trained weights with untrained ones.
-    EntryPoint.initialize(nodes, new LinkedHashMap<>(), tableInitializers(nodes), importer);
+    for (String table : tableInitializers(nodes))
+      importer.initialize(nodes, new LinkedHashMap<>(), table);
+    variables.endInitialization();
     importer.observe(observer);
     return EntryPoint.lowerAll(
         List.of(new GraphDefReader(graph).entry(options)), nodes, importer, options);
@@ -109,7 +109,7 @@ public final class GraphDefReader {
     return new StoredGraph(
         graph,
         List.of(new GraphDefReader(graph).entry(options)),
-        (other, observer) -> read(other, file, options, observer));
+        (other, observer) -> read(other, options, observer));
   }
 
   private static List<String> tableInitializers(List<Node> nodes) {

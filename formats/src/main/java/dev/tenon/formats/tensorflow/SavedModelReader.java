@@ -3,6 +3,8 @@ package dev.tenon.formats.tensorflow;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.protobuf.Any;
+import com.google.protobuf.InvalidProtocolBufferException;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -38,6 +40,8 @@ import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
+import org.tensorflow.proto.AssetFileDef;
 import org.tensorflow.proto.CollectionDef;
 import org.tensorflow.proto.MetaGraphDef;
 import org.tensorflow.proto.SavedModel;
@@ -49,6 +53,7 @@ import org.tensorflow.proto.TensorInfo;
  */
 public final class SavedModelReader {
   private static final String INIT_SIGNATURE = "__saved_model_init_op";
+  private static final String ASSET_COLLECTION = "saved_model_assets";
   private static final List<String> INIT_COLLECTIONS =
       List.of("saved_model_main_op", "legacy_init_op");
 
@@ -68,7 +73,7 @@ public final class SavedModelReader {
             new Library(meta.getGraphDef().getLibrary()),
             new VariableStore(
                 () -> new Checkpoint(file.resolveSibling("variables").resolve("variables")),
-                new Assets(file, file.resolveSibling("assets"))),
+                options.assets() == null ? Assets.of(file) : Assets.in(options.assets())),
             new LayerNames(meta.getGraphDef(), Files.isReadable(keras) ? Disk.text(keras) : ""));
     List<Node> nodes = Node.all(meta.getGraphDef().getNodeList());
     initialize(meta, nodes, importer);
@@ -92,15 +97,13 @@ public final class SavedModelReader {
             .sorted()
             .toList();
     if (options.inputs().isEmpty() && options.outputs().isEmpty())
-      return options.choose(names).stream()
-          .map(name -> entry(name, meta.getSignatureDefOrThrow(name)))
-          .toList();
+      return options.choose(names).stream().map(name -> entry(name, meta, options)).toList();
     EntryPoint cut = GraphDefReader.entry(meta.getGraphDef(), options);
     if (!options.inputs().isEmpty() && !options.outputs().isEmpty()) return List.of(cut);
     // The end that is not named is the signature's.
     List<String> chosen = options.choose(names);
     String name = chosen.contains(Signature.DEFAULT) ? Signature.DEFAULT : chosen.getFirst();
-    EntryPoint whole = entry(name, meta.getSignatureDefOrThrow(name));
+    EntryPoint whole = entry(name, meta, options);
     return List.of(
         options.inputs().isEmpty()
             ? new EntryPoint(name, whole.feeds(), cut.fetches())
@@ -140,28 +143,44 @@ public final class SavedModelReader {
 
   private static void initialize(MetaGraphDef meta, List<Node> nodes, Importer importer) {
     SequencedMap<Edge, Value> feeds = new LinkedHashMap<>();
-    meta.getAssetFileDefList()
-        .forEach(
-            asset ->
-                feeds.put(
-                    Edge.parse(asset.getTensorInfo().getName()), fileName(asset.getFilename())));
-    List<String> targets = new ArrayList<>();
+    for (AssetFileDef asset : assets(meta))
+      feeds.put(Edge.parse(asset.getTensorInfo().getName()), fileName(asset.getFilename()));
     if (!meta.getSaverDef().getRestoreOpName().isEmpty()) {
       feeds.put(Edge.parse(meta.getSaverDef().getFilenameTensorName()), fileName("variables"));
-      targets.add(meta.getSaverDef().getRestoreOpName());
+      importer.restore(nodes, feeds, meta.getSaverDef().getRestoreOpName());
     }
-    meta.getSignatureDefOrDefault(INIT_SIGNATURE, SignatureDef.getDefaultInstance())
-        .getOutputsMap()
-        .values()
-        .forEach(op -> targets.add(op.getName()));
-    for (String key : INIT_COLLECTIONS) {
-      targets.addAll(
-          meta.getCollectionDefOrDefault(key, CollectionDef.getDefaultInstance())
-              .getNodeList()
-              .getValueList());
-    }
-    EntryPoint.initialize(nodes, feeds, targets, importer);
+    mainOp(meta).ifPresent(op -> importer.initialize(nodes, feeds, op));
+    importer.variables().endInitialization();
     if (meta.hasObjectGraphDef()) restoreOriginals(nodes, importer.variables());
+  }
+
+  /** TensorFlow 1 lists the assets in a collection, and TensorFlow 2 in a field of their own. */
+  private static List<AssetFileDef> assets(MetaGraphDef meta) {
+    if (meta.getAssetFileDefCount() > 0) return meta.getAssetFileDefList();
+    List<AssetFileDef> assets = new ArrayList<>();
+    for (Any asset : collection(meta, ASSET_COLLECTION).getAnyList().getValueList()) {
+      try {
+        assets.add(AssetFileDef.parseFrom(asset.getValue()));
+      } catch (InvalidProtocolBufferException e) {
+        throw Code.DAMAGED_FILE.refuse("its list of assets is damaged").hint("save it again");
+      }
+    }
+    return assets;
+  }
+
+  /** Three places may name the op that runs after restoring. TensorFlow runs only the first. */
+  private static Optional<String> mainOp(MetaGraphDef meta) {
+    SignatureDef signature =
+        meta.getSignatureDefOrDefault(INIT_SIGNATURE, SignatureDef.getDefaultInstance());
+    return Stream.concat(
+            signature.getOutputsMap().values().stream().map(TensorInfo::getName),
+            INIT_COLLECTIONS.stream()
+                .flatMap(key -> collection(meta, key).getNodeList().getValueList().stream()))
+        .findFirst();
+  }
+
+  private static CollectionDef collection(MetaGraphDef meta, String key) {
+    return meta.getCollectionDefOrDefault(key, CollectionDef.getDefaultInstance());
   }
 
   /**
@@ -193,6 +212,11 @@ public final class SavedModelReader {
   private static Value fileName(String name) {
     return Value.of(
         Tensor.strings(Shape.SCALAR, List.of(new String(name.getBytes(UTF_8), ISO_8859_1))));
+  }
+
+  private static EntryPoint entry(String name, MetaGraphDef meta, ReadOptions options) {
+    EntryPoint sorted = entry(name, meta.getSignatureDefOrThrow(name));
+    return options.declaredOrder() ? DeclaredOrder.apply(sorted, meta.getGraphDef()) : sorted;
   }
 
   /** A protobuf map has no order, so inputs and outputs are sorted by name. */

@@ -202,7 +202,7 @@ public final class Graphs {
   }
 
   public static Program read(GraphDef graph, ReadOptions options) {
-    return Verifier.verify(GraphDefReader.read(graph, Path.of(""), options));
+    return Verifier.verify(GraphDefReader.read(graph, options));
   }
 
   /** The graph as a SavedModel, whose initializer is the node "init" if it has one. */

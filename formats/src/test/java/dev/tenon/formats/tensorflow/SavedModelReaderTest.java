@@ -11,6 +11,7 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.verify.Verifier;
 import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tensorflow.data.Checkpoint;
 import java.io.IOException;
@@ -77,6 +78,44 @@ final class SavedModelReaderTest {
     Program program = read("y w p");
     assertThat(program.signatures().getFirst().outputs()).containsExactly("p", "w", "y");
     run(program).gives("f32[2][1, 2]", "f32[2][2, 3], string[2][\"to\", \"\"], f32[2][3, 6]");
+  }
+
+  @Test
+  void recoversTheOrderOfTheFunctionThatWasSaved() throws IOException {
+    String graph =
+        """
+        def declared z a -> difference a
+        difference = Sub z a
+        end
+        def wrapper a z -> second first
+        call = PartitionedCall z a f=@declared
+        first = Identity call:output:0
+        second = Identity call:output:1
+        end
+        a: f32[]
+        z: f32[]
+        y = PartitionedCall a z f=@wrapper
+        """;
+    MetaGraphDef.Builder meta = Graphs.signature(Graphs.serving(graph), "f", "a z", "y:0 y:1");
+    ReadOptions declared =
+        new ReadOptions(
+            List.of(),
+            false,
+            List.of(),
+            List.of(),
+            Map.of(),
+            Map.of(),
+            false,
+            Extensions.NONE,
+            List.of(),
+            null,
+            true);
+    Program program = Graphs.save(meta, folder, declared);
+    assertThat(program.signatures().getFirst().inputs()).containsExactly("z", "a");
+    assertThat(program.signatures().getFirst().outputs()).containsExactly("y:1", "y:0");
+    run(program).gives("f32[][5], f32[][1]", "f32[][4], f32[][1]");
+    run(Graphs.save(meta, folder, ReadOptions.WHOLE))
+        .gives("f32[][1], f32[][5]", "f32[][1], f32[][4]");
   }
 
   @Test

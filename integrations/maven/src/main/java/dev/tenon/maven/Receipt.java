@@ -42,9 +42,11 @@ final class Receipt {
       String value = argument.replaceFirst("^--[\\w-]+=", "");
       File named =
           new File(value).isAbsolute() ? new File(value) : new File(basedir.toFile(), value);
-      // A SavedModel's graph stands for the variables beside it too.
-      if (named.getName().startsWith("saved_model.pb"))
+      // A SavedModel's graph stands for the variables and assets beside it too.
+      if (named.getName().startsWith("saved_model.pb")) {
         read.add(named.toPath().resolveSibling("variables"));
+        read.add(named.toPath().resolveSibling("assets"));
+      }
       if (!value.isEmpty() && named.exists()) read.add(named.toPath());
     }
     this.sources = VERSION + String.join("\n", command) + "\n" + digests(read);

@@ -23,6 +23,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.SequencedMap;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.tensorflow.proto.FunctionDef;
@@ -96,6 +98,42 @@ public final class Importer {
     Outcome outcome = run(library.structure(graph), arguments, b);
     outcome.failure().ifPresent(failed -> Refusal.throwIfAny(failed.problems()));
     return outcome.values.stream().map(value -> tensor(value, b)).toList();
+  }
+
+  /** Runs the restore op. It comes first, so a variable that it fails to assign has no value. */
+  public void restore(List<Node> nodes, SequencedMap<Edge, Value> feeds, String target) {
+    Builder b = variables.beginInitializer();
+    try {
+      lower(endingAt(target, nodes, feeds), List.copyOf(feeds.values()), b);
+    } catch (Refusal refusal) {
+      variables.failInitializer(Set.of(refusal), _ -> false);
+    }
+  }
+
+  /**
+   * Runs a node for what it assigns. Where a part of that cannot be run, the variables that the
+   * part could have assigned lose their values, so that a signature which needs one is refused.
+   */
+  public void initialize(List<Node> nodes, SequencedMap<Edge, Value> feeds, String target) {
+    Builder b = variables.beginInitializer();
+    parameters = List.copyOf(feeds.values());
+    try {
+      Graph graph = library.structure(endingAt(target, nodes, feeds));
+      Scope scope = new Scope(graph, plain(parameters));
+      graph.nodes().forEach(node -> scope.lower(node, b));
+      Optional<Failed> failure = Failed.among(scope.failedControls(graph.outputs()));
+      if (failure.isEmpty()) return;
+      Set<String> doubtful =
+          Assignments.possible(graph, node -> scope.failed.containsKey(node.name()), library);
+      variables.failInitializer(failure.get().problems(), doubtful::contains);
+    } catch (Refusal refusal) {
+      variables.failInitializer(Set.of(refusal), _ -> true);
+    }
+  }
+
+  private static Graph endingAt(String target, List<Node> nodes, SequencedMap<Edge, Value> feeds) {
+    return new Graph(
+        nodes, List.copyOf(feeds.keySet()), List.of(Edge.after(Edge.parse(target).node())));
   }
 
   /** Inlines a function of the library. */

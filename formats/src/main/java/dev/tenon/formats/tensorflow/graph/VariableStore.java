@@ -1,6 +1,7 @@
 package dev.tenon.formats.tensorflow.graph;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.build.Folding;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Global;
@@ -12,10 +13,13 @@ import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tensorflow.data.Checkpoint;
 import dev.tenon.formats.tensorflow.structure.Node;
 import dev.tenon.formats.tensorflow.structure.Replication;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -35,9 +39,15 @@ public final class VariableStore {
   private final Map<String, TensorType> written = new TreeMap<>();
 
   private final Map<String, Long> writingReplicas = new HashMap<>();
-  private List<Refusal> setupProblems = List.of();
+
+  /** These matter only if a signature needs a variable that they left without a value. */
+  private final List<Refusal> setupProblems = new ArrayList<>();
+
   private @Nullable Checkpoint checkpoint;
-  private boolean initializing = true;
+
+  /** The outermost block of the restore or init op that is being run, if one is. */
+  private @Nullable Builder initializer;
+
   private long replica = NO_REPLICA;
 
   public VariableStore(Supplier<Checkpoint> opener, Assets assets) {
@@ -54,10 +64,29 @@ public final class VariableStore {
     return assets;
   }
 
-  /** The problems matter only if a signature needs a variable that they left without a value. */
-  public void endInitialization(List<Refusal> problems) {
-    initializing = false;
-    setupProblems = problems;
+  /** Gives the block to lower a restore or init op into. */
+  Builder beginInitializer() {
+    initializer = new Builder(Folding.ALL);
+    return initializer;
+  }
+
+  /**
+   * Forgets the values that the failed op may have been meant to replace.
+   *
+   * @param doubtful tells by its resource name whether the op could assign to a variable or table
+   */
+  void failInitializer(Set<Refusal> problems, Predicate<String> doubtful) {
+    setupProblems.addAll(problems);
+    values.keySet().removeIf(name -> doubtful.test(name) || doubtful.test(tableOf(name)));
+  }
+
+  private static String tableOf(String name) {
+    return name.replaceFirst("/(keys|values)$", "");
+  }
+
+  /** From here on, assignments are those of signatures. */
+  public void endInitialization() {
+    initializer = null;
   }
 
   /** Gives a value to a variable that a successful initialization may leave without one. */
@@ -76,7 +105,12 @@ public final class VariableStore {
   }
 
   public void write(String name, Value value, Builder b) {
-    if (initializing) {
+    if (initializer != null) {
+      if (!b.equals(initializer)) {
+        throw Code.UNSUPPORTED_OP
+            .refuse("the model's initialization assigns '%s' inside a loop or a branch", name)
+            .hint("run that before saving, so that the checkpoint has the result");
+      }
       if (!value.isConstant()) {
         throw Code.UNSUPPORTED_OP.refuse(
             "the variable '%s' starts with a value that is random, and was not saved", name);

@@ -19,6 +19,7 @@ public final class Lowerings {
           ConvolutionOps.class,
           DetectionOps.class,
           DiagonalOps.class,
+          HistogramOps.class,
           ImageOps.class,
           IndexingOps.class,
           LayoutOps.class,

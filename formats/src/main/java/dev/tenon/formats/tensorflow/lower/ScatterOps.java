@@ -4,7 +4,6 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.GatherNd;
-import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
@@ -198,20 +197,5 @@ final class ScatterOps {
             b.zeros(slices.dtype(), Shape.SCALAR),
             b.vector(countOf(b, places), b.extents(slices, 1, slices.rank())));
     return b.emit(new Scatter(Scatter.Kind.REPLACE, zeros, b.expandDims(places, 1), slices));
-  }
-
-  /** Values beyond the range count in the first or the last bin. */
-  @Lowers("HistogramFixedWidth")
-  static Value histogram(TfNode node, Builder b) {
-    DType real = node.input(0).dtype() == DType.F64 ? DType.F64 : DType.F32;
-    List<Value> range = b.emitAll(new Unpack(b.cast(node.input(1), real), 0, 2));
-    Value bins = b.cast(node.input(2), real);
-    Value place =
-        b.div(
-            b.sub(b.cast(b.flatten(node.input(0)), real), range.get(0)),
-            b.div(b.sub(range.get(1), range.get(0)), bins));
-    return b.cast(
-        tally(b, b.cast(b.min(b.relu(place), b.add(bins, -1)), DType.I32), node.input(2)),
-        node.dtype("dtype", DType.I32));
   }
 }

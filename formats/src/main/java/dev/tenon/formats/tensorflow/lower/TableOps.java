@@ -151,15 +151,20 @@ final class TableOps {
   private static Value column(TfNode node, List<String> lines, String attribute, DType type) {
     int index = node.integer(attribute);
     String delimiter = Pattern.quote(node.string("delimiter", "\t"));
+    long offset = node.definition().attribute("offset").getI();
     TensorBuffer out = new TensorBuffer(TensorType.of(type, lines.size()));
     for (int i = 0; i < lines.size(); i++) {
       String cell =
           switch (index) {
             case WHOLE_LINE -> lines.get(i);
-            case LINE_NUMBER -> Integer.toString(i + node.integer("offset", 0));
+            case LINE_NUMBER -> Long.toString(i + offset);
             default -> lines.get(i).split(delimiter, -1)[index];
           };
       if (type == DType.STRING) out.setString(i, cell);
+      else if (type == DType.F32) out.setDouble(i, Float.parseFloat(cell));
+      // TensorFlow adds the offset to line numbers and to int32 cells, but not to int64 cells.
+      else if (type == DType.I32 && index != LINE_NUMBER)
+        out.setLong(i, (int) (Integer.parseInt(cell.strip()) + offset));
       else if (type.isFloat()) out.setDouble(i, Double.parseDouble(cell));
       else out.setLong(i, Long.parseLong(cell.strip()));
     }
