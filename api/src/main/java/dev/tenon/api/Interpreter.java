@@ -3,6 +3,7 @@ package dev.tenon.api;
 import dev.tenon.api.LiteGraphs.Port;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.Snapshot;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
 import dev.tenon.formats.tflite.schema.LiteParser;
@@ -147,18 +148,18 @@ public final class Interpreter implements AutoCloseable {
 
   /** Loads a .tflite file. Null options are the defaults. */
   public Interpreter(File model, @Nullable Options options) {
-    graphs = open(() -> ModelFile.find(model.toPath()).lite(), options);
+    graphs = open(() -> Snapshot.during(() -> ModelFile.find(model.toPath()).lite()), options);
   }
 
-  /** Loads a .tflite from all of a buffer, which must not change afterwards. */
+  /** Loads a .tflite from all of a buffer. A mapped one is copied; no other may change. */
   public Interpreter(ByteBuffer model) {
     this(model, null);
   }
 
-  /** Loads a .tflite from all of a buffer, which must not change afterwards. */
+  /** Loads a .tflite from all of a buffer. A mapped one is copied; no other may change. */
   public Interpreter(ByteBuffer model, @Nullable Options options) {
-    graphs =
-        open(() -> LiteParser.parse(MemorySegment.ofBuffer(model.duplicate().clear())), options);
+    MemorySegment bytes = MemorySegment.ofBuffer(model.duplicate().clear());
+    graphs = open(() -> LiteParser.parse(bytes.isMapped() ? Snapshot.of(bytes) : bytes), options);
   }
 
   private static LiteGraphs open(Supplier<LiteModel> file, @Nullable Options options) {

@@ -9,6 +9,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.Snapshot;
 import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.LiteParser;
 import java.lang.foreign.MemorySegment;
@@ -20,7 +21,7 @@ import java.util.Map;
 
 /**
  * A model that is ready to run. It never changes, and any number of threads may share it, each with
- * its own {@link Session}. Its file must not be overwritten in place while it is open.
+ * its own {@link Session}. Once it is loaded, its files may be changed or deleted.
  */
 public final class Model implements AutoCloseable {
   final Executable executable;
@@ -47,14 +48,20 @@ public final class Model implements AutoCloseable {
   public static Model load(Source source, Map<String, CustomOperator> operators) {
     Extensions extensions = new Extensions(List.of(), Extensions.Flex.OFF, !operators.isEmpty());
     return TenonException.translating(
-        () -> new Model(ModelFile.find(source.path).read(source.options(extensions)), operators));
+        () ->
+            new Model(
+                Snapshot.during(() -> ModelFile.find(source.path).read(source.options(extensions))),
+                operators));
   }
 
   /** Loads a .tflite from its bytes, such as those of a resource. They are copied. */
   public static Model load(byte[] tflite) {
-    MemorySegment bytes = MemorySegment.ofArray(tflite.clone());
+    MemorySegment bytes = MemorySegment.ofArray(tflite);
     return TenonException.translating(
-        () -> new Model(LiteReader.read(LiteParser.parse(bytes), ReadOptions.WHOLE), Map.of()));
+        () ->
+            new Model(
+                LiteReader.read(LiteParser.parse(Snapshot.of(bytes)), ReadOptions.WHOLE),
+                Map.of()));
   }
 
   /** Both sides get copies, since either may use its memory again. */

@@ -94,7 +94,7 @@ public final class Session implements AutoCloseable {
           call.run();
           return true;
         };
-    return () -> TenonException.translating(work);
+    return () -> TenonException.translatingWithoutFiles(work);
   }
 
   /** An output may be just another view of an input, as after a reshape. */

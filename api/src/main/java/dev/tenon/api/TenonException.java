@@ -2,6 +2,7 @@ package dev.tenon.api;
 
 import dev.tenon.core.diagnostic.Exhaustion;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.formats.io.Ledger;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
@@ -42,8 +43,16 @@ public final class TenonException extends RuntimeException {
     return changed;
   }
 
-  /** Every call into the internals goes through here, so that no internal exception escapes. */
+  /**
+   * Every call into the internals goes through here, so that no internal exception escapes, and so
+   * that no call writes over a file that it reads.
+   */
   static <T> T translating(Supplier<T> work) {
+    return translatingWithoutFiles(() -> Ledger.keeping(work));
+  }
+
+  /** For work that opens no file and must allocate nothing. */
+  static <T> T translatingWithoutFiles(Supplier<T> work) {
     try {
       return work.get();
     } catch (Refusal refusal) {

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tenon.core.diagnostic.Exhaustion;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.formats.io.Draft;
+import dev.tenon.formats.io.Ledger;
 import java.io.PrintWriter;
 import java.util.HashMap;
 import java.util.List;
@@ -107,7 +108,7 @@ public final class Main {
         return CommandLine.ExitCode.USAGE;
       }
       try {
-        return line.execute(arguments);
+        return Ledger.keeping(() -> line.execute(arguments));
       } catch (VirtualMachineError e) {
         return failed(
             Exhaustion.explain(e), line.getParseResult().asCommandLineList().getLast(), messages);

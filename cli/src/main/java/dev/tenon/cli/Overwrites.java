@@ -1,20 +1,26 @@
 package dev.tenon.cli;
 
-import dev.tenon.core.diagnostic.Code;
-import java.io.IOException;
+import dev.tenon.formats.io.Ledger;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
 import picocli.CommandLine.Model.ArgSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParseResult;
 
-/** Keeps a slip of the hand from replacing a file that the same command reads or writes. */
+/**
+ * Tells the {@link Ledger} which files a command line names. The ledger would catch a clash without
+ * this, but only when the file is written, and it could not name the flags.
+ */
 final class Overwrites {
+  /** Any other flag that names a file names an input. */
   private static final Set<String> OUTPUTS =
       Set.of(
           "--output",
           "--output_file",
+          "--partitions",
           "--report",
           "--html",
           "--c-source",
@@ -22,39 +28,37 @@ final class Overwrites {
           "--save-statistics",
           "--write-costs");
 
-  private Overwrites() {}
-
-  static void refuse(ParseResult command) {
-    for (OptionSpec output : command.matchedOptions()) {
-      if (!OUTPUTS.contains(output.longestName()) || !(output.getValue() instanceof Path written))
-        continue;
-      for (ArgSpec other : command.matchedArgs()) {
-        String name =
-            other instanceof OptionSpec option ? option.longestName() : other.paramLabel();
-        boolean isFile = other.auxiliaryTypes()[0] == Path.class || name.equals("--input");
-        // A recipe or statistics may be saved over those that they began as.
-        boolean renews = output.longestName().equals(name.replace("--", "--save-"));
-        if (!isFile || renews || other.equals(output)) continue;
-        if (other.stringValues().stream()
-            .map(each -> name.equals("--input") ? InputFlags.file(each) : Path.of(each))
-            .anyMatch(each -> isSame(written, each))) {
-          throw Code.FILE
-              .refuse(
-                  "%s would replace %s, which is also given as %s",
-                  output.longestName(), written, name)
-              .hint("choose another name for the output");
-        }
-      }
+  private record Named(String flag, Path file) {
+    /** A recipe or statistics may be saved over those that they began as. */
+    boolean renews(Named input) {
+      return flag.equals(input.flag.replace("--", "--save-")) && Ledger.isSame(file, input.file);
     }
   }
 
-  private static boolean isSame(Path a, Path b) {
-    if (Files.isDirectory(a)) return false;
-    if (Files.isDirectory(b)) return isSame(a, b.resolve("saved_model.pb"));
-    try {
-      return Files.isSameFile(a, b);
-    } catch (IOException notYetThere) {
-      return a.toAbsolutePath().normalize().equals(b.toAbsolutePath().normalize());
+  private Overwrites() {}
+
+  static void refuse(ParseResult command) {
+    List<Named> inputs = new ArrayList<>();
+    List<Named> outputs = new ArrayList<>();
+    for (ArgSpec argument : command.matchedArgs().stream().distinct().toList()) {
+      String flag =
+          argument instanceof OptionSpec option ? option.longestName() : argument.paramLabel();
+      if (OUTPUTS.contains(flag) && argument.getValue() instanceof Path file)
+        outputs.add(new Named(flag, file));
+      else if (flag.equals("--input"))
+        argument.stringValues().forEach(each -> inputs.add(new Named(flag, InputFlags.file(each))));
+      else if (argument.auxiliaryTypes()[0] == Path.class && !argument.paramLabel().equals("DIR"))
+        argument.stringValues().forEach(each -> inputs.add(new Named(flag, Path.of(each))));
     }
+    Ledger ledger = Ledger.current();
+    List<Path> renewed = new ArrayList<>();
+    for (Named input : inputs) {
+      if (outputs.stream().anyMatch(output -> output.renews(input))) renewed.add(input.file);
+      // Only its reader knows which files of a folder are inputs.
+      else if (Files.isRegularFile(input.file))
+        ledger.protect(input.file, "is also given as " + input.flag);
+    }
+    renewed.forEach(ledger::exempt);
+    outputs.forEach(output -> ledger.announce(output.file, output.flag));
   }
 }

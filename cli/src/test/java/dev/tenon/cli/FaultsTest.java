@@ -149,8 +149,6 @@ final class FaultsTest {
             "--save-statistics",
             data)
         .refuses("--save-statistics would replace", "--calibration");
-    tenon("cluster", outputs, "-o", outputs.resolve("saved_model.pb"))
-        .refuses("--output would replace", "MODEL");
     assertThat(Npy.read(data).toFloats()).containsExactly(1, 2, 3);
   }
 

@@ -50,13 +50,21 @@ public final class Memory {
     return roomy ? data : mapped(data.byteSize()).copyFrom(data);
   }
 
-  /** Unlike direct memory, a mapping is not capped at the heap's size, and can be paged out. */
-  private static MemorySegment mapped(long bytes) {
-    // Only a collection ends a mapping, and these put no pressure on the heap.
-    if (SINCE_COLLECTION.addAndGet(bytes) > 2 * HEAP) {
+  /**
+   * Counts memory outside the heap that was taken, or with a negative size given back. What nobody
+   * gives back is freed only by a collection, yet puts no pressure on the heap, so enough of it
+   * starts one.
+   */
+  public static void countOffHeap(long bytes) {
+    if (SINCE_COLLECTION.updateAndGet(sum -> Math.max(0, sum + bytes)) > 2 * HEAP) {
       SINCE_COLLECTION.set(0);
       System.gc();
     }
+  }
+
+  /** Unlike direct memory, a mapping is not capped at the heap's size, and can be paged out. */
+  private static MemorySegment mapped(long bytes) {
+    countOffHeap(bytes);
     Path folder = Path.of(System.getProperty("java.io.tmpdir"));
     try (FileChannel file =
         FileChannel.open(

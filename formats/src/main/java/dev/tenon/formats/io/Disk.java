@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
@@ -17,15 +18,25 @@ import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
+import java.nio.file.NotDirectoryException;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 
-/** Reads and writes files, with failures as refusals that name the file. */
+/**
+ * Reads and writes files, with failures as refusals that name the file. Every file is opened here,
+ * so that the {@link Ledger} knows of it.
+ */
 public final class Disk {
   private static final String LFS_POINTER = "version https://git-lfs";
 
   private Disk() {}
 
-  /** Maps a file. The mapping ends when the last tensor that views it is unreachable. */
+  /**
+   * Maps a file, or {@link Snapshot#during a private copy} of it. The mapping ends when the last
+   * tensor that views it is unreachable.
+   */
   public static MemorySegment map(Path file) {
     if (Files.isDirectory(file)) throw Code.FILE.refuse("%s is a folder, not a file", file);
     if (Files.exists(file) && !Files.isRegularFile(file))
@@ -33,8 +44,11 @@ public final class Disk {
           .refuse("%s is a pipe or a device, not a file", file)
           .hint("save its content to a file first");
     try (FileChannel channel = FileChannel.open(file)) {
+      Ledger.current().reads(file);
       MemorySegment bytes =
-          channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.ofAuto());
+          Snapshot.isWanted()
+              ? Snapshot.of(file, channel)
+              : channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.ofAuto());
       if (startsWith(bytes, LFS_POINTER))
         throw Code.WRONG_FORMAT
             .refuse("%s is a Git LFS pointer, not the file itself", file)
@@ -42,6 +56,26 @@ public final class Disk {
       return bytes;
     } catch (IOException e) {
       throw failure("read", file, e);
+    }
+  }
+
+  /** Opens a file to be read once from its start. */
+  public static InputStream stream(Path file) throws IOException {
+    Ledger.current().reads(file);
+    return Files.newInputStream(file);
+  }
+
+  /** The files of a folder that are inputs because of their names, in order. */
+  public static List<Path> list(Path folder, Predicate<String> names) {
+    Ledger ledger = Ledger.current();
+    try (Stream<Path> entries = Files.list(folder)) {
+      ledger.lists(folder, names);
+      List<Path> files =
+          entries.filter(each -> names.test(each.getFileName().toString())).sorted().toList();
+      files.forEach(ledger::reads);
+      return files;
+    } catch (IOException e) {
+      throw failure("read", folder, e);
     }
   }
 
@@ -99,10 +133,7 @@ public final class Disk {
     }
   }
 
-  /**
-   * Writes beside the file and then renames, so that a failure leaves the old file whole, and so
-   * that the old file may be the one that is being read.
-   */
+  /** Writes beside the file and then renames, so that a failure leaves the old file whole. */
   public static void replace(Path file, Content content) {
     try (Draft draft = new Draft(file)) {
       draft.write(content);
@@ -126,7 +157,9 @@ public final class Disk {
           case NoSuchFileException _ ->
               verb.equals("read") ? "there is no such file" : "its folder does not exist";
           case AccessDeniedException _ -> "permission is denied";
-          case FileSystemException other -> other.getReason();
+          case FileAlreadyExistsException other -> other.getFile() + " is a file, not a folder";
+          case NotDirectoryException other -> other.getFile() + " is a file, not a folder";
+          case FileSystemException other when other.getReason() != null -> other.getReason();
           default -> e.getMessage();
         };
     Refusal refusal = Code.FILE.refuse("cannot %s %s: %s", verb, file, cause);

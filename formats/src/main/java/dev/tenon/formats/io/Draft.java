@@ -5,6 +5,8 @@ import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -23,7 +25,8 @@ import java.util.regex.Pattern;
 
 /**
  * A file's next content, written beside it. It can be read back and checked before it takes the
- * file's place, and until then the old file stays whole.
+ * file's place, and until then the old file stays whole. Every file is written this way, so the
+ * {@link Ledger} can refuse one that is an input or another output.
  */
 public final class Draft implements AutoCloseable {
   private static final String PREFIX = ".tenon-";
@@ -33,6 +36,7 @@ public final class Draft implements AutoCloseable {
 
   private static final Set<Path> UNFINISHED = ConcurrentHashMap.newKeySet();
 
+  private final Ledger ledger = Ledger.current();
   private final Path file;
   private final Path target;
   private final Path temporary;
@@ -44,6 +48,7 @@ public final class Draft implements AutoCloseable {
       throw Code.FILE
           .refuse("cannot write %s: it is not a regular file", file)
           .hint("write to a file, and copy that");
+    ledger.checkWrite(file);
     this.file = file;
     try {
       target = Files.isSymbolicLink(file) && Files.exists(file) ? file.toRealPath() : file;
@@ -62,11 +67,21 @@ public final class Draft implements AutoCloseable {
   public Path write(Disk.Content content) {
     removeAbandoned(target.toAbsolutePath().resolveSibling("."));
     UNFINISHED.add(temporary);
-    try (OutputStream out =
-        new BufferedOutputStream(
-            Files.newOutputStream(temporary, StandardOpenOption.CREATE_NEW), 1 << 16)) {
+    try (FileChannel channel =
+            FileChannel.open(temporary, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
+        OutputStream out =
+            new BufferedOutputStream(Channels.newOutputStream(channel), 1 << 16) {
+              /** Content may close its stream, as a zip does, before the channel is synced. */
+              @Override
+              public void close() throws IOException {
+                flush();
+              }
+            }) {
       keepPermissions();
       content.writeTo(out);
+      out.flush();
+      // Otherwise a power cut could keep the rename and lose the content.
+      channel.force(true);
       return temporary;
     } catch (UncheckedIOException e) {
       throw Disk.failure("write", file, Objects.requireNonNull(e.getCause()));
@@ -102,8 +117,11 @@ public final class Draft implements AutoCloseable {
   }
 
   public void commit() {
+    // More may have been read or written since the draft was begun.
+    ledger.checkWrite(file);
     try {
       Files.move(temporary, target, StandardCopyOption.ATOMIC_MOVE);
+      ledger.wrote(target);
     } catch (IOException e) {
       throw Disk.failure("write", file, e);
     }
