@@ -1,45 +1,171 @@
-"""Runs the files that OperatorsTest exports on the installed TensorFlow's interpreter.
+"""Holds Tenon's table of operators and its history of kernels to released runtimes.
 
-    python try_operators.py DIR
+    python try_operators.py CASES RUNTIME...
 
-It prints each case that differs from the reference evaluator, and exits with 1 if there is one.
+CASES is the file that RuntimeCases writes. Each RUNTIME is a folder into which pip has installed one release:
+
+    pip install --target runtimes/2.7 tflite-runtime==2.7.0
+    pip install --target runtimes/2.18 tensorflow-cpu==2.18.1
+
+Python 3.9 has wheels of every release from 2.7 to 2.19. Each case runs with the default delegate and without. The
+script prints those that fail on a runtime that their file claims, and exits with 1 if there is one. With --all it also
+tries the runtimes that a file does not claim, which shows whether a claim could be older.
 """
 
+from __future__ import annotations
+
+import argparse
+import base64
+import importlib
+import json
+import multiprocessing
+import os
+import signal
 import sys
+from collections import defaultdict
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
+from numpy.typing import NDArray
+
+Release = tuple[int, ...]
+
+SECONDS_FOR_A_CASE = 20
+PROCESSES = multiprocessing.get_context("fork")
 
 
-def check(model: Path) -> None:
-    with np.load(model.with_suffix(".npz")) as archive:
-        inputs = {name: archive[name] for name in archive if name.startswith("arg")}
-        expected = {name: archive[name] for name in archive if name.startswith("result")}
-    if any(array.size == 0 for array in expected.values()):
-        return  # The Python binding cannot hand over an empty tensor of open shape.
-    actual = tf.lite.Interpreter(model_path=str(model)).get_signature_runner()(**inputs)
-    for name, want in expected.items():
-        assert actual[name].shape == want.shape, f"{name} has the shape {actual[name].shape}"
-        if want.dtype.kind in "fc":
-            tolerance = 2e-2 if want.dtype == np.float16 else 1e-4
-            np.testing.assert_allclose(actual[name], want, rtol=tolerance, atol=tolerance)
-        else:
-            np.testing.assert_array_equal(actual[name].astype(want.dtype), want)
+class Case(NamedTuple):
+    text: str
+    least: str
+    operators: str
+    model: str
+    inputs: str
+    results: str
 
 
-def main(folder: Path) -> int:
-    models = sorted(folder.glob("*.tflite"))
-    failures = 0
-    for model in models:
+def release(version: str) -> Release:
+    return tuple(int(part) for part in version.split(".")[:2])
+
+
+def arrays(field: str) -> list[NDArray[Any]]:
+    return [array(*tensor.split(":")) for tensor in field.split(";") if tensor]
+
+
+def array(dtype: str, sizes: str, encoded: str) -> NDArray[Any]:
+    data, shape, dtype = base64.b64decode(encoded), json.loads(sizes), dtype.lstrip("q")
+    if dtype == "string":
+        ends = np.frombuffer(data, np.int32, int(np.prod(shape)) + 1, 4)
+        return np.array([data[ends[i] : ends[i + 1]] for i in range(len(ends) - 1)]).reshape(shape)
+    return np.frombuffer(data, "?" if dtype == "bool" else f"{dtype[0]}{int(dtype[1:]) // 8}").reshape(shape)
+
+
+def difference(got: NDArray[Any], want: NDArray[Any], case: Case, quantized: bool) -> str:
+    """Kernels may round a quantized number differently, so there the limit follows the largest result."""
+    if got.shape != want.shape:
+        return f"the shape is {got.shape}, not {want.shape}"
+    if want.dtype.kind not in "fc" and not quantized:
+        return "" if np.array_equal(got.astype(want.dtype), want) else "wrong"
+    got, want = got.astype(np.complex128), want.astype(np.complex128)
+    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+    if quantized:
+        limit = max(2, 0.002 * largest)
+    elif any(mark in case.operators for mark in ("qi", "qu")):
+        limit = 0.03 * largest
+    else:
+        limit = (2e-2 if "f16" in case.operators else 1e-4) * (1 + np.abs(want))
+    error = np.abs(got - want)
+    if np.all((error <= limit) | (got == want) | (np.isnan(got) & np.isnan(want))):
+        return ""
+    return f"off by {error.max():.2g} of {largest:.2g}"
+
+
+def failure(lite: Any, case: Case, resolver: Any) -> str:
+    try:
+        interpreter = lite.Interpreter(
+            model_content=base64.b64decode(case.model), experimental_op_resolver_type=resolver
+        )
+        inputs, ports = arrays(case.inputs), interpreter.get_input_details()
+        for i, value in enumerate(inputs):
+            interpreter.resize_tensor_input(ports[i]["index"], value.shape)
+        interpreter.allocate_tensors()
+        for i, value in enumerate(inputs):
+            interpreter.set_tensor(ports[i]["index"], value)
+        interpreter.invoke()
+        ports = interpreter.get_output_details()
+        for i, want in enumerate(arrays(case.results)):
+            got = np.asarray(interpreter.get_tensor(ports[i]["index"]))
+            if problem := difference(got, want, case, case.results.split(";")[i].startswith("q")):
+                return problem
+    except (RuntimeError, ValueError) as error:
+        return " ".join(str(error).split())[:160] or "an error"
+    return ""
+
+
+def run_cases(lite: Any, cases: list[Case], out: Connection) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    for case in cases:
+        signal.alarm(SECONDS_FOR_A_CASE)
+        builtin = failure(lite, case, lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+        stock = "" if builtin else failure(lite, case, lite.OpResolverType.AUTO)
+        out.send(builtin or (stock and f"with XNNPACK, {stock}"))
+
+
+def try_runtime(folder: Path, cases: list[Case], everything: bool, out: Connection) -> None:
+    """Imports the runtime once, and forks again after each case that crashes it."""
+    sys.path.insert(0, str(folder))
+    small = (folder / "tflite_runtime").exists()
+    version = release(importlib.import_module("tflite_runtime" if small else "tensorflow").__version__)
+    lite = importlib.import_module("tflite_runtime.interpreter" if small else "tensorflow.lite.python.interpreter")
+    chosen = [i for i, case in enumerate(cases) if everything or release(case.least) <= version]
+    failures: list[str] = []
+    while len(failures) < len(chosen):
+        receiver, sender = PROCESSES.Pipe(duplex=False)
+        rest = [cases[i] for i in chosen[len(failures) :]]
+        child = PROCESSES.Process(target=run_cases, args=(lite, rest, sender))
+        child.start()
+        sender.close()
         try:
-            check(model)
-        except (AssertionError, RuntimeError, ValueError) as error:
-            failures += 1
-            print(model.with_suffix(".txt").read_text(), error, sep="\n", flush=True)
-    print(f"{len(models) - failures} of {len(models)} hold on {tf.__version__}")
-    return 1 if failures or not models else 0
+            while len(failures) < len(chosen):
+                failures.append(receiver.recv())
+        except EOFError:
+            failures.append("a crash")
+        child.join()
+    out.send((version, {i: failures[position] for position, i in enumerate(chosen)}))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("runtimes", type=Path, nargs="+")
+    parser.add_argument("--all", action="store_true", help="also try the runtimes that a file does not claim")
+    options = parser.parse_args()
+    cases = [Case(*line.split("\t")) for line in options.cases.read_text().split("\n") if line]
+    broken: dict[int, dict[str, str]] = defaultdict(dict)
+    early: dict[int, list[str]] = defaultdict(list)
+    for folder in options.runtimes:
+        receiver, sender = PROCESSES.Pipe(duplex=False)
+        child = PROCESSES.Process(target=try_runtime, args=(folder, cases, options.all, sender))
+        child.start()
+        sender.close()
+        version, outcomes = receiver.recv()
+        child.join()
+        name = ".".join(map(str, version))
+        claimed = {i for i in outcomes if release(cases[i].least) <= version}
+        for i, problem in outcomes.items():
+            if problem and i in claimed:
+                broken[i][name] = problem
+            elif not problem and i not in claimed:
+                early[i].append(name)
+        print(f"{name}: {sum(not outcomes[i] for i in claimed)} of {len(claimed)} hold", file=sys.stderr, flush=True)
+    for i, problems in sorted(broken.items()):
+        last = list(problems.values())[-1]
+        print(f"FAILS on {' '.join(problems)}", last, cases[i].least, cases[i].operators, cases[i].text, sep="\t")
+    for i, names in sorted(early.items()):
+        print(f"holds on {' '.join(names)}", "", cases[i].least, cases[i].operators, cases[i].text, sep="\t")
+    return 1 if broken or not cases else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main())

@@ -7,26 +7,21 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
-import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
 import dev.tenon.core.text.IrParser;
-import dev.tenon.formats.numpy.Npz;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Random;
-import java.util.UUID;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -57,8 +52,11 @@ public record OperatorCase(String text, DType type, Program program, List<Tensor
       Stream.of(DType.values()).filter(type -> type.bits() != 4).toList();
 
   public static List<String> lines() {
-    try (InputStream in =
-        requireNonNull(OperatorCase.class.getResourceAsStream("operators.cases"))) {
+    return lines("operators.cases");
+  }
+
+  public static List<String> lines(String resource) {
+    try (InputStream in = requireNonNull(OperatorCase.class.getResourceAsStream(resource))) {
       return new String(in.readAllBytes(), UTF_8)
           .lines()
           .filter(line -> !line.isBlank() && !line.startsWith("#"))
@@ -188,25 +186,6 @@ public record OperatorCase(String text, DType type, Program program, List<Tensor
 
   public List<Tensor> expected() {
     return new Evaluator(new State(List.of())).run(program.signatures().getFirst().body(), inputs);
-  }
-
-  /**
-   * Saves the file and its data for try_operators.py, unless the data is bf16, which NumPy lacks.
-   */
-  void export(Path folder) throws IOException {
-    Signature signature = program.signatures().getFirst();
-    List<String> names =
-        Stream.concat(signature.inputs().stream(), signature.outputs().stream()).toList();
-    List<Tensor> tensors = Stream.concat(inputs.stream(), expected().stream()).toList();
-    if (tensors.stream().anyMatch(tensor -> tensor.dtype() == DType.BF16)) return;
-    String stem = UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
-    Files.writeString(Files.createDirectories(folder).resolve(stem + ".txt"), text);
-    Files.write(folder.resolve(stem + ".tflite"), LiteRt.bytes(program));
-    Npz.write(
-        folder.resolve(stem + ".npz"),
-        IntStream.range(0, names.size())
-            .boxed()
-            .collect(Collectors.toMap(names::get, tensors::get)));
   }
 
   public Tolerance tolerance() {

@@ -6,8 +6,6 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
-import java.io.IOException;
-import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
@@ -38,7 +36,7 @@ final class OperatorsTest {
 
   @ParameterizedTest
   @MethodSource("lines")
-  void agreesWithLiteRt(String line) throws IOException {
+  void agreesWithLiteRt(String line) {
     List<OperatorCase> cases = OperatorCase.of(line);
     assertThat(cases).isNotEmpty();
     for (OperatorCase each : cases) {
@@ -58,8 +56,6 @@ final class OperatorsTest {
             .as(each.text())
             .isEmpty();
       }
-      String export = System.getProperty("tenon.export");
-      if (export != null) each.export(Path.of(export));
     }
   }
 }

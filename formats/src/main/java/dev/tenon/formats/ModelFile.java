@@ -8,6 +8,7 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.text.IrParser;
 import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.stablehlo.bytecode.BytecodeReader;
 import dev.tenon.formats.stablehlo.read.HloModule;
@@ -45,6 +46,19 @@ public record ModelFile(Path path, Format format) {
   private static final List<String> SAVED_MODEL_FILES =
       List.of("saved_model.pb", "saved_model.pbtxt");
 
+  /** What belongs to a SavedModel, even where Tenon has no need to read it. */
+  private static final List<String> SAVED_MODEL_PARTS =
+      List.of(
+          "saved_model.pb",
+          "saved_model.pbtxt",
+          "fingerprint.pb",
+          "keras_metadata.pb",
+          "tfhub_module.pb",
+          "debug/saved_model_debug_info.pb",
+          "variables",
+          "assets",
+          "assets.extra");
+
   /**
    * Comments, and then a first word. Text often has another format's name: tf.io.write_graph writes
    * it to any.
@@ -59,7 +73,15 @@ public record ModelFile(Path path, Format format) {
   private static final int SEARCHED_LEVELS = 3;
 
   public static ModelFile find(Path path) {
-    if (Files.isDirectory(path)) return inFolder(path);
+    ModelFile found = Files.isDirectory(path) ? inFolder(path) : identify(path);
+    if (found.format == Format.SAVED_MODEL) {
+      for (String part : SAVED_MODEL_PARTS)
+        Ledger.current().protect(found.path.resolveSibling(part), "is part of the SavedModel");
+    }
+    return found;
+  }
+
+  private static ModelFile identify(Path path) {
     MemorySegment bytes = Disk.map(path);
     if (bytes.byteSize() == 0)
       throw Code.DAMAGED_FILE.refuse("%s is empty", path).hint("copy or save the model again");
@@ -145,6 +167,13 @@ public record ModelFile(Path path, Format format) {
               case STABLEHLO -> stablehlo().read(options);
               case TENON_IR -> options.narrow(IrParser.parse(Disk.text(path), path.toString()));
             });
+  }
+
+  /** Reads the model for writing in a format. From .tflite to .tflite, more must be kept. */
+  public Program read(ReadOptions options, OutputFormat destination) {
+    return format == Format.TFLITE && destination == OutputFormat.TFLITE
+        ? aboutFile(() -> LiteReader.readToRewrite(lite(), options))
+        : read(options);
   }
 
   /** A .tflite as it is stored, with operators that Tenon may not know. */

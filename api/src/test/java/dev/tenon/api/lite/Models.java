@@ -37,7 +37,10 @@ final class Models {
 
   static LiteModel rewrite(LiteModel model) {
     return Carryover.apply(
-        model, LiteWriter.write(Passes.optimize(read(model)), WriteOptions.DEFAULT));
+        model,
+        LiteWriter.write(
+            Passes.optimize(LiteReader.readToRewrite(reparse(model), ReadOptions.WHOLE)),
+            WriteOptions.DEFAULT));
   }
 
   /** The outputs of all the calls of the first signature, in one session. */

@@ -13,6 +13,7 @@ import dev.tenon.core.text.IrParser;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.read.LiteReader;
+import dev.tenon.formats.tflite.schema.Appendix;
 import dev.tenon.formats.tflite.schema.Builtin;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
@@ -72,7 +73,8 @@ final class RoundTripTest {
                 Map.of("TFLITE_METADATA", NOTE, "author", NOTE, "OfflineMemoryAllocation", NOTE)),
             "A test.",
             Tensor.wrap(
-                TensorType.of(DType.U8, zip.size()), MemorySegment.ofArray(zip.toByteArray()))));
+                TensorType.of(DType.U8, zip.size()), MemorySegment.ofArray(zip.toByteArray())),
+            Appendix.NONE));
   }
 
   @Test

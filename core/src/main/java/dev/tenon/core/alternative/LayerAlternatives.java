@@ -46,7 +46,8 @@ final class LayerAlternatives {
   static @Nullable Value denseByConvolution(Op.Single op, Site site) {
     if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
             instanceof FullyConnected layer)
-        || !layer.filter().shape().isStatic()) return null;
+        || !layer.filter().shape().isStatic()
+        || (op instanceof Hybrid blocked && blocked.hasBlocks())) return null;
     Builder b = site.builder();
     long depth = layer.filter().shape().size(1);
     if (depth == 0) return null;

@@ -9,6 +9,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
+import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.tensor.TensorType;
 import java.util.HashMap;
 import java.util.List;
@@ -54,6 +55,14 @@ public class Copier {
                 body(condition),
                 repeated,
                 getClass() == Copier.class ? repeated : probe(body));
+          }
+          case NamedCall call -> {
+            // A builder of its own keeps the decomposition from sharing values with its caller.
+            Builder inner = new Builder();
+            List<Value> parameters =
+                inner.parameters(call.inputs().stream().map(Value::type).toList());
+            Block copied = inner.finish(inline(call.decomposition(), inner, parameters));
+            yield emit(OpSchema.map(call, value -> value, _ -> copied), b);
           }
           default ->
               emit(

@@ -6,6 +6,7 @@ import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Foreign.Custom;
+import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.nn.Variables.ReadVariable;
 import dev.tenon.core.nn.Variables.WriteVariable;
 import dev.tenon.core.tensor.Tensor;
@@ -34,6 +35,11 @@ final class ControlKernels {
       carried = frame.run(op.body(), carried);
     }
     return carried;
+  }
+
+  @Evaluates(quantized = true)
+  static List<Tensor> call(NamedCall op, Frame frame) {
+    return frame.run(op.decomposition(), op.inputs().stream().map(Value::tensor).toList());
   }
 
   @Evaluates

@@ -119,11 +119,18 @@ public final class Integers {
       Check.that(
           op instanceof Weighted || op instanceof MatMul, "%s has no weights", op.mnemonic());
       Check.that(first(op).dtype() == DType.F32, "expected f32, but got %s", first(op));
-      checkFilter(weights(), op instanceof Weighted layer ? layer.filterOutputAxis() : -1);
+      if (!hasBlocks())
+        checkFilter(weights(), op instanceof Weighted layer ? layer.filterOutputAxis() : -1);
       checkParameters(weights().type());
       Check.that(
           weights().dtype().bits() <= Byte.SIZE, "%s is too wide for a hybrid layer", weights());
       return op.infer();
+    }
+
+    /** Whether this is a fully connected layer with a scale for each block of a row. */
+    public boolean hasBlocks() {
+      Quantization q = weights().type().quantization();
+      return op instanceof Layers.FullyConnected && q != null && q.axis() == 1 && q.blockSize() > 0;
     }
 
     /** How LiteRT's convolution rounds its input, which depends on whether the scales differ. */

@@ -42,6 +42,9 @@ final class Layer {
     if (!Places.fits(op.input())
         || !Formulas.isTuned(op.input())
         || !Formulas.isTuned(site.operation().result())) return null;
+    // A product has one scale for each channel, so weights in blocks are widened to floats.
+    if (whole instanceof Hybrid hybrid && hybrid.hasBlocks() && op.filter().isConstant())
+      return new Layer(site, op, new Filter(Hybrid.floats(op.filter().tensor()), null));
     if (filter == null)
       return whole == op && Places.fits(op.filter()) ? new Layer(site, op, null) : null;
     if (whole != op && filter.grid() == null) return null;
@@ -66,7 +69,9 @@ final class Layer {
         site.operation().op() instanceof Quantized
             ? site.places.view(op.input(), forProduct(op, machine))
             : site.view(op.input()),
-        machine.dot() == Machine.Dot.NONE ? Encoding.F32 : Encoding.I16);
+        machine.dot() == Machine.Dot.NONE || filter == null || filter.grid() == null
+            ? Encoding.F32
+            : Encoding.I16);
   }
 
   /** The input in whatever encoding it has, with adjacent lanes. */
@@ -109,13 +114,11 @@ final class Layer {
   /** The result, from a sum over inputs that were each too large by {@code excess}. */
   Term result(Term sum, int excess) {
     Filter weights = filter;
+    if (inputScales != null) sum = sum.times(site.leaf(inputScales));
     if (weights == null || weights.grid() == null)
       return op.bias().isAll(0) ? sum : sum.plus(site.real(op.bias()));
-    if (!(site.operation().op() instanceof Quantized)) {
-      Term scale = perChannel(weights::scale);
-      return (inputScales == null ? sum : sum.times(site.leaf(inputScales)))
-          .timesPlus(scale, site.real(op.bias()));
-    }
+    if (!(site.operation().op() instanceof Quantized))
+      return sum.timesPlus(perChannel(weights::scale), site.real(op.bias()));
     long[] bias = op.bias().tensor().toLongs();
     if (excess != 0) subtractExcess(weights, excess, bias);
     return sum.plus(perChannel(channel -> (double) bias[(int) channel]))

@@ -1,5 +1,6 @@
 package dev.tenon.engine.run;
 
+import dev.tenon.core.build.Inlining;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
@@ -27,8 +28,8 @@ final class Routine implements AutoCloseable {
 
   private int staged;
 
-  Routine(Block block, Session session) {
-    this.block = block;
+  Routine(Block source, Session session) {
+    this.block = Inlining.apply(source);
     this.session = session;
     List<Operation> operations = block.operations();
     for (int i = 0; i < operations.size(); i++) {

@@ -139,6 +139,7 @@ public final class Conversion {
               Obstacles.read(
                   file,
                   options.read(),
+                  format,
                   program -> format.encode(format.held(program), options.write(), file)));
     } catch (Refusal unreadable) {
       return Verbatim.copy(file, output, options, unreadable);
@@ -323,7 +324,9 @@ public final class Conversion {
       QuantizeOptions.Progress progress) {
     Quantizer quantizer =
         new Quantizer(
-            Passes.optimize(Assertions.removed(ModelFile.find(model).read(read), Assert.class)),
+            Passes.optimize(
+                Assertions.removed(
+                    ModelFile.find(model).read(read, OutputFormat.TFLITE), Assert.class)),
             target(OutputFormat.TFLITE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
       StatisticsFile.gather(quantizer, samples, runners.host(), progress, statistics);

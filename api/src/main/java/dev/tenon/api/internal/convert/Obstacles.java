@@ -5,6 +5,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
 import java.util.List;
@@ -15,9 +16,10 @@ final class Obstacles {
   private Obstacles() {}
 
   /** Ops that cannot be read would hide those that can be read but not written. */
-  static Program read(ModelFile file, ReadOptions options, Consumer<Program> write) {
+  static Program read(
+      ModelFile file, ReadOptions options, OutputFormat format, Consumer<Program> write) {
     try {
-      return file.read(options);
+      return file.read(options, format);
     } catch (Refusal unreadable) {
       if (unreadable.diagnostics().stream()
           .anyMatch(problem -> problem.code() != Code.UNSUPPORTED_OP)) throw unreadable;
@@ -30,7 +32,8 @@ final class Obstacles {
                         options.extensions().composites(),
                         options.extensions().flex(),
                         true,
-                        options.extensions().opDefs())));
+                        options.extensions().opDefs())),
+                format);
       } catch (Refusal still) {
         throw unreadable;
       }

@@ -60,7 +60,7 @@ public final class Placing {
       @Nullable Release runtime,
       Filter filter) {
     file = ModelFile.find(model);
-    source = Assertions.removed(file.read(options), Assert.class);
+    source = Assertions.removed(file.read(options, OutputFormat.TFLITE), Assert.class);
     target = new LiteTarget(runtime, null);
     try {
       placement =

@@ -7,6 +7,7 @@ import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.Unrolling;
 import dev.tenon.core.build.Assertions;
 import dev.tenon.core.build.Copier;
+import dev.tenon.core.build.Inlining;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
@@ -15,6 +16,7 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
+import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
@@ -84,6 +86,7 @@ public final class Targeting {
                 target.widened(plain),
                 each -> each.operator() + " is written in floats, since " + each.reason(),
                 "its weights take more room, and its results differ by rounding"));
+    if (!target.hasComposites()) warnings.addAll(inlinedComposites(plain));
     Hardware hardware = options.hardware();
     if (hardware == null || hardware.standalone()) return warnings;
     List<Block> bodies = LiteWriter.legalize(plain, target).bodies();
@@ -98,6 +101,22 @@ public final class Targeting {
             each -> hardware.name() + " cannot run " + each.operator() + ": " + each.reason(),
             open ? "an input has open sizes; fixing them with --input-shape may help" : null));
     return warnings;
+  }
+
+  private static List<Diagnostic> inlinedComposites(Program program) {
+    return grouped(
+        Code.NOT_CONVERTIBLE,
+        program.bodies().stream()
+            .flatMap(body -> Inlining.calls(body).stream())
+            .map(
+                call ->
+                    new Leftover(
+                        ((NamedCall) call.op()).name(),
+                        "the target has no composites",
+                        call.location()))
+            .toList(),
+        each -> each.operator() + " is written as its decomposition, since " + each.reason(),
+        "a delegate will not find it by its name");
   }
 
   private static List<Diagnostic> grouped(

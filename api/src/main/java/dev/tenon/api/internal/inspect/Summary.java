@@ -22,7 +22,7 @@ import dev.tenon.formats.tflite.schema.LiteModel.Entry;
 import dev.tenon.formats.tflite.schema.LiteModel.Operator;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
-import dev.tenon.formats.tflite.write.Legality;
+import dev.tenon.formats.tflite.write.KernelHistory;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -179,24 +179,16 @@ public record Summary(
   }
 
   private static Container container(LiteModel model) {
-    String least = Legality.leastRuntime(model.subgraphs());
+    KernelHistory.Need need = KernelHistory.newest(model.subgraphs());
     Map<String, Set<Integer>> versions = new TreeMap<>();
-    String forcedBy = "";
     for (Operator operator :
         model.subgraphs().stream().flatMap(graph -> graph.operators().stream()).toList()) {
-      boolean first =
-          versions.computeIfAbsent(operator.name(), _ -> new TreeSet<>()).add(operator.version());
-      if (first
-          && forcedBy.isEmpty()
-          && Legality.leastRuntime(
-                  List.of(new Subgraph("", List.of(), List.of(), List.of(), List.of(operator))))
-              .equals(least)) {
-        forcedBy = operator.name() + " version " + operator.version();
-      }
+      versions.computeIfAbsent(operator.name(), _ -> new TreeSet<>()).add(operator.version());
     }
     Map<String, Long> metadata = new LinkedHashMap<>();
     model.metadata().forEach((name, bytes) -> metadata.put(name, bytes.count()));
-    return new Container(versions, least, forcedBy, metadata, Archive.names(model.archive()));
+    return new Container(
+        versions, need.since().toString(), need.what(), metadata, Archive.names(model.archive()));
   }
 
   private static List<Port> ports(List<String> names, List<TensorType> types) {

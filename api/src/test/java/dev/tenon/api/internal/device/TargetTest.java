@@ -21,7 +21,7 @@ import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.micro.CSource;
 import dev.tenon.formats.tflite.micro.TensorArena;
 import dev.tenon.formats.tflite.schema.LiteModel;
-import dev.tenon.formats.tflite.write.Legality;
+import dev.tenon.formats.tflite.write.KernelHistory;
 import dev.tenon.formats.tflite.write.LiteWriter;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -74,7 +74,7 @@ final class TargetTest {
         assertThat(Tolerance.F32.mismatch(actual.get(i), expected.get(i))).isEmpty();
     }
     if (options.minRuntime() != null)
-      assertThat(Release.parse(Legality.leastRuntime(model.subgraphs())))
+      assertThat(KernelHistory.newest(model.subgraphs()).since())
           .isLessThanOrEqualTo(options.minRuntime());
     return model;
   }

@@ -27,6 +27,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.Activation;
 import dev.tenon.formats.tflite.schema.Builtin;
+import dev.tenon.formats.tflite.schema.Bytecode;
 import dev.tenon.formats.tflite.schema.LiteModel.Operator;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
 import java.lang.foreign.MemorySegment;
@@ -56,6 +57,9 @@ final class CustomDecoders {
           "the custom operator %s has state, a resource, a variant or an omitted input",
           operator.name());
     }
+    if (node.graph().isResized() && operator.name().equals(Bytecode.OPERATOR))
+      throw Code.UNSUPPORTED_OP.refuse(
+          "%s runs code that was compiled for fixed sizes", operator.name());
     List<TensorType> types =
         node.declared().stream()
             .map(

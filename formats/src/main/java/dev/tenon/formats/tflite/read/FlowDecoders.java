@@ -18,14 +18,22 @@ import static dev.tenon.formats.tflite.schema.Builtin.WHILE;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Folding;
 import dev.tenon.core.build.Regions;
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.nn.Tables.Lookup;
+import dev.tenon.core.nn.Variables.ReadVariable;
+import dev.tenon.core.nn.Variables.WriteVariable;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
+import dev.tenon.formats.tflite.schema.Options;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
@@ -115,10 +123,50 @@ final class FlowDecoders {
             }));
   }
 
-  /** A composite runs as its decomposition. */
-  @Decodes({CALL, STABLEHLO_COMPOSITE})
+  @Decodes(CALL)
   static List<Value> call(LiteNode node, Builder b) {
     return node.graph().call(node.options().integer("subgraph"), b, node.inputs());
+  }
+
+  @Decodes(value = STABLEHLO_COMPOSITE, weights = true)
+  static List<Value> composite(LiteNode node, Builder b) {
+    if (!node.graph().keepsComposites()) return call(node, b);
+    Options options = node.options();
+    String name = options.string("name");
+    List<Value> inputs = node.inputs();
+    Builder inner = new Builder();
+    List<Value> arguments = new ArrayList<>();
+    for (int i = 0; i < inputs.size(); i++) {
+      if (node.slot(i).role() != Role.PLAIN) throw stateful(name);
+      // Many operators need their axes, sizes or quantized weights as constants.
+      Value input = inputs.get(i);
+      Value parameter = inner.parameter(input.type());
+      arguments.add(input.isConstant() && !input.dtype().isFloat() ? input : parameter);
+    }
+    Block decomposition =
+        inner.finish(node.graph().call(options.integer("subgraph"), inner, arguments));
+    decomposition.walk(
+        each -> {
+          if (each.op() instanceof ReadVariable || each.op() instanceof WriteVariable)
+            throw stateful(name);
+        });
+    Tensor attributes =
+        Tensor.vector(
+            DType.U8,
+            options.numbers("attributes").stream().mapToLong(Number::longValue).toArray());
+    return b.emitAll(
+        new NamedCall(
+            inputs,
+            name,
+            options.integer("version"),
+            attributes,
+            options.integer("attributes_format"),
+            decomposition));
+  }
+
+  private static Refusal stateful(String name) {
+    return Code.UNSUPPORTED_OP.refuse(
+        "a rewrite would lose the composite %s, which has state", name);
   }
 
   @Decodes(CALL_ONCE)

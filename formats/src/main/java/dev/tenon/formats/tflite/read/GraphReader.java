@@ -35,6 +35,7 @@ final class GraphReader {
   private final Subgraph graph;
   private final Resources resources;
   private final @Nullable Resizing resizing;
+  private final boolean keepsComposites;
   private final Builder b;
   private final Map<Integer, Value> values = new HashMap<>();
   private final Set<Integer> failed = new HashSet<>();
@@ -47,7 +48,13 @@ final class GraphReader {
   private long decoded;
 
   GraphReader(
-      LiteModel model, int position, Resources resources, @Nullable Resizing resizing, Builder b) {
+      LiteModel model,
+      int position,
+      Resources resources,
+      @Nullable Resizing resizing,
+      boolean keepsComposites,
+      Builder b) {
+    this.keepsComposites = keepsComposites;
     this.model = model;
     this.position = position;
     this.graph = model.subgraphs().get(position);
@@ -62,6 +69,10 @@ final class GraphReader {
 
   boolean isResized() {
     return resizing != null;
+  }
+
+  boolean keepsComposites() {
+    return keepsComposites;
   }
 
   Slot slot(int index) {
@@ -81,7 +92,7 @@ final class GraphReader {
     if (chain.contains(callee))
       throw Code.LIMIT.refuse("subgraph %d calls itself, so its calls nest without end", callee);
     Limit.NESTING.check(chain.size(), "a chain of calls between subgraphs");
-    GraphReader inner = new GraphReader(model, callee, resources, resizing, into);
+    GraphReader inner = new GraphReader(model, callee, resources, resizing, keepsComposites, into);
     inner.root = root;
     inner.callers = chain;
     Location outside = into.location();

@@ -22,6 +22,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Dequantize;
 import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.core.nn.Images.Resize;
+import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -92,7 +93,14 @@ final class LayerDecoders {
     if (!node.options().flag("keep_num_dims") && !(x.rank() == 2 && x.dim(1).equals(depth)))
       x = b.reshape(x, -1, depth.size());
     Quantization q = filter.type().quantization();
-    if (q != null && q.blockSize() > 0) filter = b.emit(new Dequantize(filter));
+    if (q != null && q.blockSize() > 0) {
+      // The kernel for blocks always rounds asymmetrically. There is none for zero points.
+      if (q.zeroPoints().stream().allMatch(zero -> zero == 0) && filter.dtype().isSigned()) {
+        Value y = b.emit(new Hybrid(new FullyConnected(x, filter, bias(node, 0, 2, 0, b)), true));
+        return List.of(node.activation().apply(b, y));
+      }
+      filter = b.emit(new Dequantize(filter));
+    }
     boolean shuffled = node.options().flag("weights_format");
     Value y =
         node.emit(

@@ -26,20 +26,43 @@ import java.util.stream.IntStream;
 public final class LiteReader {
   private LiteReader() {}
 
+  /** Reads a model to run or to translate, so each composite becomes its decomposition. */
   public static Program read(LiteModel whole, ReadOptions options) {
+    return read(whole, options, Map.of());
+  }
+
+  /**
+   * The same for a model that has been running.
+   *
+   * @param held the types of the values that the variables have already, which their types must
+   *     allow for
+   */
+  public static Program read(LiteModel whole, ReadOptions options, Map<String, TensorType> held) {
+    return read(whole, options, held, false);
+  }
+
+  /** Reads a model that is to become a .tflite again. Refuses one that would then lack a part. */
+  public static Program readToRewrite(LiteModel whole, ReadOptions options) {
+    Program program = read(whole, options, Map.of(), true);
+    Losses.refuse(whole, options);
+    return program;
+  }
+
+  private static Program read(
+      LiteModel whole, ReadOptions options, Map<String, TensorType> held, boolean keepsComposites) {
     LiteModel model = Cut.apply(whole, options);
     List<Entry> chosen = choose(model, options);
     options.checkShapeNames(
         chosen.stream().flatMap(entry -> entry.inputs().keySet().stream()).toList());
     // A variable's type must hold for all that is assigned to it, which shows only on the way.
-    Map<String, TensorType> variables = new HashMap<>();
+    Map<String, TensorType> variables = new HashMap<>(held);
     while (true) {
       Resources resources = new Resources(variables);
       List<Refusal> problems = new ArrayList<>();
       List<Signature> signatures = new ArrayList<>();
       for (Entry entry : chosen) {
         try {
-          signatures.add(signature(model, entry, resources, options));
+          signatures.add(signature(model, entry, resources, options, keepsComposites));
         } catch (Refusal refusal) {
           problems.add(refusal);
         }
@@ -76,7 +99,11 @@ public final class LiteReader {
   }
 
   private static Signature signature(
-      LiteModel model, Entry entry, Resources resources, ReadOptions options) {
+      LiteModel model,
+      Entry entry,
+      Resources resources,
+      ReadOptions options,
+      boolean keepsComposites) {
     List<Slot> tensors = model.subgraphs().get(entry.subgraph()).tensors();
     Builder b = new Builder();
     List<Value> parameters = new ArrayList<>();
@@ -99,7 +126,13 @@ public final class LiteReader {
           b.parameter(slot.type().with(options.inputShape(parameters.size(), name, declared))));
     }
     GraphReader graph =
-        new GraphReader(model, entry.subgraph(), resources, resized ? new Resizing() : null, b);
+        new GraphReader(
+            model,
+            entry.subgraph(),
+            resources,
+            resized ? new Resizing() : null,
+            keepsComposites,
+            b);
     try {
       Block body =
           b.finish(

@@ -2,10 +2,13 @@ package dev.tenon.formats.tflite.schema;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.Quantization;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.lang.foreign.MemorySegment;
@@ -61,6 +64,30 @@ public final class Buffers {
     if (type == null)
       throw Code.UNSUPPORTED_OP.refuse("tensors of the type with code %d are not supported", code);
     return type;
+  }
+
+  /** Refuses blocks that LiteRT would misread: it takes scales as f16, and ignores zero points. */
+  public static void checkBlocks(TensorType type) {
+    Quantization q = type.quantization();
+    Shape shape = type.shape();
+    if (q == null
+        || shape.rank() != 2
+        || q.axis() != 1
+        || q.zeroPoints().stream().anyMatch(zero -> zero != 0)
+        || q.scales().stream()
+            .anyMatch(
+                scale -> Float.float16ToFloat(Float.floatToFloat16(scale.floatValue())) != scale))
+      throw Code.NOT_CONVERTIBLE.refuse(
+          ".tflite has no blocks but along a matrix's rows, with f16 scales and no zero points");
+  }
+
+  static Tensor blockScales(TensorType type) {
+    checkBlocks(type);
+    Quantization q = requireNonNull(type.quantization());
+    Shape shape = type.shape();
+    return Tensor.ofDoubles(
+        TensorType.of(DType.F16, shape.size(0), shape.size(1) / q.blockSize()),
+        i -> q.scales().get((int) i));
   }
 
   public static long byteSize(Tensor tensor) {

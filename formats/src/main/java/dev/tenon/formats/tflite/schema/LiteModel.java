@@ -20,16 +20,20 @@ public record LiteModel(
     List<Entry> signatures,
     SequencedMap<String, Tensor> metadata,
     String description,
-    Tensor archive) {
+    Tensor archive,
+    Appendix appendix) {
   /** The position of an optional input that is left out. */
   public static final int ABSENT = -1;
 
   /** The metadata that names the oldest runtime with all the file's operators. */
   public static final String MIN_RUNTIME = "min_runtime_version";
 
+  /** The metadata that tells the runtime that buffers lie after the FlatBuffer. */
+  static final String BUFFER_LOCATION = "buffer_location";
+
   public LiteModel(
       List<Subgraph> subgraphs, List<Entry> signatures, SequencedMap<String, Tensor> metadata) {
-    this(subgraphs, signatures, metadata, "Converted by Tenon.", Operator.NO_BYTES);
+    this(subgraphs, signatures, metadata, "Converted by Tenon.", Operator.NO_BYTES, Appendix.NONE);
   }
 
   public record Subgraph(
@@ -45,7 +49,21 @@ public record LiteModel(
    * @param initial the shape until the caller resizes something; null if not even the rank is given
    */
   public record Slot(
-      String name, TensorType type, Role role, @Nullable Tensor data, @Nullable Shape initial) {
+      String name,
+      TensorType type,
+      Role role,
+      @Nullable Tensor data,
+      @Nullable Shape initial,
+      Ranges ranges) {
+    public Slot(
+        String name, TensorType type, Role role, @Nullable Tensor data, @Nullable Shape initial) {
+      this(name, type, role, data, initial, Ranges.NONE);
+    }
+
+    public Slot with(Ranges others) {
+      return new Slot(name, type, role, data, initial, others);
+    }
+
     /** With 1 for each size that is open. */
     public Slot(String name, TensorType type, Role role, @Nullable Tensor data) {
       this(
@@ -55,6 +73,15 @@ public record LiteModel(
           data,
           Shape.of(LongStream.of(type.shape().partialSizes()).map(Math::abs).toArray()));
     }
+  }
+
+  /**
+   * The quantization parameters that no kernel reads, but an app or a tool may: the range that
+   * calibration saw, and the scales and zero points of a tensor that is not an integer.
+   */
+  public record Ranges(
+      List<Double> min, List<Double> max, List<Double> scales, List<Long> zeroPoints) {
+    public static final Ranges NONE = new Ranges(List.of(), List.of(), List.of(), List.of());
   }
 
   /** What a tensor is, besides its type. */

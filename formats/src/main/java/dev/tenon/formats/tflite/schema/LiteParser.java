@@ -70,14 +70,27 @@ public final class LiteParser {
     if (subgraphs.isEmpty()) throw damaged("the .tflite has no subgraph");
     List<Entry> signatures =
         root.tables(7).stream().map(each -> signature(each, subgraphs)).toList();
+    AppendixParser rest = new AppendixParser(file, root);
     SequencedMap<String, Tensor> metadata = new LinkedHashMap<>();
     for (FlatTable entry : root.tables(6)) {
       String name = entry.string(0);
-      metadata.put(
-          name,
-          within(() -> "the metadata '" + name + "'", () -> bytes(buffer(entry.integer(1, 0)))));
+      Tensor value =
+          within(() -> "the metadata '" + name + "'", () -> bytes(buffer(entry.integer(1, 0))));
+      Tensor first = metadata.putIfAbsent(name, value);
+      // The version is computed anew, and some tools append theirs to the converter's.
+      if (first != null && !name.equals(LiteModel.MIN_RUNTIME) && !first.equals(value))
+        rest.report("the second metadata named '" + name + "'");
     }
-    return new LiteModel(subgraphs, signatures, metadata, root.string(3), Archive.find(file));
+    List<Tensor> unnamed = root.integers(5).stream().map(index -> bytes(buffer(index))).toList();
+    String description = root.string(3);
+    Tensor archive = Archive.find(file);
+    return new LiteModel(
+        subgraphs,
+        signatures,
+        metadata,
+        description,
+        archive,
+        rest.parse(subgraphs, unnamed, archive));
   }
 
   private static Entry signature(FlatTable signature, List<Subgraph> subgraphs) {

@@ -2,6 +2,7 @@ package dev.tenon.formats.tflite.schema;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.Packing;
@@ -11,6 +12,7 @@ import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
 import dev.tenon.formats.tflite.schema.LiteModel.Operator;
+import dev.tenon.formats.tflite.schema.LiteModel.Ranges;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
@@ -18,12 +20,14 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -48,13 +52,37 @@ public final class LiteSerializer {
   /** Equal constants share a buffer. Numbers start at 1, since buffer 0 is the empty one. */
   private final Map<Tensor, Integer> buffers = new LinkedHashMap<>();
 
-  private long dataBytes;
+  /** Where each bytecode goes, by its offset and size in the source. Operators may share one. */
+  private final Map<List<Long>, Placed> bytecode = new LinkedHashMap<>();
 
-  /** Where the constants start if buffers give offsets in the file, or 0 if they hold vectors. */
+  private record Placed(long offset, Tensor code) {}
+
+  private final LiteModel model;
+
+  /** Whether buffers give offsets in the file instead of holding vectors. */
+  private final boolean external;
+
+  /** Where the constants start. */
   private final long base;
 
-  private LiteSerializer(long base) {
-    this.base = base;
+  private final byte[] header;
+  private long dataBytes;
+
+  /** The end of the constants, and then of the last bytecode. */
+  private long end;
+
+  /** How many of the first buffers hold metadata, which the runtime reads only from vectors. */
+  private int metadataBuffers;
+
+  /**
+   * Offsets in the file are right only if {@code draft} is the same model, with the same layout.
+   */
+  private LiteSerializer(LiteModel model, boolean external, @Nullable LiteSerializer draft) {
+    this.model = model;
+    this.external = external;
+    base = draft == null ? 0 : draft.header.length;
+    end = draft == null ? 0 : base + draft.dataBytes + ALIGNMENT;
+    header = header();
   }
 
   public static void write(LiteModel model, OutputStream stream) throws IOException {
@@ -66,15 +94,17 @@ public final class LiteSerializer {
    */
   static void write(LiteModel model, OutputStream stream, long largestFlatBuffer)
       throws IOException {
-    LiteSerializer serializer = new LiteSerializer(0);
-    byte[] header = serializer.header(model);
-    if (header.length + serializer.dataBytes > largestFlatBuffer) {
-      serializer = new LiteSerializer(new LiteSerializer(ALIGNMENT).header(model).length);
-      header = serializer.header(model);
-    }
+    LiteSerializer draft = new LiteSerializer(model, false, null);
+    if (draft.header.length + draft.dataBytes + draft.end > largestFlatBuffer)
+      draft = new LiteSerializer(model, true, null);
+    boolean hasOffsets = draft.external || !draft.bytecode.isEmpty();
+    (hasOffsets ? new LiteSerializer(model, draft.external, draft) : draft).stream(stream);
+  }
+
+  private void stream(OutputStream stream) throws IOException {
     stream.write(header);
     long position = 0;
-    for (Tensor constant : serializer.buffers.keySet()) {
+    for (Tensor constant : buffers.keySet()) {
       MemorySegment data = Packing.pack(constant);
       int lead = (int) (dataStart(position) - position);
       stream.write(
@@ -86,7 +116,15 @@ public final class LiteSerializer {
       position += lead + data.byteSize();
     }
     stream.write(new byte[ALIGNMENT]); // XNNPACK may read this far past a constant.
-    Disk.copy(Archive.moved(model.archive(), header.length + position + ALIGNMENT).bytes(), stream);
+    position += header.length + ALIGNMENT;
+    for (Placed each : bytecode.values()) {
+      stream.write(new byte[(int) (each.offset - position)]);
+      Disk.copy(each.code.bytes(), stream);
+      position = each.offset + each.code.count();
+    }
+    Tensor trailer = model.appendix().trailer();
+    Disk.copy(trailer.bytes(), stream);
+    Disk.copy(Archive.moved(model.archive(), position + trailer.count()).bytes(), stream);
   }
 
   /** The first aligned position that leaves room for a vector's length. */
@@ -94,8 +132,27 @@ public final class LiteSerializer {
     return Math.ceilDiv(position + Integer.BYTES, ALIGNMENT) * ALIGNMENT;
   }
 
-  private byte[] header(LiteModel model) {
+  private SequencedMap<String, Tensor> metadata() {
+    SequencedMap<String, Tensor> metadata = new LinkedHashMap<>(model.metadata());
+    metadata.remove(LiteModel.BUFFER_LOCATION);
+    if (external) {
+      metadata.put(LiteModel.BUFFER_LOCATION, bytes("outside flatbuffers"));
+    }
+    return metadata;
+  }
+
+  private static Tensor bytes(String text) {
+    return LiteParser.bytes(MemorySegment.ofArray(text.getBytes(UTF_8)));
+  }
+
+  private byte[] header() {
     out.prep(ALIGNMENT, 0); // Makes the header's length a multiple of the alignment.
+    // Metadata goes first, where a vector's offset reaches it however large the file is.
+    SequencedMap<String, Tensor> metadata = metadata();
+    metadata.values().forEach(this::bufferOf);
+    List<Integer> unnamed =
+        model.appendix().unnamedMetadata().stream().map(this::bufferOf).toList();
+    metadataBuffers = buffers.size();
     FlatBuilder.TableBuilder root =
         out.table()
             .integer(0, SCHEMA_VERSION, 0)
@@ -104,15 +161,17 @@ public final class LiteSerializer {
             .offset(
                 6,
                 out.tables(
-                    List.copyOf(model.metadata().entrySet()),
+                    List.copyOf(metadata.entrySet()),
                     entry ->
                         out.table()
                             .offset(0, out.createString(entry.getKey()))
                             .integer(1, bufferOf(entry.getValue()), 0)
                             .end()))
             .offset(7, out.tables(model.signatures(), this::signature));
+    if (!unnamed.isEmpty()) root.offset(5, out.integers(unnamed));
     root.offset(1, out.tables(List.copyOf(codes.keySet()), this::code));
-    IntStream data = buffers.keySet().stream().mapToInt(this::buffer);
+    IntStream data =
+        buffers.entrySet().stream().mapToInt(each -> buffer(each.getKey(), each.getValue()));
     root.offset(
         4,
         out.createVectorOfTables(
@@ -123,10 +182,10 @@ public final class LiteSerializer {
   }
 
   /** The builder counts offsets back from its end, so a negative one lies after it. */
-  private int buffer(Tensor constant) {
+  private int buffer(Tensor constant, int number) {
     long start = dataStart(dataBytes);
     dataBytes = start + Buffers.byteSize(constant);
-    if (base > 0)
+    if (external && number > metadataBuffers)
       return out.table().longInteger(1, base + start).longInteger(2, dataBytes - start).end();
     return out.table().offset(0, (int) -Math.min(start - Integer.BYTES, Integer.MAX_VALUE)).end();
   }
@@ -138,8 +197,17 @@ public final class LiteSerializer {
   }
 
   private int subgraph(Subgraph graph) {
+    // The scales of blocks are tensors of their own, which follow the others.
+    List<Slot> slots = new ArrayList<>(graph.tensors());
+    ToIntFunction<Slot> append =
+        slot -> {
+          slots.add(slot);
+          return slots.size() - 1;
+        };
+    List<Integer> tensors = new ArrayList<>();
+    while (tensors.size() < slots.size()) tensors.add(tensor(slots.get(tensors.size()), append));
     return out.table()
-        .offset(0, out.tables(graph.tensors(), this::tensor))
+        .offset(0, out.tables(tensors, Integer::intValue))
         .offset(1, out.integers(graph.inputs()))
         .offset(2, out.integers(graph.outputs()))
         .offset(3, out.tables(graph.operators(), this::operator))
@@ -147,7 +215,7 @@ public final class LiteSerializer {
         .end();
   }
 
-  private int tensor(Slot slot) {
+  private int tensor(Slot slot, ToIntFunction<Slot> append) {
     List<Long> sizes = Arrays.stream(slot.type().shape().partialSizes()).boxed().toList();
     if (sizes.stream().anyMatch(size -> size > Integer.MAX_VALUE))
       throw Code.LIMIT.refuse(".tflite cannot hold a tensor of %s", slot.type());
@@ -172,17 +240,38 @@ public final class LiteSerializer {
             .smallInteger(5, slot.role() == Role.VARIABLE ? 1 : 0, 0)
             .smallInteger(8, slot.initial() == null ? 0 : 1, 0);
     if (sizes.contains(-1L)) table.offset(7, out.integers(sizes));
+    if (slot.type().isQuantized() || !slot.ranges().equals(Ranges.NONE))
+      table.offset(4, quantization(slot, append));
+    return table.end();
+  }
+
+  private int quantization(Slot slot, ToIntFunction<Slot> append) {
+    FlatBuilder.TableBuilder table = out.table();
+    Ranges ranges = slot.ranges();
+    if (!ranges.min().isEmpty()) table.offset(0, out.floats(ranges.min()));
+    if (!ranges.max().isEmpty()) table.offset(1, out.floats(ranges.max()));
     Quantization q = slot.type().quantization();
-    if (q != null) {
-      if (q.blockSize() > 0)
-        throw Code.NOT_CONVERTIBLE.refuse("blockwise quantization cannot be written");
-      table.offset(
-          4,
-          out.table()
-              .offset(2, out.floats(q.scales()))
-              .offset(3, zeroPoints.computeIfAbsent(q.zeroPoints(), out::longs))
-              .integer(6, Math.max(0, q.axis()), 0)
-              .end());
+    if (q == null) {
+      if (!ranges.scales().isEmpty()) table.offset(2, out.floats(ranges.scales()));
+      if (!ranges.zeroPoints().isEmpty()) table.offset(3, out.longs(ranges.zeroPoints()));
+    } else if (q.blockSize() > 0) {
+      Tensor scales = Buffers.blockScales(slot.type());
+      int index =
+          append.applyAsInt(new Slot(slot.name() + "#scales", scales.type(), Role.PLAIN, scales));
+      table
+          .smallInteger(4, TensorParser.BLOCKWISE, 0)
+          .offset(
+              5,
+              out.table()
+                  .integer(0, index, 0)
+                  .integer(1, LiteModel.ABSENT, 0)
+                  .integer(2, q.blockSize(), 0)
+                  .end());
+    } else {
+      table
+          .offset(2, out.floats(q.scales()))
+          .offset(3, zeroPoints.computeIfAbsent(q.zeroPoints(), out::longs))
+          .integer(6, Math.max(0, q.axis()), 0);
     }
     return table.end();
   }
@@ -202,9 +291,29 @@ public final class LiteSerializer {
     }
     if (!operator.intermediates().isEmpty())
       table.offset(8, out.integers(operator.intermediates()));
-    if (operator.customOptions().count() > 0)
-      table.offset(5, out.createByteVector(operator.customOptions().bytes().toArray(JAVA_BYTE)));
+    byte[] options = customOptions(operator);
+    if (options.length > 0) table.offset(5, out.createByteVector(options));
     return table.end();
+  }
+
+  private byte[] customOptions(Operator operator) {
+    Tensor options = operator.customOptions();
+    if (!operator.customName().equals(Bytecode.OPERATOR)) return options.bytes().toArray(JAVA_BYTE);
+    Bytecode source = model.appendix().bytecode().get(options);
+    if (source == null)
+      throw Code.NOT_CONVERTIBLE
+          .refuse("the bytecode of a %s is not in the source", Bytecode.OPERATOR)
+          .hint("convert the compiled .tflite itself");
+    Placed placed =
+        bytecode.computeIfAbsent(
+            List.of(source.offset(), source.code().count()),
+            _ -> {
+              long alignment = Math.max(ALIGNMENT, source.alignment());
+              long offset = Math.ceilDiv(end, alignment) * alignment;
+              end = offset + source.code().count();
+              return new Placed(offset, source.code());
+            });
+    return source.pointedAt(placed.offset, options);
   }
 
   private int code(OperatorCode code) {

@@ -5,6 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** An operator's options by name. Enums are their numbers, and a missing option has its default. */
@@ -53,6 +54,13 @@ public record Options(Builtin builtin, Map<String, Object> values) {
 
   public Number number(String name) {
     return (Number) values.getOrDefault(name, field(name).otherwise);
+  }
+
+  /** Empty if the operator has no such option, or if it is not a number. */
+  public Optional<Number> numberIfAny(String name) {
+    return builtin.hasOption(name) && values.getOrDefault(name, 0) instanceof Number
+        ? Optional.of(number(name))
+        : Optional.empty();
   }
 
   public int integer(String name) {

@@ -9,6 +9,7 @@ import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.formats.tflite.schema.LiteModel.Ranges;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import java.lang.foreign.MemorySegment;
@@ -24,7 +25,7 @@ import java.util.stream.LongStream;
 
 /** Parses and checks the tensors of a .tflite. The numbers are the schema's slots. */
 final class TensorParser {
-  private static final int BLOCKWISE = 2;
+  static final int BLOCKWISE = 2;
 
   private final IntFunction<MemorySegment> buffers;
 
@@ -43,12 +44,28 @@ final class TensorParser {
       String name = LiteParser.within(() -> "tensor " + slots.size(), () -> table.string(3));
       String subject = "the tensor " + (name.isEmpty() ? slots.size() : "'" + name + "'");
       try {
-        slots.add(LiteParser.within(() -> subject, () -> slot(name, table, tables)));
+        slots.add(
+            LiteParser.within(() -> subject, () -> withRanges(slot(name, table, tables), table)));
       } catch (Refusal refusal) {
         throw refusal.about(subject);
       }
     }
     return slots;
+  }
+
+  private static Slot withRanges(Slot slot, FlatTable tensor) {
+    boolean integer = slot.type().dtype().isInteger();
+    return tensor
+        .table(4)
+        .map(
+            table ->
+                new Ranges(
+                    table.floats(0),
+                    table.floats(1),
+                    integer ? List.of() : table.floats(2),
+                    integer ? List.of() : table.longs(3)))
+        .map(slot::with)
+        .orElse(slot);
   }
 
   private Slot slot(String name, FlatTable tensor, List<FlatTable> all) {
@@ -111,14 +128,14 @@ final class TensorParser {
       if (!blocks.integers(3).isEmpty()) throw severalAxes();
       List<Double> scales =
           DoubleStream.of(parameters(all.get(blocks.integer(0, 0))).toDoubles()).boxed().toList();
+      // A writer with no zero points gives -1, or leaves the field out.
       List<Long> zeros =
-          blocks.integer(1, 0) < 0
+          blocks.integer(1, -1) < 0
               ? List.of()
               : LongStream.of(parameters(all.get(blocks.integer(1, 0))).toLongs()).boxed().toList();
       return Optional.of(checked(scales, zeros, shape.rank() - 1, blocks.integer(2, 0), dtype));
     }
-    List<Double> scales =
-        table.integers(2).stream().map(bits -> (double) Float.intBitsToFloat(bits)).toList();
+    List<Double> scales = table.floats(2);
     // Some writers spell "not quantized" as a scale of 0.
     if (scales.isEmpty() || scales.equals(List.of(0.0))) return Optional.empty();
     // Old converters gave a bias the axis of its filter.

@@ -6,6 +6,7 @@ import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
 import dev.tenon.formats.tflite.schema.LiteModel.Operator;
+import dev.tenon.formats.tflite.schema.LiteModel.Ranges;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
 import java.util.ArrayList;
@@ -29,9 +30,27 @@ public final class Carryover {
   private Carryover() {}
 
   public static LiteModel apply(LiteModel source, LiteModel written) {
+    Map<List<Object>, Integer> versions = new HashMap<>();
+    Map<List<Object>, Ranges> ranges = new HashMap<>();
+    for (Subgraph graph : source.subgraphs()) {
+      for (Operator each : graph.operators()) {
+        if (each.customName().isEmpty()) continue;
+        versions.merge(List.of(each.customName()), each.version(), Math::max);
+        versions.merge(List.of(each.customName(), each.customOptions()), each.version(), Math::max);
+      }
+      for (Slot each : graph.tensors()) {
+        if (!each.ranges().equals(Ranges.NONE))
+          ranges.merge(
+              List.of(each.name(), each.type()),
+              each.ranges(),
+              (a, b) -> a.equals(b) ? a : Ranges.NONE);
+      }
+    }
     List<Subgraph> subgraphs =
         new ArrayList<>(
-            written.subgraphs().stream().map(graph -> withCustomVersions(graph, source)).toList());
+            written.subgraphs().stream()
+                .map(graph -> withRanges(withCustomVersions(graph, versions), ranges))
+                .toList());
     for (Entry old : LiteReader.entries(source)) {
       for (Entry entry : written.signatures()) {
         if (!entry.name().equals(old.name())) continue;
@@ -51,7 +70,12 @@ public final class Carryover {
       metadata.remove(PORTS);
     metadata.putAll(written.metadata());
     return new LiteModel(
-        subgraphs, written.signatures(), metadata, source.description(), source.archive());
+        subgraphs,
+        written.signatures(),
+        metadata,
+        source.description(),
+        source.archive(),
+        source.appendix());
   }
 
   /**
@@ -74,7 +98,8 @@ public final class Carryover {
                   slot.type(),
                   slot.role(),
                   slot.data(),
-                  fits ? initial : slot.initial()));
+                  fits ? initial : slot.initial(),
+                  old.type().dtype() == slot.type().dtype() ? old.ranges() : Ranges.NONE));
         });
   }
 
@@ -85,24 +110,29 @@ public final class Carryover {
         .toList();
   }
 
-  private static Subgraph withCustomVersions(Subgraph graph, LiteModel source) {
-    Map<String, Integer> versions = new HashMap<>();
-    source
-        .subgraphs()
-        .forEach(
-            each ->
-                each.operators()
-                    .forEach(
-                        operator ->
-                            versions.merge(operator.customName(), operator.version(), Math::max)));
-    versions.remove("");
+  /** A tensor that has its old name and type is taken for the same one. */
+  private static Subgraph withRanges(Subgraph graph, Map<List<Object>, Ranges> ranges) {
+    if (ranges.isEmpty()) return graph;
+    List<Slot> tensors =
+        graph.tensors().stream()
+            .map(
+                each ->
+                    each.with(ranges.getOrDefault(List.of(each.name(), each.type()), Ranges.NONE)))
+            .toList();
+    return new Subgraph(graph.name(), tensors, graph.inputs(), graph.outputs(), graph.operators());
+  }
+
+  /** The versions are by name and options, and by name alone for options that were written anew. */
+  private static Subgraph withCustomVersions(Subgraph graph, Map<List<Object>, Integer> versions) {
     List<Operator> operators =
         graph.operators().stream()
             .map(
                 o ->
                     new Operator(
                         o.options(),
-                        versions.getOrDefault(o.customName(), o.version()),
+                        versions.getOrDefault(
+                            List.of(o.customName(), o.customOptions()),
+                            versions.getOrDefault(List.of(o.customName()), o.version())),
                         o.inputs(),
                         o.outputs(),
                         o.customName(),

@@ -105,6 +105,7 @@ final class DeviceEncoders {
     boolean perChannel = isPerChannel(op.weights());
     if (plain.builtin().hasOption("asymmetric_quantize_inputs")) {
       boolean dense = op.op() instanceof FullyConnected;
+      Encoding.require(op.asymmetric() || !op.hasBlocks(), "blocks with a symmetric input");
       return plain
           .with("asymmetric_quantize_inputs", op.asymmetric())
           .versionIf(op.asymmetric(), dense ? 9 : 4)

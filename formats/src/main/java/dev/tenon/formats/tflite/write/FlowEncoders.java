@@ -9,6 +9,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Foreign.Custom;
+import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.nn.Shapes.ShapeOf;
@@ -31,6 +32,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** Encoders of control flow, state and custom operators. */
@@ -146,6 +148,17 @@ final class FlowEncoders {
         all -> all.tensor().gather(Shape.of(kept.size()), i -> kept.get((int) i));
     Link.Table table = new Link.Table(distinct.apply(op.keys()), distinct.apply(op.values()));
     return Encoding.on(table, Builtin.HASHTABLE_FIND, op.queries(), op.otherwise());
+  }
+
+  @Encodes
+  static Encoding composite(NamedCall op, List<TensorType> results) {
+    Encoding.require(op.decomposition().captures().isEmpty(), "composite that captures values");
+    return Encoding.of(Builtin.STABLEHLO_COMPOSITE, op.inputs())
+        .with("name", op.name())
+        .with("version", op.version())
+        .with("attributes", LongStream.of(op.attributes().toLongs()).boxed().toList())
+        .with("attributes_format", op.format())
+        .linked(new Link.Callee("subgraph", op.decomposition()));
   }
 
   @Encodes

@@ -2,15 +2,21 @@ package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.Release;
+import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tflite.schema.Builtin;
+import dev.tenon.formats.tflite.schema.LiteModel;
+import dev.tenon.formats.tflite.schema.LiteModel.Operator;
+import dev.tenon.formats.tflite.schema.LiteModel.Slot;
+import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** When the runtime learnt to execute an operator. */
-final class KernelHistory {
+public final class KernelHistory {
   /**
    * A kernel that grew with no new operator version, and the first release known to have it. With
    * no builtin it stands for all.
@@ -38,6 +44,11 @@ final class KernelHistory {
               "2.7"),
           new Growth(
               Builtin.CONV_3D_TRANSPOSE, "with a bias", each -> each.input(3).isPresent(), "2.11"),
+          new Growth(
+              null,
+              "with a scale for each block",
+              each -> each.operands().stream().anyMatch(Legality::hasBlocks),
+              "2.20"),
           // Older kernels read the one scale that such weights do not have, and give wrong results.
           new Growth(
               Builtin.FULLY_CONNECTED,
@@ -51,7 +62,7 @@ final class KernelHistory {
               "2.7"));
 
   /** An operator, as a message names it, and the first release that executes it. */
-  record Need(String what, Release since) {}
+  public record Need(String what, Release since) {}
 
   private KernelHistory() {}
 
@@ -63,11 +74,38 @@ final class KernelHistory {
     };
   }
 
+  /** The first of the operators that need the newest runtime. */
+  public static Need newest(List<Subgraph> subgraphs) {
+    return subgraphs.stream()
+        .flatMap(graph -> graph.operators().stream().map(operator -> of(operator, graph)))
+        .reduce((first, next) -> first.since.isBefore(next.since) ? next : first)
+        .orElse(new Need("", Release.parse("1.5")));
+  }
+
+  private static Need of(Operator operator, Subgraph graph) {
+    Instruction instruction =
+        new Instruction(
+            operator.name(),
+            !operator.customName().isEmpty(),
+            operator.inputs().stream().map(index -> operand(graph, index)).toList(),
+            operator.outputs().stream().map(index -> graph.tensors().get(index).type()).toList(),
+            operator.options()::numberIfAny);
+    return of(operator.builtin(), operator.version(), instruction);
+  }
+
+  private static Optional<Value> operand(Subgraph graph, int index) {
+    if (index == LiteModel.ABSENT) return Optional.empty();
+    Slot slot = graph.tensors().get(index);
+    return Optional.of(slot.data() == null ? Value.parameter(slot.type()) : Value.of(slot.data()));
+  }
+
   static Need of(Builtin builtin, int version, Instruction instruction) {
     Need need =
         new Need(
-            builtin + (version > 1 ? " version " + version : ""),
+            instruction.name() + " version " + version,
             Release.parse(Legality.since(builtin, version)));
+    // Tenon does not know a custom operator's history, and a damaged one may lack its tensors.
+    if (instruction.custom() || instruction.results().isEmpty()) return need;
     for (Growth growth : UNVERSIONED) {
       if ((growth.builtin != null && growth.builtin != builtin) || !growth.needs.test(instruction))
         continue;

@@ -4,21 +4,20 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.formats.tflite.schema.Buffers;
 import dev.tenon.formats.tflite.schema.Builtin;
-import dev.tenon.formats.tflite.schema.LiteModel;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
-import java.util.Arrays;
-import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
@@ -56,6 +55,7 @@ public final class Legality {
     for (int i = 0; i < encoding.inputs().size(); i++) {
       List<String> allowed = row.get("in" + i);
       Optional<Value> input = encoding.inputs().get(i);
+      if (input.isPresent() && hasBlocks(input.get())) checkBlocks(builtin, i, input.get());
       if (allowed != null && input.isPresent())
         version = Math.max(version, typeVersion(builtin, allowed, input.get().type()));
     }
@@ -83,6 +83,23 @@ public final class Legality {
     return version;
   }
 
+  static boolean hasBlocks(Value value) {
+    Quantization q = value.type().quantization();
+    return q != null && q.blockSize() > 0;
+  }
+
+  /** A composite only passes its inputs on. */
+  private static void checkBlocks(Builtin builtin, int position, Value input) {
+    boolean weights =
+        position == 1
+            && input.dtype() == DType.I4
+            && (builtin == Builtin.FULLY_CONNECTED || builtin == Builtin.EMBEDDING_LOOKUP);
+    Encoding.require(
+        input.isConstant() && (weights || builtin == Builtin.STABLEHLO_COMPOSITE),
+        builtin + " for " + input.dtype() + " in blocks");
+    Buffers.checkBlocks(input.type());
+  }
+
   private static int typeVersion(Builtin builtin, List<String> allowed, TensorType type) {
     String name = (type.isQuantized() ? "q" : "") + type.dtype();
     Optional<String> found = allowed.stream().filter(cell -> key(cell).equals(name)).findFirst();
@@ -98,28 +115,10 @@ public final class Legality {
     return cell.contains(":") ? Integer.parseInt(cell.substring(cell.indexOf(':') + 1)) : 1;
   }
 
-  /** The oldest runtime that has all the operators, as far as the table knows them. */
-  public static String leastRuntime(List<LiteModel.Subgraph> subgraphs) {
-    Function<String, int[]> parts =
-        version -> Stream.of(version.split("\\.")).mapToInt(Integer::parseInt).toArray();
-    return subgraphs.stream()
-        .flatMap(graph -> graph.operators().stream())
-        .flatMap(
-            operator ->
-                TABLE
-                    .getOrDefault(operator.builtin(), Map.of())
-                    .getOrDefault("since", List.of())
-                    .stream()
-                    .limit(Math.max(0, operator.version())))
-        .distinct()
-        .max(Comparator.comparing(parts, Arrays::compare))
-        .orElse("1.5.0");
-  }
-
   /** The first runtime that has this version of the operator. */
   static String since(Builtin builtin, int version) {
     List<String> releases =
         TABLE.getOrDefault(builtin, Map.of()).getOrDefault("since", List.of("1.5.0"));
-    return releases.get(Math.min(version, releases.size()) - 1);
+    return releases.get(Math.clamp(version, 1, releases.size()) - 1);
   }
 }

@@ -3,6 +3,7 @@ package dev.tenon.formats.tflite.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.alternative.Alternatives;
+import dev.tenon.core.build.Inlining;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.OperatorSet;
@@ -24,7 +25,7 @@ import dev.tenon.core.table.Row;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.WriteOptions;
-import dev.tenon.formats.tflite.schema.Options;
+import dev.tenon.formats.tflite.schema.Builtin;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -66,6 +67,13 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     return hardware != null && hardware.standalone();
   }
 
+  /** Whether a composite can be written. If not, its decomposition takes its place. */
+  public boolean hasComposites() {
+    return !isStandalone()
+        && (runtime == null
+            || !runtime.isBefore(Release.parse(Legality.since(Builtin.STABLEHLO_COMPOSITE, 1))));
+  }
+
   /** Rewrites what the target lacks. An op that cannot be helped stays. */
   public Program legalize(Program program) {
     return legalize(XnnpackGuards.rewriter().apply(program), _ -> false);
@@ -75,7 +83,9 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   public Program legalize(Program program, Predicate<Op> spared) {
     if (equals(STOCK)) return Expansions.rewriter(spared).apply(program);
     // The stock way to change a scale uses casts that few others have, so the fitter chooses one.
-    Program stock = Expansions.rewriter(spared.or(op -> op instanceof Requantize)).apply(program);
+    Program stock =
+        Expansions.rewriter(spared.or(op -> op instanceof Requantize))
+            .apply(hasComposites() ? program : program.mapBodies(Inlining::apply));
     return stock.mapBodies(
         body -> {
           // Floats are only for what must change; a delegate can leave an operator to the CPU.
@@ -130,7 +140,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
               return Code.NOT_CONVERTIBLE
                   .refuse(
                       "%s needs runtime %s, and cannot be rewritten for %s",
-                      need.what(), least, requireNonNull(runtime))
+                      need.what().replaceFirst(" version 1$", ""), least, requireNonNull(runtime))
                   .hint("use --min-runtime " + least + " or later, or change that part");
             })
         .or(
@@ -181,7 +191,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     Fitter exact = new Fitter(Rules.EXACT, this::isAllowed);
     for (Block body :
         Expansions.rewriter(op -> op instanceof Requantize)
-            .apply(RecurrentEncoders.internalize(program))
+            .apply(RecurrentEncoders.internalize(program.mapBodies(Inlining::apply)))
             .bodies()) {
       body.walk(
           each -> {
@@ -251,32 +261,19 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
 
   private static Instruction instruction(Encoding encoding, List<TensorType> results) {
     boolean custom = !encoding.customName().isEmpty();
-    Options options = encoding.options();
     return new Instruction(
         custom ? encoding.customName() : encoding.builtin().name(),
         custom,
         encoding.inputs(),
         results,
-        name ->
-            encoding.builtin().hasOption(name)
-                    && options.values().getOrDefault(name, 0) instanceof Number
-                ? Optional.of(options.number(name))
-                : Optional.empty());
+        encoding.options()::numberIfAny);
   }
 
   /** Whether the operator applies a clamp itself. Others have the option too, but ignore it. */
   boolean fuses(Encoding encoding) {
     return switch (encoding.builtin()) {
-      case ADD,
-          SUB,
-          MUL,
-          DIV,
-          CONV_2D,
-          DEPTHWISE_CONV_2D,
-          FULLY_CONNECTED,
-          MAX_POOL_2D,
-          AVERAGE_POOL_2D ->
-          true;
+      case ADD, SUB, MUL, DIV, CONV_2D, DEPTHWISE_CONV_2D, MAX_POOL_2D, AVERAGE_POOL_2D -> true;
+      case FULLY_CONNECTED -> !Legality.hasBlocks(encoding.inputs().get(1).orElseThrow());
       case TRANSPOSE_CONV -> equals(STOCK); // Older runtimes and delegates may not.
       default -> false;
     };

@@ -75,7 +75,8 @@ public final class LiteWriter {
         file.finish().stream()
             .map(graph -> target.isStandalone() ? Schedule.of(graph) : graph)
             .toList();
-    byte[] version = Arrays.copyOf(Legality.leastRuntime(subgraphs).getBytes(UTF_8), VERSION_BYTES);
+    String least = KernelHistory.newest(subgraphs).since().toString();
+    byte[] version = Arrays.copyOf(least.getBytes(UTF_8), VERSION_BYTES);
     Tensor metadata =
         Tensor.wrap(TensorType.of(DType.U8, VERSION_BYTES), MemorySegment.ofArray(version));
     return new LiteModel(

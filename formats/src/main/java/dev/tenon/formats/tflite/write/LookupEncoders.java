@@ -18,7 +18,7 @@ final class LookupEncoders {
         op.ids().rank() == 1 && op.table().rank() >= 2, "EMBEDDING_LOOKUP but of a vector of ids");
     Quantization q = op.table().type().quantization();
     Encoding.require(
-        q != null && q.axis() <= 0 && q.blockSize() == 0,
+        q != null && (q.axis() <= 0 || q.blockSize() > 0),
         "EMBEDDING_LOOKUP with scales that vary within a row");
     return Encoding.of(Builtin.EMBEDDING_LOOKUP, op.ids(), op.table())
         .versionIf(q != null && q.axis() == 0, 4);

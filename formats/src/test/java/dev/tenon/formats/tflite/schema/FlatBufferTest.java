@@ -23,6 +23,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -154,11 +155,49 @@ final class FlatBufferTest {
     MemorySegment file =
         Arena.ofAuto().allocate(bytes.length, 64).copyFrom(MemorySegment.ofArray(bytes));
     LiteModel parsed = LiteParser.parse(file);
-    assertThat(parsed).isEqualTo(model(tensors));
+    assertThat(parsed.subgraphs()).isEqualTo(model(tensors).subgraphs());
+    assertThat(parsed.appendix()).isEqualTo(Appendix.NONE);
     assertThat(Stream.of(0, 1, 2).map(i -> data(parsed, i).bytes().address() % 16))
         .containsOnly(0L);
     assertThat(data(parsed, 1).bytes().address()).isEqualTo(data(parsed, 2).bytes().address());
     assertThat(bytes(model(tensors), limit)).isEqualTo(bytes);
+  }
+
+  /** LiteRT reads metadata only from a vector, and skips its verifier if it finds the key. */
+  @Test
+  void aLargeFileKeepsItsMetadataInVectorsAndSaysWhereItsBuffersAre() throws IOException {
+    byte[] bytes = bytes(model(List.of(constant("x", WEIGHTS))), 100);
+    FlatTable root = FlatTable.root(ByteBuffer.wrap(bytes));
+    assertThat(root.tables(6))
+        .extracting(
+            entry -> entry.string(0) + "=" + root.tables(4).get(entry.integer(1, 0)).string(0))
+        .containsExactly("note=\1\2\3", "buffer_location=outside flatbuffers");
+    assertThat(root.tables(4).getLast().longInteger(2)).isEqualTo(WEIGHTS.type().byteSize());
+    LiteModel small = roundTrip(LiteParser.parse(MemorySegment.ofArray(bytes)));
+    assertThat(small.metadata()).containsOnlyKeys("note");
+  }
+
+  @Test
+  void metadataWithNoNameComesBack() throws IOException {
+    LiteModel plain = model(List.of(constant("x", WEIGHTS)));
+    Appendix appendix =
+        new Appendix(Map.of(), List.of(Tensor.vector(DType.U8, 9)), Operator.NO_BYTES, List.of());
+    LiteModel model =
+        new LiteModel(
+            plain.subgraphs(), List.of(), plain.metadata(), "", Operator.NO_BYTES, appendix);
+    assertThat(roundTrip(model)).isEqualTo(model);
+  }
+
+  @Test
+  void aFieldOfANewerSchemaIsNoticed() {
+    FlatBuilder out = new FlatBuilder();
+    int graphs = out.createVectorOfTables(new int[] {out.table().integer(6, 1, 0).end()});
+    out.finish(
+        out.table().integer(0, LiteSerializer.SCHEMA_VERSION, 0).offset(2, graphs).end(),
+        LiteParser.MAGIC);
+    assertThat(
+            LiteParser.parse(MemorySegment.ofArray(out.sizedByteArray())).appendix().unwritable())
+        .containsExactly("a field of a subgraph that is newer than Tenon");
   }
 
   @Test
@@ -252,15 +291,18 @@ final class FlatBufferTest {
         .hasMessageContaining("its references written out");
   }
 
-  @Test
-  void readsBlockwiseScalesAndTwoBitIntegers() {
+  /** A FlatBuffer leaves out a field that is 0, so that case has no zero_points at all. */
+  @ParameterizedTest
+  @ValueSource(ints = {-1, 0})
+  void readsBlockwiseScalesAndTwoBitIntegers(int zeroPoints) {
     Tensor weights =
         handmade(
             List.of(
                 Tensor.vector(DType.U8, 0b10_11_00_01),
                 Tensor.ofDoubles(TensorType.of(DType.F16, 2), i -> i + 1.0)),
             out -> {
-              int blocks = out.table().integer(0, 1, 0).integer(1, -1, 0).integer(2, 2, 0).end();
+              int blocks =
+                  out.table().integer(0, 1, 0).integer(1, zeroPoints, 0).integer(2, 2, 0).end();
               int quantization = out.table().smallInteger(4, 2, 0).offset(5, blocks).end();
               return List.of(
                   out.table()
