@@ -195,8 +195,8 @@ final class QuantizeCommandTest {
     assertThat(file("--quantize int16x8 --statistics @seen.npz")).isNotEqualTo(expected);
     assertRefused("--quantize int8 --statistics @data.npz", "does not hold calibration statistics");
     Npz.write(
-        folder.resolve("later.npz"), Map.of("tenon_statistics", Tensor.vector(DType.I64, 2, 0, 0)));
-    assertRefused("--quantize int8 --statistics @later.npz", "version 2");
+        folder.resolve("later.npz"), Map.of("tenon_statistics", Tensor.vector(DType.I64, 3, 0, 0)));
+    assertRefused("--quantize int8 --statistics @later.npz", "version 3");
     Files.writeString(folder.resolve("model.ir"), model().replace("20.0", "21.0"));
     assertRefused("--quantize int8 --statistics @seen.npz", "another model");
   }

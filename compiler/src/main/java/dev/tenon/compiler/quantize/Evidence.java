@@ -48,6 +48,10 @@ record Evidence(Dataflow flow, Statistics statistics) {
     return flow.key(value) + PEAKS;
   }
 
+  static boolean isPeaksKey(String key) {
+    return key.endsWith(PEAKS);
+  }
+
   Optional<Moments> moments(Operation operation, Patches patches) {
     return statistics.layer(flow.layerKey(operation)).filter(moments -> moments.describe(patches));
   }

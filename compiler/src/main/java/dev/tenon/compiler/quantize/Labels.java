@@ -13,9 +13,12 @@ import dev.tenon.core.nn.Elementwise.Clamp;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Weighted;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +31,8 @@ final class Labels {
   /** Of the nodes that were fused into a layer, the one that users think of it as. */
   private static final Pattern PRODUCT =
       Pattern.compile("(?i)(conv|matmul|einsum|depthwise|dot)[^/]*$");
+
+  private static final Pattern NUMBER = Pattern.compile("#(\\d{1,9})$");
 
   private final Map<String, Layer> owners = new LinkedHashMap<>();
   private final Program program;
@@ -89,6 +94,29 @@ final class Labels {
 
   static String label(Location labelled) {
     return paths(labelled).getLast();
+  }
+
+  /** A label without the number that tells it from others of the same name. */
+  static String stem(String label) {
+    return NUMBER.matcher(label).replaceFirst("");
+  }
+
+  static int number(String label) {
+    Matcher number = NUMBER.matcher(label);
+    return number.find() ? Integer.parseInt(number.group(1)) : 1;
+  }
+
+  /** All that a label or a recipe may call a part of the source, however it is optimized. */
+  static Set<String> names(Program source) {
+    Set<String> names = new HashSet<>();
+    for (Block body : source.bodies()) {
+      body.walk(
+          operation -> {
+            names.add(name(operation));
+            names.addAll(aliases(operation.location()));
+          });
+    }
+    return names;
   }
 
   /** The op whose layer a clamp or a move belongs to. */

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.compiler.quantize.Recipe.Choice;
 import dev.tenon.compiler.quantize.calibrate.Calibration;
 import dev.tenon.compiler.quantize.calibrate.Host;
-import dev.tenon.compiler.quantize.calibrate.Patches;
 import dev.tenon.compiler.quantize.calibrate.Sample;
 import dev.tenon.compiler.quantize.calibrate.Statistics;
 import dev.tenon.core.diagnostic.Location;
@@ -15,7 +14,6 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.table.Row;
@@ -106,8 +104,8 @@ public final class Quantizer {
     return labels.layers();
   }
 
-  /** Tells this model's statistics from those of another. */
-  public long fingerprint() {
+  /** Of the labels, ops and weights. Stored statistics hold it, so its formula must not change. */
+  long fingerprint() {
     CRC32 sum = new CRC32();
     for (Block body : model().bodies()) {
       body.walk(
@@ -137,45 +135,38 @@ public final class Quantizer {
             .sorted()
             .toList();
     Statistics gathered = new Statistics();
-    Set<String> watched = new HashSet<>();
+    Set<String> ranged = new HashSet<>();
+    Set<String> layers = new HashSet<>();
     for (DType storage : storages.isEmpty() ? List.of(DType.F32) : storages) {
-      Program lowered = lower(_ -> storage);
-      Dataflow flow = new Dataflow(lowered, _ -> storage);
-      Calibration calibration = new Calibration(lowered, gathered);
-      if (storage != DType.F32) watchRanges(calibration, flow, storage, watched);
-      for (Operation operation : flow.operations()) {
-        if (operation.op() instanceof Weighted layer
-            && layer.filter().isConstant()
-            && Dataflow.isReal(layer.input())
-            && !layer.input().isConstant()) {
-          String key = flow.layerKey(operation);
-          Patches.of(layer)
-              .filter(_ -> watched.add("layer " + key))
-              .ifPresent(patches -> calibration.watch(key, patches, span));
-        }
-      }
+      Watchlist list = watchlist(storage);
+      Calibration calibration = new Calibration(list.program(), gathered);
+      list.tensors()
+          .forEach(
+              (key, value) -> {
+                if (ranged.add(key)) calibration.watch(key, value);
+              });
+      list.peaks()
+          .forEach(
+              (key, value) -> {
+                if (ranged.add(key)) calibration.watchPeaks(key, value);
+              });
+      list.layers()
+          .forEach(
+              (key, patches) -> {
+                if (layers.add(key)) calibration.watch(key, patches, span);
+              });
       calibration.run(samples, host);
     }
     return gathered;
   }
 
-  private void watchRanges(
-      Calibration calibration, Dataflow flow, DType storage, Set<String> watched) {
-    for (Value value : flow.activations()) {
-      Operation producer = value.operation();
-      boolean hidden =
-          producer != null
-              && target
-                  .kernel(producer.op(), storage)
-                  .flatMap(kernel -> Selection.fusedClamp(producer, kernel, flow))
-                  .isPresent();
-      String key = flow.key(value);
-      if (!hidden && Dataflow.origin(value) == value && watched.add(key))
-        calibration.watch(key, value);
-      String peaks = Evidence.peaksKey(flow, value);
-      if (flow.soleUser(value).filter(Dataflow::isSoftmax).isPresent() && watched.add(peaks))
-        calibration.watchPeaks(peaks, value);
-    }
+  Watchlist watchlist(DType storage) {
+    return Watchlist.of(lower(_ -> storage), target, storage);
+  }
+
+  /** The layer of an operation of the lowered model. */
+  Layer layer(Operation operation) {
+    return labels.layer(operation.location());
   }
 
   public Result apply(Recipe recipe) {

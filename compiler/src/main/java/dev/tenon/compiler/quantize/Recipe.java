@@ -2,6 +2,7 @@ package dev.tenon.compiler.quantize;
 
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.diagnostic.Spelling;
+import dev.tenon.core.ir.Program;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
@@ -10,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -43,6 +45,35 @@ public record Recipe(Choice otherwise, SequencedMap<String, Choice> layers) {
     Set<Precision> all = EnumSet.of(otherwise.precision());
     layers.values().forEach(choice -> all.add(choice.precision()));
     return all;
+  }
+
+  /**
+   * The entries that name a part of the source of which the optimizer left no layer. A recipe that
+   * another release saved may have such entries.
+   */
+  public List<String> obsolete(List<Layer> all, Program source) {
+    Set<String> present = all.stream().map(Layer::name).collect(Collectors.toSet());
+    List<String> unmatched =
+        layers.keySet().stream()
+            .filter(
+                entry ->
+                    !present.contains(entry)
+                        && all.stream().noneMatch(layer -> layer.matches(entry)))
+            .toList();
+    if (unmatched.isEmpty()) return unmatched;
+    Layer whole =
+        new Layer(
+            "",
+            Stream.concat(Labels.names(source).stream(), present.stream().map(Labels::stem))
+                .toList(),
+            0);
+    return unmatched.stream().filter(entry -> whole.matches(Labels.stem(entry))).toList();
+  }
+
+  public Recipe without(List<String> entries) {
+    SequencedMap<String, Choice> fewer = new LinkedHashMap<>(layers);
+    entries.forEach(fewer::remove);
+    return new Recipe(otherwise, fewer);
   }
 
   /** The choice for each of a model's layers. Refuses the entries that match none. */

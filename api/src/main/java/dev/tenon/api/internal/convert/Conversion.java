@@ -274,7 +274,8 @@ public final class Conversion {
             new Background<>(() -> checker == null ? TURNED_OFF : checker.check(() -> optimized));
         Runners runners = new Runners(Kernels.AUTO);
         Draft draft = new Draft(output)) {
-      Quantizing quantizing = new Quantizing(annotated, quantize, destination, runners.host());
+      Quantizing quantizing =
+          new Quantizing(source, annotated, quantize, destination, runners.host());
       Verdict verdict = inFloats.get();
       if (verdict instanceof Verdict.Differs)
         return new Report(verdict, List.of(), events, Optional.empty());
@@ -322,14 +323,12 @@ public final class Conversion {
       Path samples,
       Path statistics,
       QuantizeOptions.Progress progress) {
+    Program source =
+        Assertions.removed(ModelFile.find(model).read(read, OutputFormat.TFLITE), Assert.class);
     Quantizer quantizer =
-        new Quantizer(
-            Passes.optimize(
-                Assertions.removed(
-                    ModelFile.find(model).read(read, OutputFormat.TFLITE), Assert.class)),
-            target(OutputFormat.TFLITE, LiteTarget.STOCK));
+        new Quantizer(Passes.optimize(source), target(OutputFormat.TFLITE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
-      StatisticsFile.gather(quantizer, samples, runners.host(), progress, statistics);
+      StatisticsFile.gather(source, quantizer, samples, runners.host(), progress, statistics);
     }
   }
 

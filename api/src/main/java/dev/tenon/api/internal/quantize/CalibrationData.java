@@ -117,15 +117,9 @@ final class CalibrationData {
   }
 
   private static List<Path> list(Path path) {
-    if (!Files.isDirectory(path)) return List.of(path);
-    try (Stream<Path> entries = Files.list(path)) {
-      return entries
-          .filter(each -> each.getFileName().toString().matches("(?i)[^.].*\\.np[yz]"))
-          .sorted()
-          .toList();
-    } catch (IOException e) {
-      throw Disk.failure("read", path, e);
-    }
+    return Files.isDirectory(path)
+        ? Disk.list(path, name -> name.matches("(?i)[^.].*\\.np[yz]"))
+        : List.of(path);
   }
 
   private void read(LongSupplier position, Reading reading) {

@@ -6,6 +6,7 @@ import dev.tenon.api.internal.quantize.CalibrationData.Split;
 import dev.tenon.api.internal.verify.Background;
 import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.compiler.quantize.Layer;
+import dev.tenon.compiler.quantize.Portability;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
@@ -82,7 +83,11 @@ public final class Quantizing {
   private @Nullable Judge judge;
 
   public Quantizing(
-      Program optimized, QuantizeOptions options, Destination destination, Host host) {
+      Program source,
+      Program optimized,
+      QuantizeOptions options,
+      Destination destination,
+      Host host) {
     this.options = options;
     this.destination = destination;
     this.host = host;
@@ -90,7 +95,7 @@ public final class Quantizing {
         new Quantizer(optimized, destination.target(), destination.ports().output());
     Recipe given =
         options.recipe() != null
-            ? RecipeFile.read(options.recipe())
+            ? withoutObsolete(RecipeFile.read(options.recipe()), untaught, source)
             : options.searches()
                 ? null
                 : Recipe.uniform(
@@ -108,7 +113,7 @@ public final class Quantizing {
                 options.calibration(), untaught.model(), split, this::warn, options.progress());
     Set<Precision> needed =
         mixes ? EnumSet.allOf(Precision.class) : requireNonNull(given).precisions();
-    quantizer = untaught.with(statistics(untaught, needed));
+    quantizer = untaught.with(statistics(source, untaught, needed));
     recipe = given != null ? given : search(options.maxError().orElseThrow());
     // The float model runs on the held-out samples while the weights are rounded.
     List<Sample> held =
@@ -135,24 +140,36 @@ public final class Quantizing {
     warnings.add(new Diagnostic(Code.QUANTIZATION, message, List.of(), null));
   }
 
+  private Recipe withoutObsolete(Recipe stored, Quantizer model, Program source) {
+    List<String> obsolete = stored.obsolete(model.layers(), source);
+    if (!obsolete.isEmpty())
+      warn(
+          "the optimizer leaves no layer for the recipe's "
+              + String.join(", ", obsolete)
+              + "; such entries are ignored");
+    return stored.without(obsolete);
+  }
+
   private List<Precision> ladder() {
     return options.strict() || destination.ports().hasInteger()
         ? Search.FOR_INTEGERS
         : Search.FOR_SIZE;
   }
 
-  private Statistics statistics(Quantizer model, Set<Precision> needed) {
-    long fingerprint =
-        options.statistics().isEmpty() && options.saveStatistics() == null
-            ? 0
-            : model.fingerprint();
-    Statistics statistics = StatisticsFile.read(options.statistics(), fingerprint);
-    Set<Precision> served =
-        options.saveStatistics() == null ? needed : EnumSet.allOf(Precision.class);
-    if (data != null && options.statistics().isEmpty())
-      statistics = model.calibrate(served, data::forCalibration, host);
-    if (options.saveStatistics() != null)
-      Npz.write(options.saveStatistics(), statistics.toArrays(fingerprint));
+  private Statistics statistics(Program source, Quantizer model, Set<Precision> needed) {
+    Statistics statistics;
+    if (options.statistics().isEmpty() && options.saveStatistics() == null) {
+      statistics =
+          data == null ? new Statistics() : model.calibrate(needed, data::forCalibration, host);
+    } else {
+      Portability portability = new Portability(source, model, host);
+      statistics =
+          data != null && options.statistics().isEmpty()
+              ? portability.calibrate(data::forCalibration)
+              : StatisticsFile.read(options.statistics(), portability);
+      if (options.saveStatistics() != null)
+        Npz.write(options.saveStatistics(), portability.sign(statistics).toArrays());
+    }
     if (!options.assumedRange().isEmpty())
       statistics.assume(options.assumedRange().getFirst(), options.assumedRange().getLast());
     return statistics;
@@ -290,18 +307,11 @@ public final class Quantizing {
           || (!options.searches() && result.noise().containsKey(layer)))
         listed.put(layer.name(), choice);
     }
-    Path file = destination.file();
-    Optional<Path> saved =
-        Optional.ofNullable(options.saveRecipe())
-            .or(
-                () ->
-                    options.searches()
-                        ? Optional.of(
-                            file.resolveSibling(
-                                file.getFileName().toString().replaceFirst("\\.[^.]*$", "")
-                                    + ".recipe.json"))
-                        : Optional.empty());
-    saved.ifPresent(path -> RecipeFile.write(path, new Recipe(recipe.otherwise(), listed)));
+    Recipe mixed = new Recipe(recipe.otherwise(), listed);
+    Optional<Path> saved = Optional.ofNullable(options.saveRecipe());
+    if (saved.isPresent()) RecipeFile.write(saved.get(), mixed);
+    else if (options.searches())
+      saved = Optional.of(RecipeFile.writeBeside(destination.file(), mixed, this::warn));
     String samples =
         fidelity.map(Fidelity::samples).orElse(0)
             + (data == null

@@ -9,13 +9,19 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.Ledger;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.function.Consumer;
+import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
 
 /** A {@link Recipe} as JSON. A choice is a precision, and then " per-tensor" if its weights are. */
@@ -24,6 +30,7 @@ final class RecipeFile {
   private static final String MARK = "tenon_recipe";
   private static final String DEFAULT = "default";
   private static final String LAYERS = "layers";
+  private static final String CHECKSUM = "checksum";
   private static final String PER_TENSOR = " per-tensor";
 
   private RecipeFile() {}
@@ -55,7 +62,7 @@ final class RecipeFile {
           .refuse("the recipe has version %s, but this Tenon reads version %d", version, VERSION)
           .hint("upgrade Tenon");
     }
-    List<String> keys = List.of(MARK, DEFAULT, LAYERS);
+    List<String> keys = List.of(MARK, DEFAULT, LAYERS, CHECKSUM);
     for (Object key : fields.keySet()) {
       if (!keys.contains(key)) throw Spelling.unknown("key", String.valueOf(key), keys);
     }
@@ -87,17 +94,62 @@ final class RecipeFile {
   }
 
   static void write(Path file, Recipe recipe) {
+    write(file, text(fields(recipe)));
+  }
+
+  /**
+   * Saves a recipe that the user gave no name for, as NAME.recipe.json beside the model. It may
+   * replace only such a recipe that nobody has edited, and otherwise takes a number.
+   */
+  static Path writeBeside(Path model, Recipe recipe, Consumer<String> warn) {
+    String stem = model.getFileName().toString().replaceFirst("\\.[^.]*$", "");
+    Path usual = model.resolveSibling(stem + ".recipe.json");
+    Path file = usual;
+    for (int number = 2; !isReplaceable(file); number++)
+      file = model.resolveSibling(stem + "." + number + ".recipe.json");
+    if (!file.equals(usual))
+      warn.accept(usual + " may have been edited, so it is kept and the recipe is in " + file);
+    write(file, withChecksum(recipe));
+    return file;
+  }
+
+  private static boolean isReplaceable(Path file) {
+    if (!Files.exists(file, LinkOption.NOFOLLOW_LINKS)) return true;
+    try {
+      // Looking at the file does not make it an input, so this has a ledger of its own.
+      return Ledger.keeping(() -> Disk.text(file).equals(withChecksum(read(file))));
+    } catch (Refusal notARecipe) {
+      return false;
+    }
+  }
+
+  private static String withChecksum(Recipe recipe) {
+    Map<String, Object> fields = fields(recipe);
+    CRC32 sum = new CRC32();
+    sum.update(text(fields).getBytes(StandardCharsets.UTF_8));
+    fields.put(CHECKSUM, Long.toHexString(sum.getValue()));
+    return text(fields);
+  }
+
+  private static Map<String, Object> fields(Recipe recipe) {
     Map<String, String> layers = new LinkedHashMap<>();
     recipe.layers().forEach((name, choice) -> layers.put(name, spell(choice)));
     Map<String, Object> fields = new LinkedHashMap<>();
     fields.put(MARK, VERSION);
     fields.put(DEFAULT, spell(recipe.otherwise()));
     fields.put(LAYERS, layers);
-    Disk.replace(
-        file,
-        out ->
-            out.write(
-                (JSON.std.with(JSON.Feature.PRETTY_PRINT_OUTPUT).asString(fields) + "\n")
-                    .getBytes(StandardCharsets.UTF_8)));
+    return fields;
+  }
+
+  private static String text(Map<String, Object> fields) {
+    try {
+      return JSON.std.with(JSON.Feature.PRETTY_PRINT_OUTPUT).asString(fields) + "\n";
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void write(Path file, String text) {
+    Disk.replace(file, out -> out.write(text.getBytes(StandardCharsets.UTF_8)));
   }
 }

@@ -8,6 +8,7 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.numpy.NpyRows;
 import dev.tenon.formats.numpy.Npz;
 import java.io.BufferedInputStream;
@@ -15,7 +16,6 @@ import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -136,7 +136,7 @@ final class SampleFile implements Closeable {
             : Objects.requireNonNullElseGet(zip.getEntry(name + ".npy"), () -> zip.getEntry(name));
     InputStream stream =
         zip == null
-            ? new BufferedInputStream(Files.newInputStream(file))
+            ? new BufferedInputStream(Disk.stream(file))
             : new CheckedInputStream(zip.getInputStream(entry), new CRC32());
     open.add(stream);
     return new Source(new NpyRows(stream), stream, entry == null ? 0 : entry.getCrc());

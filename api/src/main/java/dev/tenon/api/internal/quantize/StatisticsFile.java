@@ -1,18 +1,18 @@
 package dev.tenon.api.internal.quantize;
 
 import dev.tenon.api.internal.quantize.QuantizeOptions.Progress;
-import dev.tenon.compiler.quantize.Precision;
+import dev.tenon.compiler.quantize.Portability;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.calibrate.Host;
 import dev.tenon.compiler.quantize.calibrate.Sample;
 import dev.tenon.compiler.quantize.calibrate.Statistics;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.ir.Program;
 import dev.tenon.formats.numpy.Npz;
 import java.nio.file.Path;
-import java.util.EnumSet;
 import java.util.List;
-import java.util.Map;
+import java.util.function.BinaryOperator;
+import java.util.function.UnaryOperator;
 
 /** Calibration statistics on disk, which separate machines can gather and then merge. */
 public final class StatisticsFile {
@@ -20,7 +20,7 @@ public final class StatisticsFile {
 
   /** Saves what every mode needs to know of all the samples. */
   public static void gather(
-      Quantizer quantizer, Path samples, Host host, Progress progress, Path file) {
+      Program source, Quantizer quantizer, Path samples, Host host, Progress progress, Path file) {
     // A part of the data may well be small or uniform, so the warnings about that do not apply.
     CalibrationData data =
         new CalibrationData(
@@ -30,31 +30,30 @@ public final class StatisticsFile {
           data.forCalibration(action);
           if (!data.isShared()) data.heldOut().forEach(action);
         };
-    Statistics statistics = quantizer.calibrate(EnumSet.allOf(Precision.class), all, host);
-    Npz.write(file, statistics.toArrays(quantizer.fingerprint()));
+    Npz.write(file, new Portability(source, quantizer, host).calibrate(all).toArrays());
   }
 
-  /** The parts must be of one model. */
+  /** The parts must be of one model, optimized in one way. */
   public static void merge(List<Path> parts, Path file) {
-    Map<String, Tensor> first = Npz.read(parts.getFirst());
-    long model;
-    try {
-      model = Statistics.modelOf(first);
-    } catch (Refusal refusal) {
-      throw refusal.about(parts.getFirst());
-    }
-    Npz.write(file, read(parts, model).toArrays(model));
+    Npz.write(file, read(parts, part -> part, Statistics::mergeStored).toArrays());
   }
 
-  static Statistics read(List<Path> parts, long model) {
-    Statistics statistics = new Statistics();
+  /** The statistics of all the parts, for the model that is being quantized. */
+  static Statistics read(List<Path> parts, Portability model) {
+    return read(parts, model::adapt, Statistics::merge);
+  }
+
+  private static Statistics read(
+      List<Path> parts, UnaryOperator<Statistics> prepare, BinaryOperator<Statistics> merge) {
+    Statistics all = null;
     for (Path part : parts) {
       try {
-        statistics.merge(Statistics.of(Npz.read(part), model));
+        Statistics next = prepare.apply(Statistics.of(Npz.read(part)));
+        all = all == null ? next : merge.apply(all, next);
       } catch (Refusal refusal) {
         throw refusal.about(part);
       }
     }
-    return statistics;
+    return all == null ? new Statistics() : all;
   }
 }

@@ -71,7 +71,7 @@ public final class Calibration {
     return statistics.tensors.computeIfAbsent(key, _ -> new Distribution(shape));
   }
 
-  private void observe(Value value, Consumer<Tensor> observer) {
+  void observe(Value value, Consumer<Tensor> observer) {
     observers.computeIfAbsent(value, _ -> new ArrayList<>()).add(observer);
   }
 

@@ -11,7 +11,9 @@ import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.DoubleUnaryOperator;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 
@@ -25,6 +27,11 @@ public final class Distribution {
   private static final int MOST_COUNTED = 1024;
   private static final int MOST_LEVELS = 256;
   private static final int INFINITE = Float.floatToRawIntBits(Float.POSITIVE_INFINITY);
+
+  private static final int MAPPED_POINTS = 64;
+
+  /** A bin's middle times this is nearer to 0 than any number in the bin. */
+  private static final double BIN_MARGIN = 0.97;
 
   private final int channels;
 
@@ -43,11 +50,104 @@ public final class Distribution {
 
   /** For tensors of this shape, whose last axis holds the channels. */
   Distribution(Shape shape) {
-    boolean known = shape.rank() > 0 && shape.dim(-1).isStatic() && shape.size(-1) <= MOST_CHANNELS;
-    channels = known ? Math.max(1, (int) shape.size(-1)) : 1;
+    channels = channelsOf(shape);
     above = new int[Math.ceilDiv(LEAST_LANES, channels) * channels];
     below = new int[above.length];
     chunk = new int[above.length];
+  }
+
+  /** A function of a channel's number and of one of its elements. */
+  public interface ByChannel {
+    double apply(int channel, double x);
+  }
+
+  /** How many channels are told apart in tensors of the shape. */
+  public static int channelsOf(Shape shape) {
+    boolean known = shape.rank() > 0 && shape.dim(-1).isStatic() && shape.size(-1) <= MOST_CHANNELS;
+    return known ? Math.max(1, (int) shape.size(-1)) : 1;
+  }
+
+  /** With a range, and nothing known of how the numbers lie in it. */
+  public static Distribution between(double low, double high) {
+    Distribution range = ofManyLevels(1);
+    range.reach(0, low);
+    range.reach(0, high);
+    return range;
+  }
+
+  private static Distribution ofManyLevels(int channels) {
+    Distribution made = new Distribution(Shape.of(channels));
+    made.forgetLevels();
+    return made;
+  }
+
+  private void forgetLevels() {
+    IntStream.rangeClosed(0, MOST_LEVELS).forEach(i -> levels.add((float) i));
+  }
+
+  private void reach(int channel, double x) {
+    int bits = Float.floatToRawIntBits((float) x);
+    above[channel] = Math.max(above[channel], bits);
+    below[channel] = Math.max(below[channel], bits ^ Integer.MIN_VALUE);
+  }
+
+  /** Of all these together. Their channels are told apart only if they have equally many. */
+  public static Distribution union(List<Distribution> parts, boolean sameChannels) {
+    int count = parts.getFirst().channels;
+    boolean apart = sameChannels && parts.stream().allMatch(part -> part.channels == count);
+    Distribution all = new Distribution(Shape.of(apart ? count : 1));
+    for (Distribution part : parts) {
+      for (int c = 0; c < part.channels; c++) {
+        all.reach(apart ? c : 0, part.min(c));
+        all.reach(apart ? c : 0, part.max(c));
+      }
+      all.histogram.merge(part.histogram);
+      all.levels.addAll(part.levels);
+    }
+    return all;
+  }
+
+  /** A copy for the same numbers in a tensor of the shape. */
+  public Distribution forShape(Shape shape, boolean sameChannels) {
+    return union(List.of(this), sameChannels && channels == channelsOf(shape));
+  }
+
+  /** Of a function of each element; empty if that is not finite. */
+  public Optional<Distribution> map(DoubleUnaryOperator function) {
+    List<Bin> bins = bins();
+    // The extremes hold 0 even if no element came near it, so the histogram gives that end.
+    double low =
+        min() < 0 ? min() : BIN_MARGIN * bins.stream().mapToDouble(Bin::value).min().orElse(0);
+    double high =
+        max() > 0 ? max() : BIN_MARGIN * bins.stream().mapToDouble(Bin::value).max().orElse(0);
+    Distribution mapped = ofManyLevels(1);
+    for (int i = 0; i <= MAPPED_POINTS; i++)
+      mapped.reach(0, function.applyAsDouble(low + (high - low) * i / MAPPED_POINTS));
+    for (Bin bin : bins) {
+      double y = function.applyAsDouble(bin.value());
+      mapped.reach(0, y);
+      mapped.histogram.add(Float.floatToRawIntBits((float) y), (long) bin.count());
+    }
+    return Optional.of(mapped).filter(Distribution::isFinite);
+  }
+
+  /**
+   * Of a monotonic function for each channel. It is empty if the range would be set by a 0 that a
+   * channel's extremes hold, and that its elements may never come near.
+   */
+  public Optional<Distribution> mapChannels(ByChannel function) {
+    Distribution mapped = ofManyLevels(channels);
+    double certain = 0;
+    for (int c = 0; c < channels; c++) {
+      for (double x : new double[] {min(c), max(c)}) {
+        double y = function.apply(c, x);
+        mapped.reach(c, y);
+        if (x != 0) certain = Math.max(certain, Math.abs(y));
+      }
+    }
+    return mapped.isFinite() && mapped.magnitude() <= 2 * certain
+        ? Optional.of(mapped)
+        : Optional.empty();
   }
 
   public static Distribution of(Tensor tensor) {
@@ -106,14 +206,6 @@ public final class Distribution {
     for (int i = 0; i < above.length; i++)
       greatest = Math.max(greatest, Math.max(above[i], below[i]));
     return greatest;
-  }
-
-  void merge(Distribution other) {
-    Statistics.require(channels == other.channels);
-    Arrays.setAll(above, i -> Math.max(above[i], other.above[i]));
-    Arrays.setAll(below, i -> Math.max(below[i], other.below[i]));
-    histogram.merge(other.histogram);
-    levels.addAll(other.levels);
   }
 
   public boolean isFinite() {
@@ -199,9 +291,7 @@ public final class Distribution {
     }
     read.histogram = Histogram.of(arrays.apply("histogram"));
     for (float level : arrays.apply("levels").toFloats()) read.levels.add(level);
-    if (read.levels.isEmpty() && !read.histogram.bins().isEmpty()) {
-      IntStream.rangeClosed(0, MOST_LEVELS).forEach(i -> read.levels.add((float) i));
-    }
+    if (read.levels.isEmpty() && !read.histogram.bins().isEmpty()) read.forgetLevels();
     return read;
   }
 }

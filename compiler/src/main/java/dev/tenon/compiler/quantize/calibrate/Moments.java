@@ -56,9 +56,18 @@ public final class Moments {
     }
   }
 
+  Moments copy() {
+    Moments copy = new Moments(sums.length / depth, depth, span);
+    copy.merge(this);
+    return copy;
+  }
+
+  boolean hasLayoutOf(Moments other) {
+    return depth == other.depth && span == other.span && sums.length == other.sums.length;
+  }
+
   void merge(Moments other) {
-    Statistics.require(
-        depth == other.depth && span == other.span && sums.length == other.sums.length);
+    Statistics.require(hasLayoutOf(other));
     count += other.count;
     Arrays.setAll(sums, i -> sums[i] + other.sums[i]);
     for (int i = 0; i < products.length; i++) {

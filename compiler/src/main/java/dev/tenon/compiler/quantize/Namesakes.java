@@ -1,0 +1,319 @@
+package dev.tenon.compiler.quantize;
+
+import dev.tenon.compiler.quantize.calibrate.Distribution;
+import dev.tenon.compiler.quantize.calibrate.Entry;
+import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
+import dev.tenon.compiler.quantize.calibrate.Moments;
+import dev.tenon.compiler.quantize.calibrate.Patches;
+import dev.tenon.compiler.quantize.calibrate.Statistics;
+import dev.tenon.core.ir.Operation;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.Layers.FullyConnected;
+import dev.tenon.core.nn.Layers.MatMul;
+import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.nn.Weighted;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+
+/**
+ * Pairs the entries of stored statistics with those of a program by their labels. A label names the
+ * source's node whose result an op gives, so most survive a change of the optimizer. The exceptions
+ * are a layer, which keeps its name as it takes in the arithmetic around it; the numbers of labels
+ * that share a name; and the steps inside a decomposed op.
+ */
+final class Namesakes {
+  /** A key is a label, then the step inside the op or the layer's number, and then the result. */
+  private static final Pattern KEY =
+      Pattern.compile(
+          "(.*?)(~i\\d+~\\d+~[\\w.]+|~\\d+|)((?:\\(\\d+\\))?(?:~peaks)?)", Pattern.DOTALL);
+
+  /** Of the names in a file, the source must have this share. */
+  private static final double LEAST_KNOWN = 0.9;
+
+  private record Key(String label, String step, String result) {
+    static Key of(String key) {
+      Matcher parts = KEY.matcher(key);
+      return parts.matches()
+          ? new Key(parts.group(1), parts.group(2), parts.group(3))
+          : new Key(key, "", "");
+    }
+
+    String under(String other) {
+      return other + step + result;
+    }
+  }
+
+  private final Statistics stored;
+  private final Watchlist list;
+  private final boolean exact;
+  private final Labelled theirs;
+  private final Labelled ours;
+
+  /** For each of our labels, the stored one of the op with the same result. */
+  private final Map<String, String> results = new HashMap<>();
+
+  /** For each of our layers' labels, the stored one of the layer with the same input. */
+  private final Map<String, String> inputs = new HashMap<>();
+
+  private int layers;
+  private int contradicted;
+  private final Fit.Trend trend = new Fit.Trend();
+
+  /** With {@code exact}, the statistics are of the very program that the quantizer has. */
+  Namesakes(Statistics stored, Quantizer quantizer, Watchlist list, boolean exact) {
+    this.stored = stored;
+    this.list = list;
+    this.exact = exact;
+    theirs = new Labelled();
+    ours = new Labelled();
+    for (Entry entry : stored.entries()) {
+      if (!entry.key().startsWith(Statistics.SOURCE))
+        theirs.add(entry, stored.tensor(entry.key()).map(Distribution::channels).orElse(0));
+    }
+    list.entries()
+        .forEach(
+            (entry, value) -> {
+              // A file of version 1 has no entry for a piece of a join.
+              if (entry.kind() == Kind.LAYER
+                  || Evidence.isPeaksKey(entry.key())
+                  || value.producer() == null
+                  || !Dataflow.isPick(value.producer())
+                  || stored.fingerprints().source() != null)
+                ours.add(entry, Distribution.channelsOf(value.shape()));
+            });
+    if (exact) return;
+    for (String name : ours.byName.keySet()) {
+      if (!name.endsWith("+")) pair(name, name);
+    }
+    List<Runnable> checks = new ArrayList<>();
+    for (Operation operation : list.flow().operations()) {
+      if (isLayer(operation))
+        checks.add(followLayer(operation, quantizer.layer(operation).aliases()));
+    }
+    Map.copyOf(results).forEach((label, its) -> pair(label + "+", its + "+"));
+    checks.forEach(Runnable::run);
+  }
+
+  boolean areExact() {
+    return exact;
+  }
+
+  /** The stored entry that describes the same values, if the labels say so. */
+  Optional<Entry> of(Entry entry) {
+    Key key = Key.of(entry.key());
+    String label =
+        exact ? key.label() : (entry.kind() == Kind.LAYER ? inputs : results).get(key.label());
+    if (label == null) return Optional.empty();
+    boolean inside = entry.kind() == Kind.TENSOR && !key.step().isEmpty();
+    if (inside && !ours.steps(key.label(), key.step()).equals(theirs.steps(label, key.step())))
+      return Optional.empty();
+    return Optional.of(new Entry(entry.kind(), key.under(label))).filter(stored::has);
+  }
+
+  /**
+   * Whether the statistics can be of this model, whose source has these names. Where all labels are
+   * as they were, the optimizer cannot be why a layer does not fit.
+   */
+  boolean areOfOneModel(Set<String> names) {
+    List<String> given =
+        theirs.byName.keySet().stream().filter(name -> !name.endsWith("+")).toList();
+    long known =
+        given.stream()
+            .filter(name -> names.contains(name) || ours.byName.containsKey(name))
+            .count();
+    boolean sameLabels = theirs.labels().equals(ours.labels());
+    return (double) known >= LEAST_KNOWN * given.size()
+        && contradicted <= (sameLabels ? 0 : layers / 3)
+        && !trend.isAbsent();
+  }
+
+  /** Pairs the labels that share a name, which are numbered in the order that their ops run. */
+  private void pair(String ourName, String theirName) {
+    List<String> own = ours.named(ourName);
+    List<String> others = theirs.named(theirName);
+    if (own.isEmpty() || others.isEmpty()) return;
+    // However many ops one node becomes, the last of them gives its result.
+    if (own.size() != others.size() && isOneRun(own)) {
+      results.put(own.getLast(), others.getLast());
+      return;
+    }
+    boolean lone = own.size() == 1 && others.size() == 1;
+    Map<Integer, List<String>> alike =
+        others.stream().collect(Collectors.groupingBy(label -> lone ? 0 : theirs.channels(label)));
+    own.stream()
+        .collect(Collectors.groupingBy(label -> lone ? 0 : ours.channels(label)))
+        .forEach(
+            (channels, labels) -> {
+              List<String> its = alike.getOrDefault(channels, List.of());
+              for (int i = 0; its.size() == labels.size() && i < its.size(); i++)
+                results.put(labels.get(i), its.get(i));
+            });
+  }
+
+  private boolean isOneRun(List<String> labels) {
+    List<String> order =
+        list.flow().operations().stream()
+            .map(each -> Labels.label(each.location()))
+            .filter(label -> !Labels.stem(label).endsWith("+"))
+            .distinct()
+            .toList();
+    return order.indexOf(labels.getLast()) - order.indexOf(labels.getFirst()) < labels.size();
+  }
+
+  private static boolean isLayer(Operation operation) {
+    return (operation.op() instanceof Weighted layer && layer.filter().isConstant())
+        || (operation.op() instanceof MatMul product && product.rhs().isConstant());
+  }
+
+  /**
+   * Finds how much of the arithmetic around a layer the stored one had taken in: all that has no
+   * name in the file. Gives the check of the layer, to be run once all labels are paired.
+   */
+  private Runnable followLayer(Operation layer, List<String> aliases) {
+    Dataflow flow = list.flow();
+    String label = Labels.label(layer.location());
+    String its = results.get(label);
+    List<Operation> absorbed = new ArrayList<>();
+    for (Operation next = flow.soleUser(layer.result()).orElse(null);
+        next != null;
+        next = flow.soleUser(next.result()).orElse(null)) {
+      if (next.op() instanceof Reshapes) continue;
+      if (Scaling.of(next).isEmpty()) break;
+      String after = Labels.label(next.location());
+      boolean named = theirs.byName.containsKey(Labels.stem(after));
+      // In some formats a layer is named after the last node that it took in.
+      if (named && (its != null || !theirs.layers.contains(results.get(after)))) break;
+      absorbed.add(next);
+      if (named) {
+        its = results.get(after);
+        break;
+      }
+    }
+    // Ours may also have taken in nodes that the stored layer had before or after it.
+    List<String> taken =
+        aliases.stream()
+            .filter(
+                name ->
+                    theirs.named(name).size() == 1
+                        && (name.equals(label) || !ours.byName.containsKey(name)))
+            .map(name -> theirs.named(name).getFirst())
+            .toList();
+    if (its == null) its = taken.stream().filter(theirs.layers::contains).findFirst().orElse(null);
+    String end = Labels.label((absorbed.isEmpty() ? layer : absorbed.getLast()).location());
+    if (its == null) return () -> tally(layer, false);
+    results.remove(label);
+    results.put(end, absorbed.isEmpty() && taken.contains(its) ? taken.getLast() : its);
+    Operation before = Dataflow.origin(layer.operands().getFirst()).operation();
+    boolean sameInput =
+        taken.indexOf(its) <= 0
+            && (before == null
+                || Scaling.of(before).isEmpty()
+                || results.containsKey(Labels.label(before.location())));
+    if (sameInput) inputs.put(label, its);
+    return () -> check(layer, absorbed, end);
+  }
+
+  /** Unpairs a layer whose stored input and output do not fit its weights. */
+  private void check(Operation layer, List<Operation> absorbed, String end) {
+    Dataflow flow = list.flow();
+    if (!(layer.op() instanceof Weighted)) return;
+    String key = flow.layerKey(layer);
+    Patches patches = list.layers().get(key);
+    Moments moments =
+        of(new Entry(Kind.LAYER, key)).flatMap(entry -> stored.layer(entry.key())).orElse(null);
+    Value result = (absorbed.isEmpty() ? layer : absorbed.getLast()).result();
+    Operation clamp =
+        flow.soleUser(result)
+            .filter(user -> user.op() instanceof Clamp && find(result).isEmpty())
+            .orElse(null);
+    Distribution output = find(clamp == null ? result : clamp.result()).orElse(null);
+    if (patches == null || moments == null || output == null || !output.isFinite()) return;
+    List<Scaling> scalings = absorbed.stream().map(each -> Scaling.of(each).orElseThrow()).toList();
+    if (!result.dim(-1).equals(layer.result().dim(-1))) return;
+    Fit fit = Fit.of(patches, moments, scalings, clamp == null ? null : (Clamp) clamp.op(), output);
+    // Another layout before a flatten reorders the columns of a dense layer, and nothing else.
+    boolean reordered =
+        layer.op() instanceof FullyConnected dense
+            && dense.input().producer() instanceof Reshapes view
+            && view.input().rank() > 2
+            && !view.input().dim(-1).equals(dense.input().dim(-1));
+    if (!fit.holds()) inputs.remove(Labels.label(layer.location()));
+    if (reordered && moments.describe(patches) && !fit.holds()) return;
+    tally(layer, fit.holds());
+    if (!reordered) trend.add(fit.trend());
+    if (!fit.holds()) results.remove(clamp == null ? end : Labels.label(clamp.location()));
+  }
+
+  private Optional<Distribution> find(Value value) {
+    return of(new Entry(Kind.TENSOR, list.flow().key(value)))
+        .flatMap(entry -> stored.tensor(entry.key()));
+  }
+
+  private void tally(Operation layer, boolean fits) {
+    // A layer in a branch that no sample took is not in the file.
+    if (!fits
+        && list.program().bodies().stream().noneMatch(body -> body.operations().contains(layer)))
+      return;
+    layers++;
+    if (!fits) contradicted++;
+  }
+
+  /** The labels of one side. */
+  private static final class Labelled {
+    final Map<String, SortedMap<Integer, String>> byName = new LinkedHashMap<>();
+    final Set<String> layers = new HashSet<>();
+    private final Map<String, Set<String>> steps = new HashMap<>();
+    private final Map<String, Integer> channels = new HashMap<>();
+
+    void add(Entry entry, int count) {
+      Key key = Key.of(entry.key());
+      add(key.label());
+      if (entry.kind() == Kind.LAYER) layers.add(key.label());
+      else if (!key.step().isEmpty())
+        steps.computeIfAbsent(key.label(), _ -> new HashSet<>()).add(key.step());
+      else if (key.result().isEmpty()) channels.put(key.label(), count);
+    }
+
+    /** An op whose result a clamp hides is known by that clamp. */
+    private void add(String label) {
+      String name = Labels.stem(label);
+      byName.computeIfAbsent(name, _ -> new TreeMap<>()).put(Labels.number(label), label);
+      if (name.endsWith("+")) add(name.substring(0, name.length() - 1));
+    }
+
+    List<String> named(String name) {
+      return List.copyOf(byName.getOrDefault(name, Collections.emptySortedMap()).values());
+    }
+
+    Set<String> labels() {
+      return byName.values().stream()
+          .flatMap(each -> each.values().stream())
+          .collect(Collectors.toSet());
+    }
+
+    int channels(String label) {
+      return channels.getOrDefault(label, channels.getOrDefault(label + "+", 0));
+    }
+
+    /** The steps of an op for the type of activations that {@code step} is of. */
+    Set<String> steps(String label, String step) {
+      String storage = step.substring(0, step.indexOf('~', 1) + 1);
+      return steps.getOrDefault(label, Set.of()).stream()
+          .filter(each -> each.startsWith(storage))
+          .collect(Collectors.toSet());
+    }
+  }
+}
