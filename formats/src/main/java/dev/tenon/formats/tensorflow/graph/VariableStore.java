@@ -106,7 +106,7 @@ public final class VariableStore {
 
   public void write(String name, Value value, Builder b) {
     if (initializer != null) {
-      if (!b.equals(initializer)) {
+      if (b != initializer) {
         throw Code.UNSUPPORTED_OP
             .refuse("the model's initialization assigns '%s' inside a loop or a branch", name)
             .hint("run that before saving, so that the checkpoint has the result");

@@ -164,7 +164,7 @@ final class TableOps {
       else if (type == DType.F32) out.setDouble(i, Float.parseFloat(cell));
       // TensorFlow adds the offset to line numbers and to int32 cells, but not to int64 cells.
       else if (type == DType.I32 && index != LINE_NUMBER)
-        out.setLong(i, (int) (Integer.parseInt(cell.strip()) + offset));
+        out.setLong(i, Integer.parseInt(cell.strip()) + offset);
       else if (type.isFloat()) out.setDouble(i, Double.parseDouble(cell));
       else out.setLong(i, Long.parseLong(cell.strip()));
     }
