@@ -1,28 +1,14 @@
 package dev.tenon.cli;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import java.awt.color.ColorSpace;
-import java.awt.image.BufferedImage;
-import java.awt.image.ComponentColorModel;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.Iterator;
 import java.util.stream.IntStream;
-import javax.imageio.ImageIO;
-import javax.imageio.ImageReader;
-import javax.imageio.stream.FileImageInputStream;
-import javax.imageio.stream.ImageInputStream;
-import org.jspecify.annotations.Nullable;
 
 /** An image file, as the input of a model. */
 final class Picture {
-  private static final long MOST_PIXELS = 1L << 27;
-  private static final int ALPHA = 3;
-
   /** The shares of red, green and blue in grey, from ITU-R BT.601. */
   private static final double[] LUMA = {0.299, 0.587, 0.114};
 
@@ -38,49 +24,14 @@ final class Picture {
     }
   }
 
-  private final BufferedImage image;
+  private final Pixels image;
 
-  private Picture(BufferedImage image) {
+  private Picture(Pixels image) {
     this.image = image;
   }
 
   static Picture read(Path file) {
-    try (ImageInputStream in = new FileImageInputStream(file.toFile())) {
-      Iterator<ImageReader> readers = ImageIO.getImageReaders(in);
-      if (!readers.hasNext()) {
-        throw Code.WRONG_FORMAT
-            .refuse("%s is neither NumPy data nor an image", file)
-            .hint("give a .npz, .npy, .png, .jpg, .gif, .bmp or .tiff file");
-      }
-      ImageReader reader = readers.next();
-      try {
-        reader.setInput(in);
-        // The JPEG reader fills what is missing with grey, and only warns.
-        reader.addIIOReadWarningListener(
-            (_, warning) -> {
-              if (warning.matches("(?is).*(truncated|premature|corrupt).*"))
-                throw damaged(file, warning);
-            });
-        if ((long) reader.getWidth(0) * reader.getHeight(0) > MOST_PIXELS)
-          throw Code.LIMIT
-              .refuse("%s has more than %,d pixels", file, MOST_PIXELS)
-              .hint("scale it down");
-        return new Picture(reader.read(0));
-      } finally {
-        reader.dispose();
-      }
-    } catch (Refusal refusal) {
-      throw refusal;
-    } catch (IOException | RuntimeException e) {
-      // Damage makes the JDK's readers throw unchecked exceptions too.
-      throw damaged(file, e.getMessage());
-    }
-  }
-
-  private static Refusal damaged(Path file, @Nullable String cause) {
-    return Code.DAMAGED_FILE
-        .refuse("the image %s cannot be decoded (%s)", file, cause)
-        .hint("copy or save it again");
+    return new Picture(ImageFile.read(file));
   }
 
   /**
@@ -106,9 +57,9 @@ final class Picture {
               "an image needs one sample of a height, a width and 1, 3 or 4 channels; give other data as a .npy file");
     }
     Arrays.fill(sizes, 0, batches, 1);
-    if (sizes[spatial] < 0) sizes[spatial] = image.getHeight();
-    if (sizes[spatial + 1] < 0) sizes[spatial + 1] = image.getWidth();
-    if ((double) sizes[spatial] * (double) sizes[spatial + 1] > MOST_PIXELS)
+    if (sizes[spatial] < 0) sizes[spatial] = image.height();
+    if (sizes[spatial + 1] < 0) sizes[spatial + 1] = image.width();
+    if ((double) sizes[spatial] * (double) sizes[spatial + 1] > ImageFile.MOST_PIXELS)
       throw Code.LIMIT.refuse(
           "an input of the shape %s is too large for an image", Arrays.toString(sizes));
     int height = (int) sizes[spatial];
@@ -117,12 +68,12 @@ final class Picture {
     int stride = last ? 1 : height * width;
     float[] pixels = new float[height * width * channels];
     for (int channel = 0; channel < channels; channel++) {
-      float[] wide = resampleRows(plane(channel, channels), image.getHeight(), width);
+      float[] wide = resampleRows(plane(channel, channels), image.height(), width);
       float[] plane = resampleRows(wide, width, height);
       for (int i = 0; i < plane.length; i++)
         pixels[last ? i * channels + channel : channel * stride + i] = plane[i];
     }
-    boolean same = width == image.getWidth() && height == image.getHeight();
+    boolean same = width == image.width() && height == image.height();
     return new Fitted(
         Tensor.floats(Shape.of(sizes), pixels),
         channels,
@@ -130,9 +81,9 @@ final class Picture {
         same
             ? ""
             : "the image is resized from "
-                + image.getWidth()
+                + image.width()
                 + "x"
-                + image.getHeight()
+                + image.height()
                 + " to "
                 + width
                 + "x"
@@ -144,31 +95,15 @@ final class Picture {
   }
 
   private float[] plane(int channel, int channels) {
-    int width = image.getWidth();
-    float[] plane = new float[width * image.getHeight()];
-    boolean grey =
-        image.getColorModel() instanceof ComponentColorModel model
-            && model.getColorSpace().getType() == ColorSpace.TYPE_GRAY;
-    if (grey && channel != ALPHA) {
-      // getRGB takes stored greys for linear ones, and would brighten them.
-      image.getRaster().getSamples(0, 0, width, image.getHeight(), 0, plane);
-      double scale = 255 / (Math.pow(2, image.getColorModel().getComponentSize(0)) - 1);
-      for (int i = 0; i < plane.length; i++) plane[i] = (float) (plane[i] * scale);
-      return plane;
-    }
-    for (int i = 0; i < plane.length; i++) {
-      int argb = image.getRGB(i % width, i / width);
-      plane[i] =
-          channels > 1
-              ? part(argb, channel)
-              : (float)
-                  (LUMA[0] * part(argb, 0) + LUMA[1] * part(argb, 1) + LUMA[2] * part(argb, 2));
-    }
-    return plane;
-  }
-
-  private static int part(int argb, int channel) {
-    return (argb >>> (channel == ALPHA ? 24 : 16 - 8 * channel)) & 0xff;
+    if (channels > 1) return image.plane(channel);
+    Pixels.Samples colours = image.samples();
+    Pixels.Samples grey =
+        (x, y, _) ->
+            (float)
+                (LUMA[0] * colours.at(x, y, 0)
+                    + LUMA[1] * colours.at(x, y, 1)
+                    + LUMA[2] * colours.at(x, y, 2));
+    return new Pixels(image.width(), image.height(), grey).plane(0);
   }
 
   /**
