@@ -1,6 +1,7 @@
 package dev.tenon.spark;
 
 import dev.tenon.api.Converter;
+import dev.tenon.api.Diagnostic;
 import dev.tenon.api.TenonException;
 import dev.tenon.spark.RowReader.Sample;
 import java.io.IOException;
@@ -10,6 +11,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -21,6 +24,9 @@ import org.apache.spark.sql.Row;
 record Calibration(Shipment shipment, RowReader reader) implements Serializable {
   /** Stands for the statistics of no rows. */
   private static final byte[] NONE = {};
+
+  /** The converter counts its samples, which are this partition's rows. */
+  private static final Pattern SAMPLE = Pattern.compile("the calibration data, sample (\\d+)");
 
   void run(Dataset<Row> rows, Path statisticsFile) {
     byte[] all;
@@ -55,11 +61,14 @@ record Calibration(Shipment shipment, RowReader reader) implements Serializable 
       converter.calibrate(part);
       return Files.readAllBytes(part);
     } catch (TenonException e) {
-      // The reader names a row itself. The converter counts its samples, which are this partition's
-      // rows.
-      throw e.diagnostics().getFirst().message().startsWith("partition ")
-          ? e
-          : e.about("partition " + TaskContext.getPartitionId());
+      Diagnostic first = e.diagnostics().getFirst();
+      // The reader names a row itself, and a file's failure says nothing of what is in it.
+      if (first.message().startsWith("partition ")) throw e;
+      String partition = "partition " + TaskContext.getPartitionId();
+      if (first.code().equals("file")) throw e.about(partition);
+      Matcher sample = SAMPLE.matcher(first.message());
+      throw Failures.withoutValues(
+          e, sample.lookingAt() ? Failures.place(Long.parseLong(sample.group(1))) : partition);
     }
   }
 

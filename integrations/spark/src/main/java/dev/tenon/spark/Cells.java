@@ -61,7 +61,9 @@ final class Cells {
     };
   }
 
-  /** Throws an {@link IllegalArgumentException} that says what is wrong with the value. */
+  /**
+   * Throws an {@link IllegalArgumentException} that says what is wrong, and never quotes the value.
+   */
   static Tensor read(@Nullable Object cell, DataType type, long[] declared) {
     if (cell instanceof byte[] raw && type != DataType.STRING)
       return Tensor.wrap(
@@ -103,10 +105,11 @@ final class Cells {
 
   /** A value may leave out the batch axis, or be flat if no more than one other size is open. */
   private static long[] fit(long[] found, long[] declared) {
-    if (found.length == declared.length) return found;
+    if (found.length == declared.length) return matching(found, found, declared);
     boolean batched = declared.length > 0 && Math.abs(declared[0]) == 1;
     if (batched && found.length == declared.length - 1)
-      return LongStream.concat(LongStream.of(1), LongStream.of(found)).toArray();
+      return matching(
+          LongStream.concat(LongStream.of(1), LongStream.of(found)).toArray(), found, declared);
     long[] shape = declared.clone();
     if (batched) shape[0] = 1;
     long open = LongStream.of(shape).filter(size -> size < 0).count();
@@ -115,12 +118,21 @@ final class Cells {
     if (found.length > 1
         || open > 1
         || (open == 0 ? count != known : known == 0 || count % known != 0))
-      throw new IllegalArgumentException(
-          "it has the shape "
-              + Arrays.toString(found)
-              + ", but the input has "
-              + Arrays.toString(declared));
+      throw mismatch(found, declared);
     return LongStream.of(shape).map(size -> size < 0 ? count / known : size).toArray();
+  }
+
+  private static IllegalArgumentException mismatch(long[] found, long[] declared) {
+    return new IllegalArgumentException(
+        "it has the shape %s, but the input has %s"
+            .formatted(Arrays.toString(found), Arrays.toString(declared)));
+  }
+
+  /** The model would refuse another shape too, but its words do not reach Spark. */
+  private static long[] matching(long[] shape, long[] found, long[] declared) {
+    if (IntStream.range(0, shape.length).anyMatch(i -> declared[i] >= 0 && declared[i] != shape[i]))
+      throw mismatch(found, declared);
+    return shape;
   }
 
   private static void put(ByteBuffer bytes, Object element, DataType type) {
@@ -133,7 +145,7 @@ final class Cells {
         long whole = ((Number) element).longValue();
         long[] range = Objects.requireNonNull(RANGES.get(type));
         if (whole < range[0] || whole > range[1])
-          throw new IllegalArgumentException(whole + " does not fit " + type);
+          throw new IllegalArgumentException("it holds a number that does not fit " + type);
         for (int i = 0; i < type.byteSize(); i++) bytes.put((byte) (whole >> (Byte.SIZE * i)));
       }
     }

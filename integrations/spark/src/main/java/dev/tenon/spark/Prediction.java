@@ -2,7 +2,6 @@ package dev.tenon.spark;
 
 import dev.tenon.api.DataType;
 import dev.tenon.api.Session;
-import dev.tenon.api.TenonException;
 import dev.tenon.api.Tensor;
 import dev.tenon.spark.RowReader.Sample;
 import java.io.ByteArrayOutputStream;
@@ -16,6 +15,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CancellationException;
 import java.util.stream.Gatherers;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -49,7 +49,9 @@ record Prediction(Shipment shipment, String signature, RowReader reader, int bat
       Map<String, Tensor> outputs;
       try {
         outputs = session.run(signature, inputs);
-      } catch (TenonException ofSomeRow) {
+      } catch (CancellationException killed) {
+        throw killed;
+      } catch (RuntimeException ofSomeRow) {
         return singly(session, batch);
       }
       outputs.forEach(
@@ -76,8 +78,10 @@ record Prediction(Shipment shipment, String signature, RowReader reader, int bat
       try {
         results.add(
             extended(sample.row(), session.run(signature, sample.inputs()).values().stream()));
-      } catch (TenonException e) {
-        throw e.about(reader.describe(sample.row(), sample.position()));
+      } catch (CancellationException killed) {
+        throw killed;
+      } catch (RuntimeException e) {
+        throw Failures.withoutValues(e, Failures.place(sample.position()));
       }
     }
     return results;

@@ -11,19 +11,14 @@ import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.StructType;
 
 /** Takes a model's inputs from the columns of a partition's rows. */
 final class RowReader implements Serializable {
   private static final long serialVersionUID = 1;
-  private static final int MOST_NAMING_COLUMNS = 3;
-  private static final int LONGEST_VALUE = 60;
 
   private record Feed(String input, DataType type, List<Long> shape, int column)
       implements Serializable {}
@@ -76,27 +71,10 @@ final class RowReader implements Serializable {
         throw refusal(
                 "column '" + columns[feed.column()] + "': " + e.getMessage(),
                 "correct the row, or filter it out")
-            .about(describe(row, position));
+            .about(Failures.place(position));
       }
     }
     return new Sample(row, position, inputs);
-  }
-
-  /**
-   * A position is hard to find again, so this adds the first plain columns, which tend to be keys.
-   */
-  String describe(Row row, long position) {
-    String keys =
-        IntStream.range(0, columns.length)
-            .filter(i -> row.get(i) instanceof Number || row.get(i) instanceof String)
-            .limit(MOST_NAMING_COLUMNS)
-            .mapToObj(i -> columns[i] + "=" + String.format("%." + LONGEST_VALUE + "s", row.get(i)))
-            .collect(Collectors.joining(", "));
-    return "partition "
-        + TaskContext.getPartitionId()
-        + ", row "
-        + position
-        + (keys.isEmpty() ? "" : " (" + keys + ")");
   }
 
   static TenonException refusal(String message, String hint) {

@@ -34,6 +34,10 @@ final class Shipment implements Serializable {
 
   private final UUID id = UUID.randomUUID();
   private final String name;
+
+  /** Where the model's file or folder really is on the driver. */
+  private final String origin;
+
   private final Broadcast<HashMap<String, byte[][]>> files;
 
   Shipment(SparkSession spark, Path model) {
@@ -46,6 +50,7 @@ final class Shipment implements Serializable {
     name = String.valueOf(root.getFileName());
     HashMap<String, byte[][]> contents = new HashMap<>();
     try (Stream<Path> tree = Files.walk(root, FileVisitOption.FOLLOW_LINKS)) {
+      origin = root.toRealPath().toString();
       for (Path file : tree.filter(Files::isRegularFile).toList())
         contents.put(
             Path.of(name)
@@ -57,6 +62,15 @@ final class Shipment implements Serializable {
       throw new UncheckedIOException(e);
     }
     files = JavaSparkContext.fromSparkContext(spark.sparkContext()).broadcast(contents);
+  }
+
+  /** Whether a file on the driver is the model, or is already in its folder. */
+  boolean cameFrom(Path file) {
+    try {
+      return Files.exists(file) && file.toRealPath().startsWith(origin);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 
   private static byte[][] pieces(Path file) throws IOException {

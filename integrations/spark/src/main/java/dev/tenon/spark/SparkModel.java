@@ -26,7 +26,8 @@ import org.apache.spark.sql.types.StructType;
  * }
  *
  * <p>Settings that do not fit the model or the columns are an {@link IllegalArgumentException} at
- * once. A bad row fails the job with a {@link TenonException} that names the row.
+ * once. A bad row fails the job with a {@link TenonException} that gives the row's position, and
+ * none of its values.
  */
 public final class SparkModel {
   private final Shipment shipment;
@@ -145,6 +146,9 @@ public final class SparkModel {
    * one machine. {@link Converter#statistics} takes that file.
    */
   public void calibrate(Dataset<Row> rows, Path statisticsFile) {
+    if (shipment.cameFrom(statisticsFile))
+      throw new IllegalArgumentException(
+          "the statistics would replace " + statisticsFile + ", which is a file of the model");
     new Calibration(shipment, reader(rows)).run(rows, statisticsFile);
   }
 

@@ -35,10 +35,11 @@ final class CellsTest {
     assertThatThrownBy(() -> shape(array(1, 2, 3, 4), 1, -1, -1)).hasMessageContaining("shape [4]");
     assertThatThrownBy(() -> shape(array(array(1, 2), array(3)), -1, -1))
         .hasMessageContaining("differ in length");
+    assertThatThrownBy(() -> shape(array(1, 2, 3), -1, 2)).hasMessageContaining("shape [3]");
     assertThatThrownBy(() -> shape(array(1, null), 2)).hasMessageContaining("holds a null");
     assertThatThrownBy(() -> shape(new byte[5], -1)).hasMessageContaining("5 bytes");
     assertThatThrownBy(() -> Cells.read(200, DataType.INT8, new long[0]))
-        .hasMessage("200 does not fit INT8");
+        .hasMessage("it holds a number that does not fit INT8");
     assertThat(Cells.feeds(DataTypes.DoubleType, DataType.INT32)).isFalse();
   }
 

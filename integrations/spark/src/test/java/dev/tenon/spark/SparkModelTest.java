@@ -2,6 +2,7 @@ package dev.tenon.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.tenon.api.Converter;
@@ -12,6 +13,8 @@ import dev.tenon.api.TenonException;
 import dev.tenon.api.Tensor;
 import java.io.File;
 import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -173,7 +176,7 @@ final class SparkModelTest {
         .rootCause()
         .isInstanceOf(TenonException.class)
         .hasMessageContaining(
-            "partition 1, row 2 (id=6): column 'pixels': it has the shape [5], but the input has [-1, 24, 24, 1]");
+            "partition 1, row 2: column 'pixels': it has the shape [5], but the input has [-1, 24, 24, 1]");
 
     float[] spoilt = new float[PIXELS];
     spoilt[0] = Float.NaN;
@@ -181,11 +184,44 @@ final class SparkModelTest {
     assertThatThrownBy(
             () -> model.calibrate(images(new ArrayList<>(rows), 2), folder.resolve("s.npz")))
         .isInstanceOf(TenonException.class)
-        .hasMessageContaining("partition 1: the calibration data, sample 2");
+        .hasMessageContaining("partition 1, row 2: ");
     assertThatThrownBy(() -> model.calibrate(images(List.of(), 2), folder.resolve("s.npz")))
         .isInstanceOf(TenonException.class)
         .hasMessageContaining("no rows");
     assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
+  void noValueOfARowReachesAnException() throws IOException {
+    Path lookup =
+        Files.writeString(
+            folder.resolve("lookup.ir"),
+            """
+            tenon.ir 1
+            signature "f" ["word"] -> ["y"] (%word: i32[1]) {
+              %found = nn.gather f32[2][1, 2], %word, axis=0, batchAxes=0
+              %y = nn.tanh %found
+              return %y
+            }
+            """);
+    SparkModel model = SparkModel.load(spark, lookup);
+    for (long word : new long[] {987654321, 98765432100L}) {
+      Dataset<Row> rows =
+          table(
+              "name string, word long",
+              List.of(RowFactory.create("Ada", 0L), RowFactory.create("Lovelace", word)),
+              1);
+      for (Throwable failure :
+          List.of(
+              catchThrowable(() -> model.predict(rows).collectAsList()),
+              catchThrowable(() -> model.calibrate(rows, folder.resolve("s.npz"))))) {
+        StringWriter logged = new StringWriter();
+        failure.printStackTrace(new PrintWriter(logged));
+        assertThat(logged.toString())
+            .contains("partition 0, row 1: ")
+            .doesNotContain("Lovelace", "987654321");
+      }
+    }
   }
 
   @Test
@@ -197,6 +233,8 @@ final class SparkModelTest {
         .hasMessageContaining("is string, which cannot feed the FLOAT32 input");
     assertThatThrownBy(() -> model.predict(table("image array<float>, Scores int", List.of(), 1)))
         .hasMessageContaining("already a column 'scores'");
+    assertThatThrownBy(() -> model.calibrate(images(List.of(), 1), MODEL.resolve("saved_model.pb")))
+        .hasMessageContaining("is a file of the model");
     assertThatThrownBy(() -> model.input("imag", "pixels"))
         .hasMessageContaining("not among [image]");
   }
