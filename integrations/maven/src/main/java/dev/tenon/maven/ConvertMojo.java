@@ -105,6 +105,8 @@ public final class ConvertMojo extends AbstractMojo {
       throw new MojoFailureException("the output must be outside the model " + model);
 
     Receipt receipt = new Receipt(records.toPath(), target, command, basedir.toPath(), classPath);
+    if (receipt.reads(target))
+      throw new MojoFailureException("the output would replace " + target + ", which is an input");
     if (receipt.isCurrent()) {
       checkSize(target);
       getLog().info(output + " is up to date");
@@ -127,10 +129,14 @@ public final class ConvertMojo extends AbstractMojo {
         else if (!entry.isBlank()) getLog().info(entry);
       }
       checkSize(draft);
+      Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
       // A search for precisions writes its recipe beside the model.
       try (Stream<Path> written = Files.list(tenon.folder())) {
-        for (Path file : written.toList())
-          Files.move(file, folder.resolve(file.getFileName()), StandardCopyOption.ATOMIC_MOVE);
+        for (Path file : written.toList()) {
+          Path place = folder.resolve(file.getFileName());
+          if (!receipt.deliver(file, place))
+            getLog().warn(place + " is kept, since no build wrote it; delete it to get a new one");
+        }
       }
     }
     receipt.save();

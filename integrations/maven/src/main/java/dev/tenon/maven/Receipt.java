@@ -9,6 +9,7 @@ import java.io.OutputStream;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
@@ -28,6 +29,9 @@ final class Receipt {
   private final Path file;
   private final Path output;
 
+  /** The files and folders that the arguments name. */
+  private final List<Path> read;
+
   /** Taken before the conversion, so that a change during it is seen by the next build. */
   private final String sources;
 
@@ -36,7 +40,7 @@ final class Receipt {
     this.file =
         folder.resolve(UUID.nameUUIDFromBytes(output.toString().getBytes(UTF_8)).toString());
     this.output = output;
-    List<Path> read = new ArrayList<>(classPath);
+    this.read = new ArrayList<>(classPath);
     // Any argument may name a file: a recipe, a device, data to verify on.
     for (String argument : command) {
       String value = argument.replaceFirst("^--[\\w-]+=", "");
@@ -50,6 +54,40 @@ final class Receipt {
       if (!value.isEmpty() && named.exists()) read.add(named.toPath());
     }
     this.sources = VERSION + String.join("\n", command) + "\n" + digests(read);
+  }
+
+  /** Whether the conversion reads this file, by its name or as a part of a SavedModel. */
+  boolean reads(Path candidate) throws IOException {
+    if (!Files.exists(candidate)) return false;
+    for (Path source : read) {
+      if (!Files.exists(source)) continue;
+      boolean whole =
+          source.endsWith("variables")
+              || source.endsWith("assets")
+              || Files.exists(source.resolve("saved_model.pb"));
+      if (whole
+          ? candidate.toRealPath().startsWith(source.toRealPath())
+          : Files.isSameFile(source, candidate)) return true;
+    }
+    return false;
+  }
+
+  /**
+   * Moves a file that comes with the output, such as a recipe, into place. It gives false, and
+   * leaves what is there, if that is not what the last build wrote.
+   */
+  boolean deliver(Path made, Path place) throws IOException {
+    Path record = file.resolveSibling(file.getFileName() + "-" + place.getFileName());
+    String written = digest(made);
+    if (Files.exists(place)) {
+      String found = digest(place);
+      boolean ours = Files.exists(record) && Files.readString(record).equals(found);
+      if (!found.equals(written) && (!ours || reads(place))) return false;
+    }
+    Files.move(made, place, StandardCopyOption.ATOMIC_MOVE);
+    Files.createDirectories(record.getParent());
+    Files.writeString(record, written);
+    return true;
   }
 
   boolean isCurrent() throws IOException {
