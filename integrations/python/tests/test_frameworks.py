@@ -38,6 +38,35 @@ def difference() -> Any:
     return tf.keras.Model([z, a], tf.keras.layers.Subtract()([z, a]))
 
 
+def by_index(model: bytes, *inputs: Any) -> list[Any]:
+    """Feeds and fetches by position, as many apps do."""
+    interpreter = tf.lite.Interpreter(model_content=model)
+    interpreter.allocate_tensors()
+    for details, array in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(details["index"], array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+
+
+def test_keras_inputs_keep_their_positions(tmp_path: Path) -> None:
+    difference().export(str(tmp_path))
+    for converter in (TFLiteConverter.from_keras_model(difference()), TFLiteConverter.from_saved_model(tmp_path)):
+        np.testing.assert_array_equal(by_index(converter.convert(), A, B), [A - B])
+
+
+def test_a_function_keeps_the_positions_that_tensorflow_keeps() -> None:
+    """With more than ten results, output_10 would sort before output_2."""
+
+    def many(z: Any, pair: Any) -> list[Any]:
+        return [z * (i + 2) - pair[0] / pair[1] for i in range(12)]
+
+    spec = tf.TensorSpec([1, 3])
+    function = tf.function(many).get_concrete_function(spec, (spec, spec))
+    theirs = tf.lite.TFLiteConverter.from_concrete_functions([function]).convert()
+    ours = TFLiteConverter.from_concrete_functions([function]).convert()
+    np.testing.assert_allclose(by_index(ours, A, B, A + 1), by_index(theirs, A, B, A + 1), rtol=1e-6)
+
+
 def test_a_list_of_arrays_is_in_the_order_of_the_keras_inputs() -> None:
     random = np.random.default_rng(0)
     converter = TFLiteConverter.from_keras_model(difference())
@@ -50,8 +79,12 @@ def test_a_list_of_arrays_is_in_the_order_of_the_keras_inputs() -> None:
 
 def test_the_command_takes_a_keras_file(tmp_path: Path) -> None:
     difference().save(tmp_path / "m.keras")
+    command(
+        "tflite_convert", "--keras_model_file", tmp_path / "m.keras", "--output_file", tmp_path / "m.keras", status=1
+    )
     command("tflite_convert", "--keras_model_file", tmp_path / "m.keras", f"--output_file={tmp_path / 'm.tflite'}")
     np.testing.assert_array_equal(run((tmp_path / "m.tflite").read_bytes(), z=A, a=B), A - B)
+    np.testing.assert_array_equal(by_index((tmp_path / "m.tflite").read_bytes(), A, B), [A - B])
 
 
 def test_concrete_functions_become_signatures() -> None:

@@ -31,6 +31,12 @@ def main() -> None:
 
 def _convert_keras_file(file: str, arguments: list[str]) -> int | str:
     """Such a file holds no graph, so the user's Keras makes a SavedModel of it."""
+    parser = argparse.ArgumentParser(prog="tenon", add_help=False, allow_abbrev=False)
+    parser.add_argument("--output_file", type=Path)
+    output = parser.parse_known_args(arguments)[0].output_file
+    # Java sees only the exported copy, so it cannot guard the file itself.
+    if output and output.exists() and Path(file).exists() and output.samefile(file):
+        return f"error[file]: --output_file would replace the model {file}\n  hint: choose another name for the output"
     with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
         try:
             model = _export.keras_file(file, Path(folder))
