@@ -3,6 +3,8 @@ package dev.tenon.core.build;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assert;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Layout.BroadcastTo;
@@ -66,6 +68,22 @@ public final class Builder extends ElementwiseBuilder {
 
   public Value zeros(DType type, Shape shape) {
     return Value.of(Tensor.zeros(new TensorType(type, shape)));
+  }
+
+  /** Ends the call unless all of the condition holds. The data is {0}, {1}, ... in the message. */
+  public void require(Value condition, String message, Value... data) {
+    emitAll(new Assert(condition, List.of(data), message));
+  }
+
+  /** The indices, which end the call unless each is at least 0 and less than the extent. */
+  public Value checked(Value indices, Value extent) {
+    Value wide = indices.dtype() == DType.I32 ? indices : cast(indices, DType.I64);
+    return emit(new CheckedIndex(wide, cast(extent, wide.dtype())));
+  }
+
+  /** The indices, which end the call if one is negative. */
+  public Value checked(Value indices) {
+    return checked(indices, index(CheckedIndex.UNBOUNDED));
   }
 
   public Value reduce(Reduce.Kind kind, Value x, List<Integer> axes, boolean keepDims) {

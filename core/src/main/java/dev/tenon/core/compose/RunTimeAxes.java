@@ -39,6 +39,14 @@ public final class RunTimeAxes {
     return b.equal(b.expandDims(b.iota(b.index(rank)), 1), fromFront);
   }
 
+  /** Asserts that axes exist, before {@link #matches} or the like wraps them around. */
+  public static void require(Builder b, Value axes, int rank) {
+    b.require(
+        b.within(axes, b.like(axes, -rank), b.like(axes, rank - 1)),
+        "an axis of {0} is out of range for rank " + rank,
+        axes);
+  }
+
   /** The tensor with the axes at its end, and the others in their order. */
   public Value moveLast() {
     return b.emit(new DynamicTranspose(x, order));

@@ -14,13 +14,11 @@ import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.Bucketize;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiFunction;
 
@@ -65,7 +63,7 @@ final class ScatterDecompositions {
     }
     Value slices = b.flatten(x, depth);
     Value updates = b.flatten(op.updates(), indices.rank() - 1);
-    Value ids = sliceNumbers(b, indices, x);
+    Value ids = sliceNumbers(b, op.indices(), x);
     Value count = b.extent(slices, 0);
     BiFunction<Segment.Kind, Value, Value> segments =
         (kind, values) -> b.emit(new Segment(kind, values, ids, count));
@@ -99,14 +97,17 @@ final class ScatterDecompositions {
     return b.reshapeTo(result, b.shapeOf(x));
   }
 
+  /** Each coordinate is checked, or a bad one would name another slice, or one that is left out. */
   private static Value sliceNumbers(Builder b, Value indices, Value x) {
     int depth = (int) indices.shape().size(-1);
-    if (depth == 1) return b.flatten(indices);
-    Value[] strides = new Value[depth];
-    Arrays.setAll(strides, axis -> b.extent(x, Axes.range(axis + 1, depth)));
     Value rows = b.flatten(indices, indices.rank() - 1);
-    return b.reduce(
-        Reduce.Kind.SUM, depth == 0 ? rows : b.mul(rows, b.vector(strides)), List.of(1), false);
+    Value numbers = b.broadcastTo(b.index(0), b.extents(rows, 0, 1));
+    for (int axis = 0; axis < depth; axis++) {
+      Value column = depth == 1 ? b.flatten(indices) : b.gather(rows, b.index(axis), 1);
+      Value coordinate = b.cast(b.checked(column, b.extent(x, axis)), DType.I32);
+      numbers = axis == 0 ? coordinate : b.add(b.mul(numbers, b.extent(x, axis)), coordinate);
+    }
+    return numbers;
   }
 
   /** Every row looks at every slice, so this is for the types that have no better way. */
@@ -116,9 +117,10 @@ final class ScatterDecompositions {
     Value x = op.input();
     Reduce.Kind kind = Reduce.Kind.valueOf(op.kind().name());
     Value count = b.cast(op.count(), DType.I32);
-    Value mine =
-        b.equal(
-            b.along(0, 3, b.iota(count)), b.expandDims(b.flatten(b.cast(op.ids(), DType.I32)), 1));
+    // A negative id matches no row, as it should, but one that is too large must fail.
+    Value ids = b.flatten(b.cast(op.ids(), DType.I32));
+    Value rows = b.min(ids, b.checked(b.max(ids, b.index(0)), b.max(count, b.index(1))));
+    Value mine = b.equal(b.along(0, 3, b.iota(count)), b.expandDims(rows, 1));
     Value masked = b.select(mine, b.flatten(x, op.ids().rank()), b.like(x, op.identity()));
     return b.reshapeTo(
         b.reduce(kind, masked, List.of(1), false), count, b.extents(x, op.ids().rank(), x.rank()));

@@ -8,6 +8,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Elementwise.Binary;
@@ -117,6 +118,30 @@ public final class LoopRules {
           sized && operation.operands().stream().skip(1).allMatch(Value::isConstant);
       default -> false;
     };
+  }
+
+  @Rule(value = "The check of an index that the loop's counter keeps in range goes", exact = true)
+  static @Nullable List<Value> dropProvenChecks(While op, Site site) {
+    LoopBounds bounds = new LoopBounds(op);
+    Set<Operation> proven = new HashSet<>();
+    op.body()
+        .walk(
+            each -> {
+              if (each.op() instanceof CheckedIndex check && bounds.proves(check)) proven.add(each);
+            });
+    if (proven.isEmpty()) return null;
+    Copier unchecking =
+        new Copier() {
+          @Override
+          public void copy(Operation operation, Builder b) {
+            if (proven.contains(operation))
+              bind(operation.results(), List.of(copyOf(operation.operands().getFirst())));
+            else super.copy(operation, b);
+          }
+        };
+    Operation loop = new Operation(op, op.inferAll(), List.of(), site.builder().location());
+    unchecking.copy(loop, site.builder());
+    return loop.results().stream().map(unchecking::copyOf).toList();
   }
 
   /** TensorFlow counts each loop twice: once for the model, and once for its own limit. */

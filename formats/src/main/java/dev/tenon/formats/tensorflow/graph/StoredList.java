@@ -6,6 +6,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.Slice;
@@ -141,7 +142,10 @@ public record StoredList(
     return new StoredList(buffer, shapes == null ? shapesOf(buffer, b) : shapes, all, declared);
   }
 
-  /** Overwrites neighbouring elements. This and the other writes need {@link #storageFor} first. */
+  /**
+   * Overwrites neighbouring elements, which the caller has checked to exist. This and the other
+   * writes need {@link #storageFor} first.
+   */
   public StoredList write(Value first, Value rows, Builder b) {
     return combine(
         rows,
@@ -185,7 +189,17 @@ public record StoredList(
 
   /** TensorFlow stacks only elements of one shape, so the largest is that of all. */
   public Value stack(Builder b) {
-    return shapes == null ? buffer : trim(buffer, largest(shapes, b), raggedAxes, b);
+    if (shapes == null) return buffer;
+    requireAlike(shapes, b);
+    return trim(buffer, largest(shapes, b), raggedAxes, b);
+  }
+
+  /** Fails unless the elements that were written agree in these extents. */
+  private static void requireAlike(Value extents, Builder b) {
+    b.require(
+        b.binary(
+            Binary.Kind.OR, b.equal(extents, UNWRITTEN), b.equal(extents, largest(extents, b))),
+        "the elements of a tensor list differ in shape, so they cannot be joined");
   }
 
   /** The elements joined along their first axis, and how long each is on it. */
@@ -196,6 +210,7 @@ public record StoredList(
       Value lengths = b.broadcastTo(b.extent(buffer, List.of(1)), b.vector(length(b)));
       return List.of(b.reshape(buffer, b.vector(b.extent(buffer, List.of(0, 1)), inner)), lengths);
     }
+    if (raggedAxes.stream().anyMatch(axis -> axis > 0)) requireAlike(b.slice(shapes, 1, 1, -1), b);
     Value lengths = b.max(b.emit(new Gather(shapes, b.index(0), 1, 0)), b.index(0));
     Value positions = b.emit(new Range(b.index(0), b.extent(buffer, List.of(1)), b.index(1)));
     Value used = b.emit(new NonZero(b.less(positions, b.expandDims(lengths, 1))));
@@ -212,6 +227,12 @@ public record StoredList(
       return of(
           b.reshape(whole, b.vector(count, b.index(lengths.tensor().getLong(0)), inner)), declared);
     }
+    Value total = b.reduce(Reduce.Kind.SUM, lengths, List.of(0), false);
+    b.require(
+        b.and(b.less(b.index(-1), lengths), b.equal(total, b.extent(whole, 0))),
+        "the lengths {0} do not split {1} rows",
+        lengths,
+        b.extent(whole, 0));
     Value column = b.expandDims(lengths, 1);
     Value starts = b.emit(new Cumulative(Cumulative.Kind.SUM, column, 0, true, false));
     Value positions =

@@ -3,7 +3,10 @@ package dev.tenon.formats.tensorflow.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
+import dev.tenon.core.ir.Op;
+import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.tensor.Shape;
@@ -35,8 +38,22 @@ final class ControlOps {
         : Branches.lower(
             node,
             functions,
-            regions -> new If(condition, regions.getFirst(), regions.getLast()),
+            regions -> unguarded(new If(condition, regions.getFirst(), regions.getLast())),
             b);
+  }
+
+  /**
+   * TensorFlow puts an assertion in a branch that is taken only if it fails. That needs no branch.
+   */
+  private static Op unguarded(If guard) {
+    List<Operation> otherwise = guard.otherwise().operations();
+    return guard.then().operations().isEmpty()
+            && guard.then().results().isEmpty()
+            && otherwise.size() == 1
+            && otherwise.getFirst().op() instanceof Assert check
+            && check.condition() == guard.condition()
+        ? check
+        : guard;
   }
 
   @Lowers({"Case", "StatelessCase"})

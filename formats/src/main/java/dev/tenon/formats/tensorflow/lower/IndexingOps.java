@@ -11,11 +11,13 @@ import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Reductions.Cumulative;
+import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.graph.TfNode;
+import java.util.List;
 
 /** Ops that pick elements by position. */
 final class IndexingOps {
@@ -103,6 +105,12 @@ final class IndexingOps {
   static Value unravelIndex(TfNode node, Builder b) {
     Value sizes = node.input(0).rank() == 0 ? node.input(1) : b.expandDims(node.input(1), 1);
     Value strides = b.emit(new Cumulative(Cumulative.Kind.PROD, sizes, 0, true, true));
+    Value total = b.reduce(Reduce.Kind.PROD, node.input(1), List.of(0), false);
+    b.require(
+        b.within(node.input(0), b.like(total, 0), b.add(total, -1)),
+        "an index of {0} is outside the shape {1}",
+        node.input(0),
+        node.input(1));
     return b.floorMod(b.floorDiv(node.input(0), strides), sizes);
   }
 

@@ -63,6 +63,7 @@ final class LayoutOps {
     Value x =
         node.op().equals("Transpose") ? node.input(0) : ComplexOps.conjugate(b, node.input(0));
     DynamicTranspose op = new DynamicTranspose(x, node.input(1));
+    if (!node.input(1).isConstant()) RunTimeAxes.require(b, node.input(1), x.rank());
     return node.input(1).isConstant()
         ? b.transpose(x, op.fixed().permutation())
         : b.emit(
@@ -86,7 +87,13 @@ final class LayoutOps {
 
   @Lowers("InvertPermutation")
   static Value invertPermutation(TfNode node, Builder b) {
-    return RunTimeAxes.inverse(b, node.input(0));
+    Value given = node.input(0);
+    Value inverse = RunTimeAxes.inverse(b, given);
+    b.require(
+        b.equal(b.gather(given, inverse, 0), b.cast(b.iota(b.extent(given, 0)), given.dtype())),
+        "{0} is not a permutation",
+        given);
+    return inverse;
   }
 
   @Lowers("BroadcastArgs")

@@ -3,6 +3,7 @@ package dev.tenon.formats.tensorflow.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.tensor.DType;
@@ -66,10 +67,10 @@ final class ListOps {
   /** Lists and arrays both take the index as input 1, and the element as input 2. */
   private static TensorList set(TensorList list, TfNode node, boolean grows, Builder b) {
     Value row = b.expandDims(node.input(2), 0);
-    TensorList roomy = grows ? list.grow(b.add(node.input(1), 1), b) : list;
-    // The list may be empty only where this never runs, as in a loop over no steps.
-    if (roomy.length(b).isAll(0)) return roomy.storageFor(row, b);
-    return roomy.storageFor(row, b).write(node.input(1), row, b);
+    Value index = grows ? b.checked(node.input(1)) : b.checked(node.input(1), list.length(b));
+    // A write to an empty list fails its check, but must be valid in a loop over no steps.
+    TensorList roomy = grows || list.length(b).isAll(0) ? list.grow(b.add(index, 1), b) : list;
+    return roomy.storageFor(row, b).write(index, row, b);
   }
 
   @Lowers(value = "TensorListPushBack", limits = "converts unless the list has strings")
@@ -83,17 +84,23 @@ final class ListOps {
       outputs = {"output_handle", "tensor"})
   static List<Object> pop(TfNode node, Builder b) {
     StoredList list = list(node, 0).stored(shape(node, 1), node, b);
-    Value last = b.add(list.length(b), -1);
+    Value last = b.checked(b.add(list.length(b), -1));
     return List.of(list.truncate(last, b), list.get(last, b));
   }
 
   @Lowers("TensorListResize")
   static TfValue resize(TfNode node, Builder b) {
-    return list(node, 0).grow(node.input(1), b).truncate(node.input(1), b);
+    Value length = b.checked(node.input(1));
+    return list(node, 0).grow(length, b).truncate(length, b);
   }
 
   @Lowers("TensorListStack")
   static Value stack(TfNode node, Builder b) {
+    int expected = node.integer("num_elements", -1);
+    Value length = list(node, 0).length(b);
+    if (expected >= 0)
+      b.require(
+          b.equal(length, b.index(expected)), "the list has {0} elements, not " + expected, length);
     return list(node, 0).stored(shape(node, 1), node, b).stack(b);
   }
 
@@ -109,10 +116,14 @@ final class ListOps {
 
   @Lowers({"TensorListScatter", "TensorListScatterV2"})
   static TfValue scatterIntoNew(TfNode node, Builder b) {
-    Value length = node.values().size() > 3 ? b.max(node.input(3), b.index(0)) : b.index(0);
+    // A size of -1 lets the list be as long as the indices need.
+    Value size = node.values().size() > 3 ? node.input(3) : b.index(-1);
+    Value limit = b.select(b.less(size, 0), b.index(CheckedIndex.UNBOUNDED), size);
+    Value indices = node.input(1);
+    boolean fills = countOf(indices, b).filter(count -> same(count, size)).isPresent();
     return scatter(
-        new UnwrittenList(node.input(0).dtype(), length, shape(node, 2)),
-        node.input(1),
+        new UnwrittenList(node.input(0).dtype(), b.max(size, b.index(0)), shape(node, 2)),
+        size.isAll(-1) || fills ? indices : b.checked(indices, limit),
         node.input(0),
         true,
         b);

@@ -52,6 +52,8 @@ final class MatrixOps {
             : node.input(3);
     Value outer = b.index(adjoint ? 1 : 0);
     Value rows = b.gather(dense, b.gather(places, b.index(adjoint ? 0 : 1), 1), 0);
+    b.require(
+        b.less(b.index(-1), places), "an index of the sparse matrix is negative: {0}", places);
     return b.emit(
         new Segment(
             Segment.Kind.SUM,

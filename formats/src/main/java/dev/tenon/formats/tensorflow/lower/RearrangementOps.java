@@ -34,6 +34,7 @@ final class RearrangementOps {
     Value x = node.input(0);
     if (node.input(1).isConstant())
       return reverse(b, x, Check.sortedAxes(node.constants(1), x.rank()));
+    RunTimeAxes.require(b, node.input(1), x.rank());
     RunTimeAxes axes = new RunTimeAxes(b, x, node.input(1));
     return b.reshape(axes.moveBack(reverse(b, axes.moveLast(), axes.last())), b.shapeOf(x));
   }
@@ -53,6 +54,7 @@ final class RearrangementOps {
   @Lowers("Roll")
   static Value roll(TfNode node, Builder b) {
     Value x = node.input(0);
+    RunTimeAxes.require(b, node.input(2), x.rank());
     Value shifts = b.flatten(node.input(1));
     Value totals =
         b.reduce(

@@ -22,6 +22,7 @@ import static dev.tenon.formats.tflite.schema.Builtin.UNSORTED_SEGMENT_SUM;
 import static dev.tenon.formats.tflite.schema.Builtin.WHERE;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.compose.SegmentIds;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.GatherNd;
@@ -76,6 +77,7 @@ final class IndexingDecoders {
   @Decodes(SEGMENT_SUM)
   static Value sortedSegments(LiteNode node, Builder b) {
     Value ids = node.input(1);
+    SegmentIds.requireSorted(b, ids);
     Value last = b.reduce(Reduce.Kind.MAX, b.vector(b.like(ids, -1), ids), List.of(0), false);
     return b.emit(new Segment(Segment.Kind.SUM, node.input(0), ids, b.add(last, 1)));
   }

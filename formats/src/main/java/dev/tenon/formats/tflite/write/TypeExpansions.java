@@ -12,6 +12,8 @@ import dev.tenon.core.nn.Elementwise.Compare;
 import dev.tenon.core.nn.Elementwise.Dequantize;
 import dev.tenon.core.nn.Elementwise.Select;
 import dev.tenon.core.nn.Images.Resize;
+import dev.tenon.core.nn.Indexing.Gather;
+import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layers.TransposedConv;
@@ -41,6 +43,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings ops to the element types that the runtime's operators take. */
 final class TypeExpansions {
+  /** The largest position that is kept. An expansion may still add 1 to it. */
+  private static final int FARTHEST = Integer.MAX_VALUE - 1;
+
   private TypeExpansions() {}
 
   /** A size or position fits in 32 bits wherever the runtime can hold the tensor. */
@@ -48,9 +53,20 @@ final class TypeExpansions {
   static @Nullable List<Value> narrowIndices(Op op, Site site) {
     Builder b = site.builder();
     if (operands(op, true).allMatch(index -> index.dtype() == DType.I32)) return null;
-    // For these a position far out of range is valid, and must not wrap around.
+    // For these a position far out of range is valid or is an error, and must not wrap around.
     boolean saturates =
-        op instanceof StridedSlice || op instanceof UpdateSlice || op instanceof OneHot;
+        switch (op) {
+          case StridedSlice _,
+              UpdateSlice _,
+              OneHot _,
+              Gather _,
+              GatherNd _,
+              Scatter _,
+              ScatterNd _,
+              Segment _ ->
+              true;
+          default -> false;
+        };
     return b.emitAll(
         map(
             op,
@@ -58,7 +74,7 @@ final class TypeExpansions {
             index ->
                 b.cast(
                     saturates && index.dtype() == DType.I64
-                        ? b.clamp(index, -Integer.MAX_VALUE, Integer.MAX_VALUE)
+                        ? b.clamp(index, -FARTHEST, FARTHEST)
                         : index,
                     DType.I32)));
   }
