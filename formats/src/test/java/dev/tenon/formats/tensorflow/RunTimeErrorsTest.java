@@ -113,6 +113,12 @@ final class RunTimeErrorsTest {
       delimiter = '|',
       textBlock =
           """
+          SegmentSum f32[2][1,2] i                             | 0, 0  | f32[1][3]           | 1, 0  | not in increasing order
+          SegmentMax f32[2][1,2] i                             | 0, 1  | f32[2][1, 2]        | -1, 0 | are negative
+          Bincount i i32[][2] f32[0][]                         | 1, 5  | f32[2][0, 1]        | 1, -1 | is negative
+          DynamicPartition f32[2][1,2] i num_partitions=2      | 1, 0  | f32[1][2]           | 2, 0  | outside 0 to 1
+          SparseToDense i i32[1][3] f32[2][1,2] f32[][0]       | 0, 2  | f32[3][1, 0, 2]     | 1, 1  | repeated
+          HistogramFixedWidth i32[2][1,2] i i32[][2]           | 0, 4  | i32[2][1, 1]        | 4, 0  | is empty
           InvertPermutation i                                  | 1, 0  | i32[2][1, 0]        | 1, 1  | [1 1] is not a permutation
           UnravelIndex i i32[1][3]                             | 2, 0  | i32[1,2][2, 0]      | 3, 0  | outside the shape [3]
           Transpose f32[1,2][1,2] i                            | 1, 0  | f32[2,1][1, 2]      | 3, 0  | out of range for rank 2

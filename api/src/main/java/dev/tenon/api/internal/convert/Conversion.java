@@ -37,6 +37,7 @@ import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.Draft;
+import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tflite.write.LiteTarget;
 import dev.tenon.formats.tflite.write.RuntimeNeeds;
@@ -190,6 +191,7 @@ public final class Conversion {
           .hint("this is a fault in Tenon, please report it; " + UNVERIFIED);
     }
     String blame = "the rule " + culprit.rule() + " changes the result: " + difference;
+    Ledger.current().startOver();
     Report second = attempt(options.pipeline().without(List.of(culprit.rule())));
     if (second.verdict() instanceof Verdict.Differs(var remaining)) {
       throw Code.VERIFICATION

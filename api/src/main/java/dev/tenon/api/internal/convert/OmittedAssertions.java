@@ -23,7 +23,9 @@ final class OmittedAssertions {
     Map<String, Set<Location>> places = new LinkedHashMap<>();
     for (Block body : program.bodies()) {
       for (Operation operation : Assertions.in(body)) {
-        String text = ((Assertion) operation.op()).text().strip().replaceAll("\\s+", " ");
+        Assertion assertion = (Assertion) operation.op();
+        if (assertion.isProven()) continue;
+        String text = assertion.text().strip().replaceAll("\\s+", " ");
         places.computeIfAbsent(text, _ -> new LinkedHashSet<>()).add(operation.location());
       }
     }

@@ -14,8 +14,6 @@ import dev.tenon.formats.tensorflow.StoredGraph;
 import dev.tenon.formats.tensorflow.cluster.Cluster;
 import dev.tenon.formats.tensorflow.cluster.ClusterOptions;
 import dev.tenon.formats.tensorflow.cluster.Clustering;
-import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -89,11 +87,7 @@ public final class Clusters {
       }
     }
     Refusal.throwIfAny(problems);
-    try {
-      Files.createDirectories(folder);
-    } catch (IOException e) {
-      throw Disk.failure("write", folder, e);
-    }
+    Disk.makeFolder(folder);
     files.forEach(Disk::replace);
     return idle;
   }

@@ -2,9 +2,11 @@ package dev.tenon.api.internal.run;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Signature;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -48,7 +50,7 @@ public final class Inputs {
                     name, shown(signature, i), tensor.type())
                 .hint(
                     declared.dtype() == tensor.dtype()
-                        ? describe(signature)
+                        ? advice(signature, given)
                         : "convert its elements to " + declared.dtype()));
       } else {
         bound.add(tensor.as(declared.with(tensor.shape())));
@@ -56,6 +58,19 @@ public final class Inputs {
     }
     Refusal.throwIfAny(problems);
     return bound;
+  }
+
+  /** The model's own message if it asserts something that these sizes break, else what it takes. */
+  private static String advice(Signature signature, Map<String, Tensor> given) {
+    List<TensorType> types = new ArrayList<>(signature.body().parameterTypes());
+    for (int i = 0; i < types.size(); i++) {
+      Tensor tensor = given.get(signature.inputs().get(i));
+      if (tensor == null || !types.get(i).mayEqual(tensor.type())) return describe(signature);
+      types.set(i, types.get(i).with(tensor.shape()));
+    }
+    return Assertions.brokenBy(signature.body(), types)
+        .map(Assertion::text)
+        .orElse(describe(signature));
   }
 
   /** Rewrites rely on a symbol having one size wherever it occurs. */

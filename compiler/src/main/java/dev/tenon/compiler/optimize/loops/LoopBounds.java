@@ -1,6 +1,8 @@
 package dev.tenon.compiler.optimize.loops;
 
+import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
+import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.ControlFlow.If;
@@ -142,8 +144,24 @@ final class LoopBounds {
         : null;
   }
 
+  /** The list that this one is an overwritten copy of, on every path. */
   private static Value beforeWrites(Value list) {
-    return list.producer() instanceof UpdateSlice write ? beforeWrites(write.input()) : list;
+    Operation operation = list.operation();
+    if (operation == null) return list;
+    if (operation.op() instanceof UpdateSlice write) return beforeWrites(write.input());
+    if (!(operation.op() instanceof If choice)) return list;
+    int position = operation.results().indexOf(list);
+    Value then = choice.then().results().get(position);
+    Value otherwise = choice.otherwise().results().get(position);
+    Value before = inRegion(then, choice.then());
+    return before == inRegion(otherwise, choice.otherwise()) ? beforeWrites(before) : list;
+  }
+
+  /** Follows the writes only as far as the region's start, so that no branch is searched twice. */
+  private static Value inRegion(Value list, Block region) {
+    return !region.captures().contains(list) && list.producer() instanceof UpdateSlice write
+        ? inRegion(write.input(), region)
+        : list;
   }
 
   private static @Nullable Value firstElement(Value vector) {

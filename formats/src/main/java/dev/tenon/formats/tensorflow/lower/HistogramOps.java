@@ -39,6 +39,12 @@ final class HistogramOps {
       Check.that(ends.length == 2 && ends[0] < ends[1], "the range must be two rising numbers");
     }
     if (bins.isConstant()) Check.that(node.constant(2) > 0, "there must be at least one bin");
+    b.require(
+        b.less(b.gather(range, b.index(0), 0), b.gather(range, b.index(1), 0)),
+        "the range {0} of the histogram is empty",
+        range);
+    if (values.dtype().isFloat())
+      b.require(b.equal(values, values), "a value of the histogram is NaN");
     // LiteRT has no f64 arithmetic, so the edges are worked out here wherever they can be.
     Value bin =
         bins.isConstant() && node.constant(2) <= MOST_LISTED_BINS && isFixedInF32(range)

@@ -68,8 +68,14 @@ final class ListOps {
   private static TensorList set(TensorList list, TfNode node, boolean grows, Builder b) {
     Value row = b.expandDims(node.input(2), 0);
     Value index = grows ? b.checked(node.input(1)) : b.checked(node.input(1), list.length(b));
-    // A write to an empty list fails its check, but must be valid in a loop over no steps.
-    TensorList roomy = grows || list.length(b).isAll(0) ? list.grow(b.add(index, 1), b) : list;
+    if (!grows && list.length(b).isAll(0)) {
+      // The write fails its check, but must be valid, since it may be in a loop over no steps.
+      return list.grow(b.index(1), b)
+          .storageFor(row, b)
+          .write(index, row, b)
+          .truncate(b.index(0), b);
+    }
+    TensorList roomy = grows ? list.grow(b.add(index, 1), b) : list;
     return roomy.storageFor(row, b).write(index, row, b);
   }
 

@@ -1,9 +1,11 @@
 package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.compose.SegmentIds;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.GatherNd;
+import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
@@ -60,6 +62,16 @@ final class ScatterOps {
   static Value sparseToDense(TfNode node, Builder b) {
     Value indices = rowsOfCoordinates(b, node.input(0));
     Value values = b.broadcastTo(node.input(2), b.extents(indices, 0, 1));
+    if (node.flag("validate_indices", true)) {
+      Value strides = b.emit(new Cumulative(Cumulative.Kind.PROD, node.input(1), 0, true, true));
+      Value places = b.reduce(Reduce.Kind.SUM, b.mul(indices, strides), List.of(1), false);
+      Value before =
+          b.slice(b.vector(b.like(places, -1), places), 0, b.index(0), b.extent(places, 0));
+      b.require(
+          b.less(before, places),
+          "the indices {0} are negative, repeated or out of order",
+          indices);
+    }
     return b.emit(
         new Scatter(
             Scatter.Kind.REPLACE, b.broadcastTo(node.input(3), node.input(1)), indices, values));
@@ -76,6 +88,7 @@ final class ScatterOps {
     "SegmentMinV2"
   })
   static Value unsortedSegment(TfNode node, Builder b) {
+    if (node.op().endsWith("V2")) SegmentIds.requireSorted(b, node.input(1));
     return b.emit(new Segment(kind(node), node.input(0), node.input(1), b.reshape(node.input(2))));
   }
 
@@ -107,6 +120,7 @@ final class ScatterOps {
 
   /** Here an empty segment's maximum, minimum and mean are 0. */
   private static Value segments(TfNode node, Builder b, Value x, Value ids, Value count) {
+    SegmentIds.requireSorted(b, ids);
     Segment.Kind kind = kind(node);
     Value combined = b.emit(new Segment(kind, x, ids, count));
     Value sizes = b.along(0, x.rank(), tally(b, ids, count));
@@ -140,6 +154,7 @@ final class ScatterOps {
     boolean byRow = node.op().equals("DenseBincount") && node.input(0).rank() == 2;
     Value x = byRow ? node.input(0) : b.flatten(node.input(0));
     Value size = b.cast(b.reshape(node.input(1)), DType.I32);
+    b.require(b.less(b.like(x, -1), x), "a value to count is negative: {0}", x);
     Value bins = b.cast(x, DType.I32);
     if (byRow) bins = b.add(bins, b.mul(b.positions(x, 0), size));
     Value ids = b.select(b.less(x, b.cast(size, x.dtype())), bins, b.index(-1));
@@ -168,7 +183,13 @@ final class ScatterOps {
 
   @Lowers("DynamicPartition")
   static List<Value> partition(TfNode node, Builder b) {
-    return IntStream.range(0, node.integer("num_partitions"))
+    int count = node.integer("num_partitions");
+    Value ids = node.input(1);
+    b.require(
+        b.within(ids, b.like(ids, 0), b.like(ids, count - 1)),
+        "a partition of {0} is outside 0 to " + (count - 1),
+        ids);
+    return IntStream.range(0, count)
         .mapToObj(
             i ->
                 b.emit(new GatherNd(node.input(0), b.emit(new NonZero(b.equal(node.input(1), i))))))
