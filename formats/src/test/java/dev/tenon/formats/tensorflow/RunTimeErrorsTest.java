@@ -1,5 +1,7 @@
 package dev.tenon.formats.tensorflow;
 
+import dev.tenon.formats.io.Extensions;
+import java.util.List;
 import static dev.tenon.formats.tensorflow.Graphs.ops;
 import static dev.tenon.formats.tensorflow.Graphs.read;
 import static dev.tenon.formats.tensorflow.Graphs.run;
@@ -160,6 +162,13 @@ final class RunTimeErrorsTest {
     Program program = read("x: f32[]\np = NoSuchOp x\na = Assert p\ny = Neg x ^a", "y");
     assertFails(run(program), "f32[][1]", "cannot read");
     runConverted(Assertions.removed(program)).gives("f32[][1]", "f32[][-1]");
+  }
+
+  @Test
+  void anAssertionNeedsNoFlexDelegate() {
+    Program program = read(Graphs.parse("x: f32[2]\ny = CheckNumerics x message=\"x\""),
+        Graphs.outputs("y").with(new Extensions(List.of(), Extensions.Flex.NEEDED, false, List.of())));
+    assertThat(ops(Assertions.removed(program))).isEmpty();
   }
 
   @Test

@@ -1,5 +1,8 @@
 package dev.tenon.api.internal.inspect;
 
+import java.util.function.UnaryOperator;
+import dev.tenon.core.nn.Checks.Assert;
+import dev.tenon.core.build.Assertions;
 import dev.tenon.api.internal.run.Inputs;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
@@ -63,8 +66,10 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
   /** The data has the first model's input names. With none, the inputs are seeded. */
   public static Difference of(
       Path first, Path second, ReadOptions options, Map<String, Tensor> data) {
-    Program programA = ModelFile.find(first).read(options);
-    Program programB = ModelFile.find(second).read(options);
+    // Seeded inputs know nothing of what a model asserts about its data.
+    UnaryOperator<Program> lenient = program -> data.isEmpty() ? Assertions.removed(program, Assert.class) : program;
+    Program programA = lenient.apply(ModelFile.find(first).read(options));
+    Program programB = lenient.apply(ModelFile.find(second).read(options));
     Signature a = programA.signatures().getFirst();
     Signature b = programB.signatures().getFirst();
     List<Integer> inputs = pair(b.inputs(), a.inputs(), "inputs");

@@ -1,6 +1,5 @@
 package dev.tenon.formats.stablehlo.write;
 
-import dev.tenon.core.build.Assertions;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;
 import dev.tenon.core.diagnostic.Code;
@@ -45,7 +44,7 @@ public final class HloWriter {
   }
 
   public static MlirOp write(Program program, WriteOptions.Quantized form) {
-    Signature main = entryPoint(Assertions.removed(program)).signatures().getFirst();
+    Signature main = entryPoint(program).signatures().getFirst();
     boolean typed =
         form == WriteOptions.Quantized.UNIFORM_TYPES
             || (form == WriteOptions.Quantized.AS_FOUND && computesQuantized(main.body()));

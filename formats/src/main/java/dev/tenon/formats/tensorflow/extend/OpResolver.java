@@ -1,5 +1,6 @@
 package dev.tenon.formats.tensorflow.extend;
 
+import dev.tenon.core.build.Assertions;
 import com.google.protobuf.TextFormat;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
@@ -197,6 +198,8 @@ public final class OpResolver implements Function<String, Lowering> {
                               ? value.parts().stream()
                               : Stream.of((Value) each))
                   .toList());
+      // Assertions are left out of the file, so they are no reason to use the Flex delegate.
+      block = Assertions.removed(block);
       boolean stays =
           block.operations().isEmpty()
               || (FlexAllowList.keeps(extensions.flex(), node)
