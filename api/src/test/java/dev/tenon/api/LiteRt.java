@@ -3,6 +3,7 @@ package dev.tenon.api;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -85,7 +86,7 @@ public final class LiteRt implements AutoCloseable {
   }
 
   public static byte[] bytes(Program program) {
-    return bytes(LiteWriter.write(program, WriteOptions.DEFAULT));
+    return bytes(LiteWriter.write(Assertions.removed(program), WriteOptions.DEFAULT));
   }
 
   public static byte[] bytes(LiteModel model) {

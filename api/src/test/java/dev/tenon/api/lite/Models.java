@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.api.LiteRt;
 import dev.tenon.compiler.Passes;
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
@@ -39,7 +40,8 @@ final class Models {
     return Carryover.apply(
         model,
         LiteWriter.write(
-            Passes.optimize(LiteReader.readToRewrite(reparse(model), ReadOptions.WHOLE)),
+            Passes.optimize(
+                Assertions.removed(LiteReader.readToRewrite(reparse(model), ReadOptions.WHOLE))),
             WriteOptions.DEFAULT));
   }
 

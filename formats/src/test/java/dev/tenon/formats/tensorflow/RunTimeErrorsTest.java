@@ -1,7 +1,5 @@
 package dev.tenon.formats.tensorflow;
 
-import dev.tenon.formats.io.Extensions;
-import java.util.List;
 import static dev.tenon.formats.tensorflow.Graphs.ops;
 import static dev.tenon.formats.tensorflow.Graphs.read;
 import static dev.tenon.formats.tensorflow.Graphs.run;
@@ -12,6 +10,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tenon.core.build.Assertions;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
+import dev.tenon.formats.io.Extensions;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -166,8 +166,11 @@ final class RunTimeErrorsTest {
 
   @Test
   void anAssertionNeedsNoFlexDelegate() {
-    Program program = read(Graphs.parse("x: f32[2]\ny = CheckNumerics x message=\"x\""),
-        Graphs.outputs("y").with(new Extensions(List.of(), Extensions.Flex.NEEDED, false, List.of())));
+    Program program =
+        read(
+            Graphs.parse("x: f32[2]\ny = CheckNumerics x message=\"x\""),
+            Graphs.outputs("y")
+                .with(new Extensions(List.of(), Extensions.Flex.NEEDED, false, List.of())));
     assertThat(ops(Assertions.removed(program))).isEmpty();
   }
 

@@ -1,9 +1,7 @@
 package dev.tenon.api.internal.inspect;
 
-import java.util.function.UnaryOperator;
-import dev.tenon.core.nn.Checks.Assert;
-import dev.tenon.core.build.Assertions;
 import dev.tenon.api.internal.run.Inputs;
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Evaluator;
@@ -14,6 +12,7 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.nn.Elementwise.Quantize;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
@@ -35,6 +34,7 @@ import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
@@ -67,7 +67,8 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
   public static Difference of(
       Path first, Path second, ReadOptions options, Map<String, Tensor> data) {
     // Seeded inputs know nothing of what a model asserts about its data.
-    UnaryOperator<Program> lenient = program -> data.isEmpty() ? Assertions.removed(program, Assert.class) : program;
+    UnaryOperator<Program> lenient =
+        program -> data.isEmpty() ? Assertions.removed(program, Assert.class) : program;
     Program programA = lenient.apply(ModelFile.find(first).read(options));
     Program programB = lenient.apply(ModelFile.find(second).read(options));
     Signature a = programA.signatures().getFirst();

@@ -1,7 +1,7 @@
 package dev.tenon.formats.tensorflow.extend;
 
-import dev.tenon.core.build.Assertions;
 import com.google.protobuf.TextFormat;
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
