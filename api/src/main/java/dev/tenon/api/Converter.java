@@ -242,7 +242,9 @@ public final class Converter {
   private ReadOptions readOptions() {
     return source.options(
         new Extensions(
-            List.of(), allowFlex ? Extensions.Flex.NEEDED : Extensions.Flex.OFF, allowCustomOps));
+            List.of(),
+            allowFlex ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED,
+            allowCustomOps));
   }
 
   private ConvertOptions options(@Nullable Path data) {

@@ -1,6 +1,7 @@
 package dev.tenon.api;
 
 import dev.tenon.core.build.Copier;
+import dev.tenon.core.ir.Global;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.ReadOptions;
@@ -15,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /**
  * A .tflite as LiteRT presents it: subgraphs whose tensors have positions, and a current shape that
@@ -50,7 +52,7 @@ final class LiteGraphs implements AutoCloseable {
           .values()
           .forEach(at -> entry.outputs().put(new Port(signature.subgraph(), at).key(), at));
     }
-    model = load(forced);
+    model = load(forced, Map.of());
     session = model.newSession(threads);
   }
 
@@ -68,7 +70,7 @@ final class LiteGraphs implements AutoCloseable {
         });
   }
 
-  private Model load(Map<String, Shape> inputShapes) {
+  private Model load(Map<String, Shape> inputShapes, Map<String, TensorType> variables) {
     LiteModel renamed =
         new LiteModel(file.subgraphs(), List.copyOf(entries.values()), file.metadata());
     Map<String, Shape> samples = new HashMap<>();
@@ -78,7 +80,8 @@ final class LiteGraphs implements AutoCloseable {
           .forEach((key, at) -> samples.put(key, inputShape(new Port(entry.subgraph(), at))));
     ReadOptions options =
         new ReadOptions(List.of(), false, List.of(), List.of(), inputShapes, samples);
-    return TenonException.translating(() -> new Model(LiteReader.read(renamed, options), Map.of()));
+    return TenonException.translating(
+        () -> new Model(LiteReader.read(renamed, options, variables), Map.of()));
   }
 
   Slot slot(Port port) {
@@ -120,7 +123,7 @@ final class LiteGraphs implements AutoCloseable {
     shapes.put(input, shape);
   }
 
-  /** Reads the file again if an input no longer fits it, which also resets the variables. */
+  /** Reads the file again if an input no longer fits it. The variables keep their values. */
   void prepare(int subgraph) {
     Entry entry = entry(subgraph);
     Map<String, Shape> wanted = new HashMap<>(forced);
@@ -133,11 +136,17 @@ final class LiteGraphs implements AutoCloseable {
               else wanted.put(key, inputShape(input));
             });
     if (wanted.equals(forced)) return;
-    Model resized = load(wanted);
-    model.close();
+    Model resized =
+        load(
+            wanted,
+            model.executable.program().globals().stream()
+                .collect(Collectors.toMap(Global::name, Global::type)));
+    Session continued = resized.newSession(threads);
+    continued.execution.continueFrom(session.execution);
+    close();
     forced = wanted;
     model = resized;
-    session = model.newSession(threads);
+    session = continued;
   }
 
   /** The inputs must have the current shapes. */
@@ -164,6 +173,7 @@ final class LiteGraphs implements AutoCloseable {
 
   @Override
   public void close() {
+    session.close();
     model.close();
   }
 }

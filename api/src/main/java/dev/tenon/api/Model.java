@@ -14,24 +14,35 @@ import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.LiteParser;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.lang.ref.Cleaner;
+import java.lang.ref.WeakReference;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /**
  * A model that is ready to run. It never changes, and any number of threads may share it, each with
- * its own {@link Session}. Once it is loaded, its files may be changed or deleted.
+ * its own {@link Session}. Once it is loaded, its files may be changed or deleted. Closing frees
+ * its memory at once; otherwise that happens after it and its sessions have become unreachable.
  */
 public final class Model implements AutoCloseable {
   final Executable executable;
   private final List<Signature> signatures;
+  private final Cleaner.Cleanable cleanable;
+
+  /** The executable refers to these weakly, since one may well refer to this model. */
+  private final Map<String, CustomOperator> operators;
 
   Model(Program read, Map<String, CustomOperator> operators) {
     Map<String, CustomKernel> kernels = new HashMap<>();
-    operators.forEach((name, operator) -> kernels.put(name, kernel(operator)));
+    this.operators = Map.copyOf(operators);
+    this.operators.forEach(
+        (name, operator) -> kernels.put(name, kernel(new WeakReference<>(operator))));
     executable = new Executable(read, Kernels.AUTO, kernels);
     signatures = executable.program().signatures().stream().map(Signature::of).toList();
+    cleanable = Reclaimer.register(this, executable::close);
   }
 
   /** Loads the whole of a SavedModel folder, a GraphDef, StableHLO or a .tflite. */
@@ -65,9 +76,9 @@ public final class Model implements AutoCloseable {
   }
 
   /** Both sides get copies, since either may use its memory again. */
-  private static CustomKernel kernel(CustomOperator operator) {
+  private static CustomKernel kernel(WeakReference<CustomOperator> operator) {
     return (inputs, options) ->
-        operator
+        Objects.requireNonNull(operator.get())
             .run(
                 inputs.stream()
                     .map(each -> new Tensor(new Tensor(each, true).owned(), false))
@@ -132,5 +143,6 @@ public final class Model implements AutoCloseable {
   @Override
   public void close() {
     executable.close();
+    cleanable.clean();
   }
 }

@@ -3,6 +3,8 @@ package dev.tenon.api;
 import dev.tenon.api.internal.run.Execution;
 import dev.tenon.core.ir.Program;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -15,16 +17,19 @@ import java.util.function.Supplier;
 /**
  * Calls a {@link Model}. It has its own threads and working memory, and its own copy of the model's
  * variables, which last from call to call. Calls from several threads take turns. Outputs belong to
- * the caller, and stay valid after later calls and after closing.
+ * the caller, and stay valid after later calls and after closing. A session that is not closed is
+ * freed after it has become unreachable.
  */
 public final class Session implements AutoCloseable {
   private final Model model;
-  private final Execution execution;
+  final Execution execution;
+  private final Cleaner.Cleanable cleanable;
   private volatile boolean closed;
 
   Session(Model model, Execution execution) {
     this.model = model;
     this.execution = execution;
+    cleanable = Reclaimer.register(this, execution::close);
   }
 
   /** Calls a {@link Model#signature() default signature} that has one input and one output. */
@@ -59,7 +64,7 @@ public final class Session implements AutoCloseable {
     Map<String, dev.tenon.core.tensor.Tensor> given = new LinkedHashMap<>();
     inputs.forEach((name, input) -> given.put(name, stateful ? input.owned() : input.stored));
     Map<String, Tensor> outputs = new LinkedHashMap<>();
-    TenonException.translating(() -> execution.call(called, given))
+    whileReachable(() -> execution.call(called, given))
         .forEach(
             (name, output) ->
                 outputs.put(name, detached(new Tensor(output, false), inputs.values())));
@@ -94,7 +99,17 @@ public final class Session implements AutoCloseable {
           call.run();
           return true;
         };
-    return () -> TenonException.translatingWithoutFiles(work);
+    return () -> whileReachable(work);
+  }
+
+  /** Neither this session nor its model may be reclaimed during a call. */
+  private <T> T whileReachable(Supplier<T> call) {
+    try {
+      return TenonException.translatingWithoutFiles(call);
+    } finally {
+      Reference.reachabilityFence(this);
+      Reference.reachabilityFence(model);
+    }
   }
 
   /** An output may be just another view of an input, as after a reshape. */
@@ -115,5 +130,6 @@ public final class Session implements AutoCloseable {
   public void close() {
     closed = true;
     execution.close();
+    cleanable.clean();
   }
 }

@@ -40,7 +40,7 @@ final class FallbackFlags {
     Extensions.Flex mode =
         allowList != null
             ? Extensions.Flex.valueOf(allowList.name())
-            : flex ? Extensions.Flex.NEEDED : Extensions.Flex.OFF;
+            : flex ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED;
     return new Extensions(composites, mode, customOps);
   }
 }

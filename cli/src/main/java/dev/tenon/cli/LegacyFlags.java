@@ -290,7 +290,7 @@ final class LegacyFlags {
   Extensions extensions() {
     return new Extensions(
         List.of(),
-        opSets.contains(OpSet.SELECT_TF_OPS) ? Extensions.Flex.NEEDED : Extensions.Flex.OFF,
+        opSets.contains(OpSet.SELECT_TF_OPS) ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED,
         customOps,
         opDefs);
   }

@@ -57,6 +57,14 @@ final class TensorFlowFlagsTest {
   }
 
   @Test
+  void onlyACommandThatHasTheFlexFlagAdvisesIt() throws IOException {
+    assertThat(tenon("convert")).contains("convert with --allow-flex");
+    assertThat(tenon("run", "--outputs=wide"))
+        .contains("Odd is not supported", "--composites")
+        .doesNotContain("--allow-");
+  }
+
+  @Test
   void theWaysOutAreNeverSilent() throws IOException {
     assertThat(tenon("convert", "--allow-flex", "--no-verify"))
         .startsWith("0\nwarning")

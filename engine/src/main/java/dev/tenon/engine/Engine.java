@@ -13,18 +13,38 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** Runs programs on generated kernels. Its sessions share those, and the packed weights. */
 public final class Engine implements AutoCloseable {
+  /**
+   * Weights that are in use come up again within this many sessions. The bound frees constants that
+   * were made for a shape that does not.
+   */
+  private static final int KEPT_GENERATIONS = 16;
+
   private final Backend backend;
   private final Resources resources;
   private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
   private boolean closed;
 
+  /** For programs that come and go: packed weights are freed with the last plan that uses them. */
   public Engine(Backend backend) {
     this(backend, new Slabs(backend));
   }
 
   Engine(Backend backend, Allocator allocator) {
+    this(backend, allocator, 0);
+  }
+
+  private Engine(Backend backend, Allocator allocator, int keptGenerations) {
     this.backend = backend;
-    resources = new Resources(backend, allocator);
+    resources = new Resources(backend, allocator, keptGenerations);
+  }
+
+  /** For one model: packed weights outlast a session, so that the next need not pack them. */
+  public static Engine forOneModel(Backend backend) {
+    return forOneModel(backend, new Slabs(backend));
+  }
+
+  static Engine forOneModel(Backend backend, Allocator allocator) {
+    return new Engine(backend, allocator, KEPT_GENERATIONS);
   }
 
   public Machine machine() {

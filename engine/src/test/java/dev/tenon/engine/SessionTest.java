@@ -38,6 +38,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -88,6 +89,67 @@ final class SessionTest {
     int regions = memory.liveRegions();
     for (int rows = 20; rows < 60; rows++) assertRight(session, block, data(rows, 8));
     assertThat(memory.liveRegions()).isLessThanOrEqualTo(regions + 2);
+  }
+
+  @Test
+  void aModelsWeightsArePackedOnceForAllItsSessions() {
+    Trial t = new Trial(0);
+    Tensor weights = t.tensor(TensorType.of(DType.F32, 96, 8), 1);
+    AtomicInteger reads = new AtomicInteger();
+    Tensor counted =
+        Tensor.pending(
+            weights.type(),
+            "counted",
+            List.of(),
+            () -> {
+              reads.incrementAndGet();
+              return weights;
+            });
+    Value x = t.b.parameter(TensorType.of(DType.F32, 2, 8));
+    Block block =
+        t.b.finish(
+            List.of(t.b.emit(new Layers.FullyConnected(x, Value.of(counted), t.weights(1, 96)))));
+    try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
+      for (int request = 0; request < 40; request++) {
+        reads.set(0);
+        try (Session session = model.open(new State(List.of()), 1)) {
+          session.run(block, data(2, 8));
+          assertThat(reads.get() > 0).isEqualTo(request == 0);
+          assertRight(session, block, data(2, 8));
+        }
+      }
+    }
+  }
+
+  @Test
+  void whatNoSessionAsksForAgainIsFreed() {
+    try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
+      int regions = 0;
+      for (int depth = 1; depth <= 60; depth++) {
+        try (Session session = model.open(new State(List.of()), 1)) {
+          assertRight(session, dense(depth), data(2, depth));
+        }
+        if (depth == 20) regions = memory.liveRegions();
+      }
+      assertThat(memory.liveRegions()).isPositive().isLessThanOrEqualTo(regions + 2);
+    }
+  }
+
+  @Test
+  void anInterruptedWorkerSleepsAndCancelsNothing() throws InterruptedException {
+    Block block = IrParser.parseBlock(MAP.replace("SOURCE", "%x"));
+    Session session = open(2);
+    assertRight(session, block, mapInputs(11, 1));
+    Thread worker =
+        Thread.getAllStackTraces().keySet().stream()
+            .filter(each -> each.getName().startsWith("tenon-worker"))
+            .findFirst()
+            .orElseThrow();
+    worker.interrupt();
+    // A thread cannot sleep while its flag is set.
+    for (int tries = 0; tries < 1000 && worker.isInterrupted(); tries++) Thread.sleep(10);
+    assertThat(worker.isInterrupted()).isFalse();
+    assertRight(session, block, mapInputs(11, 1));
   }
 
   @Test

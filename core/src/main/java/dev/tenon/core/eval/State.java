@@ -43,6 +43,14 @@ public final class State {
     declared.forEach(global -> globals.put(global.name(), global.initial()));
   }
 
+  /** Goes on from the state of the same model as it was read for other input shapes. */
+  public void continueFrom(State earlier) {
+    for (String name : earlier.globals.keySet()) {
+      if (globals.containsKey(name)) write(name, earlier.read(name));
+    }
+    counters.putAll(earlier.counters);
+  }
+
   @Nullable CustomKernel customKernel(String name) {
     return customKernels.get(name);
   }

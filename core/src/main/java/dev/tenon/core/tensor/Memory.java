@@ -50,6 +50,11 @@ public final class Memory {
     return roomy ? data : mapped(data.byteSize()).copyFrom(data);
   }
 
+  /** Writable memory stays, since a private mapping would lose what was written to it. */
+  static void pageOut(MemorySegment data) {
+    if (data.isMapped() && data.isReadOnly() && data.byteSize() >= LEAST_PARKED) data.unload();
+  }
+
   /**
    * Counts memory outside the heap that was taken, or with a negative size given back. What nobody
    * gives back is freed only by a collection, yet puts no pressure on the heap, so enough of it

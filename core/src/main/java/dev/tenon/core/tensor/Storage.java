@@ -38,18 +38,22 @@ sealed interface Storage {
    * Elements that are computed when asked for, and not kept. Weights then pass through any number
    * of transposes and scalings while only the one being written is in memory.
    *
-   * @param recipe identifies the computation and its inputs
+   * @param recipe identifies the computation
    * @param depth the length of the longest chain of pending computations that ends here
    */
-  record Pending(Object recipe, int depth, Supplier<Tensor> compute) implements Storage {
+  record Pending(Object recipe, List<Tensor> inputs, int depth, Supplier<Tensor> compute)
+      implements Storage {
     @Override
     public boolean equals(@Nullable Object other) {
-      return this == other || (other instanceof Pending theirs && recipe.equals(theirs.recipe));
+      return this == other
+          || (other instanceof Pending theirs
+              && recipe.equals(theirs.recipe)
+              && inputs.equals(theirs.inputs));
     }
 
     @Override
     public int hashCode() {
-      return recipe.hashCode();
+      return 31 * recipe.hashCode() + inputs.hashCode();
     }
   }
 }

@@ -89,7 +89,7 @@ public final class Tensor {
   public static Tensor pending(
       TensorType type, Object recipe, List<Tensor> inputs, Supplier<Tensor> compute) {
     int depth = 1 + inputs.stream().mapToInt(Tensor::pendingDepth).max().orElse(0);
-    return new Tensor(type, new Storage.Pending(List.of(recipe, inputs), depth, compute));
+    return new Tensor(type, new Storage.Pending(recipe, inputs, depth, compute));
   }
 
   /** Repeats this tensor's only element, without taking memory for it. */
@@ -137,6 +137,14 @@ public final class Tensor {
     return storage instanceof Storage.Dense(var data)
         ? new Tensor(type, new Storage.Dense(Memory.park(data)))
         : this;
+  }
+
+  /**
+   * Lets the system take back the pages of a mapped file. Reading the tensor fetches them again.
+   */
+  public void pageOut() {
+    if (storage instanceof Storage.Dense(var data)) Memory.pageOut(data);
+    if (storage instanceof Storage.Pending pending) pending.inputs().forEach(Tensor::pageOut);
   }
 
   /** The same stored elements under another shape or quantization. */

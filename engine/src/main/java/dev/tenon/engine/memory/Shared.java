@@ -9,13 +9,14 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
- * Things that plans borrow by key, such as kernels and packed weights. Of those that no plan holds,
- * a few are kept, since a model whose shapes vary will ask for them again.
+ * Things that plans borrow by key, such as kernels and packed weights. Those that no plan holds are
+ * kept for a while, since the next session or the next shape is likely to ask for them again.
  */
 public final class Shared<T> implements AutoCloseable {
   private static final class Entry<T> {
     final T thing;
     int holders;
+    long idleSince;
 
     Entry(T thing) {
       this.thing = thing;
@@ -25,10 +26,17 @@ public final class Shared<T> implements AutoCloseable {
   private final Map<Object, Entry<T>> entries = new HashMap<>();
   private final SequencedMap<Object, Entry<T>> idle = new LinkedHashMap<>();
   private final int mostIdle;
+  private final int keptGenerations;
   private final Consumer<T> free;
+  private long generation;
 
-  public Shared(int mostIdle, Consumer<T> free) {
+  /**
+   * @param mostIdle how many idle things are kept however old they are
+   * @param keptGenerations for how many {@link #age generations} every idle thing is kept
+   */
+  public Shared(int mostIdle, int keptGenerations, Consumer<T> free) {
     this.mostIdle = mostIdle;
+    this.keptGenerations = keptGenerations;
     this.free = free;
   }
 
@@ -42,21 +50,31 @@ public final class Shared<T> implements AutoCloseable {
 
   private synchronized void release(Object key, Entry<T> entry) {
     if (--entry.holders > 0) return;
+    entry.idleSince = generation;
     idle.put(key, entry);
-    trim(mostIdle);
+    trim();
   }
 
-  private void trim(int most) {
-    while (idle.size() > most) {
-      Map.Entry<Object, Entry<T>> oldest = idle.pollFirstEntry();
-      entries.remove(oldest.getKey());
-      free.accept(oldest.getValue().thing);
-    }
+  /** Begins a generation, so that what is no longer asked for is freed in the end. */
+  public synchronized void age() {
+    generation++;
+    trim();
+  }
+
+  private void trim() {
+    while (idle.size() > mostIdle
+        && generation - idle.firstEntry().getValue().idleSince >= keptGenerations) freeOldest();
+  }
+
+  private void freeOldest() {
+    Map.Entry<Object, Entry<T>> oldest = idle.pollFirstEntry();
+    entries.remove(oldest.getKey());
+    free.accept(oldest.getValue().thing);
   }
 
   /** Frees all that no plan holds. */
   @Override
   public synchronized void close() {
-    trim(0);
+    while (!idle.isEmpty()) freeOldest();
   }
 }

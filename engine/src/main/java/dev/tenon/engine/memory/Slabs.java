@@ -1,6 +1,7 @@
 package dev.tenon.engine.memory;
 
 import dev.tenon.core.diagnostic.Limit;
+import dev.tenon.core.tensor.Memory;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
@@ -34,11 +35,10 @@ public final class Slabs implements Allocator {
   @Override
   public synchronized Region allocate(long bytes) {
     Limit.TENSOR_BYTES.check(bytes, "a buffer of weights or scratch memory");
-    if (bytes > LARGEST / 4) return backend.allocate(bytes + Machine.OVERREAD);
+    if (bytes > LARGEST / 4) return take(bytes + Machine.OVERREAD);
     long needed = bytes + Machine.OVERREAD;
     if (current == null || current.used + needed > current.region.memory().byteSize()) {
-      current =
-          new Slab(backend.allocate(Math.max(needed, Math.clamp(4 * liveBytes, FIRST, LARGEST))));
+      current = new Slab(take(Math.max(needed, Math.clamp(4 * liveBytes, FIRST, LARGEST))));
     }
     Slab slab = current;
     MemorySegment memory = slab.region.memory().asSlice(slab.used, bytes);
@@ -46,6 +46,18 @@ public final class Slabs implements Allocator {
     slab.tenants++;
     liveBytes += bytes;
     return new Region(memory, () -> leave(slab, bytes));
+  }
+
+  /** Only a collection finds the models and sessions that were dropped without being closed. */
+  private Region take(long bytes) {
+    Memory.countOffHeap(bytes);
+    Region region = backend.allocate(bytes);
+    return new Region(
+        region.memory(),
+        () -> {
+          region.close();
+          Memory.countOffHeap(-bytes);
+        });
   }
 
   private synchronized void leave(Slab slab, long bytes) {
@@ -59,7 +71,7 @@ public final class Slabs implements Allocator {
   public Region overlay(List<Buffer> buffers) {
     ArenaLayout layout = new ArenaLayout(buffers);
     Limit.ARENA_BYTES.check(layout.size(), "the model's working memory");
-    Region arena = backend.allocate(layout.size() + Machine.OVERREAD);
+    Region arena = take(layout.size() + Machine.OVERREAD);
     buffers.forEach(buffer -> buffer.place(arena.memory().asSlice(layout.offset(buffer))));
     return arena;
   }

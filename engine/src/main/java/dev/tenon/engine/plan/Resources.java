@@ -13,10 +13,15 @@ public final class Resources implements AutoCloseable {
 
   final Backend backend;
   final Allocator allocator;
-  final Shared<Kernel> kernels = new Shared<>(IDLE_KERNELS, Kernel::close);
-  final Shared<Region> constants = new Shared<>(0, Region::close);
+  final Shared<Kernel> kernels;
+  final Shared<Region> constants;
 
-  public Resources(Backend backend, Allocator allocator) {
+  /**
+   * @param keptGenerations for how many {@link #age generations} to keep what no plan uses
+   */
+  public Resources(Backend backend, Allocator allocator, int keptGenerations) {
+    kernels = new Shared<>(IDLE_KERNELS, keptGenerations, Kernel::close);
+    constants = new Shared<>(0, keptGenerations, Region::close);
     this.backend = backend;
     this.allocator = allocator;
   }
@@ -25,8 +30,15 @@ public final class Resources implements AutoCloseable {
     return backend.machine();
   }
 
+  /** A generation ends when a session closes, or drops a plan to make room for another. */
+  public void age() {
+    kernels.age();
+    constants.age();
+  }
+
   @Override
   public void close() {
     kernels.close();
+    constants.close();
   }
 }

@@ -11,10 +11,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The threads of one session, of which the caller is the first. The others spin between the steps
- * of a call, since waking one takes longer than many steps do, and sleep soon after the last.
+ * of a call, since waking one takes longer than many steps do, and sleep soon after the last. They
+ * end after a long sleep, so a session that nobody calls holds no threads.
  */
 public final class Workers implements Crew, AutoCloseable {
   private static final long SPIN_NANOS = 300_000;
+
+  private static final long SLEEP_NANOS = 5_000_000_000L;
 
   /** A spinning thread offers its core this often, in case it is in another's way. */
   private static final int SPINS_BETWEEN_YIELDS = 256;
@@ -29,6 +32,9 @@ public final class Workers implements Crew, AutoCloseable {
   private volatile @Nullable Job job;
   private final AtomicLong started = new AtomicLong();
   private volatile boolean closed;
+
+  /** Whether a helper has ended by itself. The others finish its share of a job. */
+  private volatile boolean retired;
 
   public Workers(Resources resources, int threads) {
     this.allocator = resources.allocator;
@@ -56,6 +62,7 @@ public final class Workers implements Crew, AutoCloseable {
       next.runAlone(addresses[0]);
       return;
     }
+    if (retired) stopHelpers();
     if (helpers.isEmpty()) startHelpers();
     next.start();
     job = next;
@@ -69,34 +76,46 @@ public final class Workers implements Crew, AutoCloseable {
 
   private void startHelpers() {
     closed = false;
+    retired = false;
     for (int i = 1; i < threads; i++) {
       int thread = i;
       helpers.add(
-          Thread.ofPlatform().daemon().name("tenon-worker-" + i).start(() -> serve(thread)));
+          Thread.ofPlatform()
+              .daemon()
+              .inheritInheritableThreadLocals(false)
+              .name("tenon-worker-" + i)
+              .start(() -> serve(thread)));
     }
   }
 
   private void serve(int thread) {
     long scratchAddress = addresses[thread];
     while (!closed) {
+      // Only an interrupt of the caller cancels a call. Here the flag would just prevent sleep.
+      Thread.interrupted();
       long seen = started.get();
       Job current = job;
       if (current != null) current.help(thread, scratchAddress);
-      awaitJobAfter(seen);
+      if (!awaitJobAfter(seen)) {
+        retired = true;
+        return;
+      }
     }
   }
 
-  private void awaitJobAfter(long seen) {
+  /** False if the whole of a sleep has passed with no job. */
+  private boolean awaitJobAfter(long seen) {
     long deadline = System.nanoTime() + SPIN_NANOS;
     for (int spins = 1; started.get() == seen && !closed; spins++) {
       pause(spins);
       if (spins % SPINS_BETWEEN_YIELDS == 0 && System.nanoTime() - deadline > 0) {
         sleepers.incrementAndGet();
-        if (started.get() == seen && !closed) LockSupport.park(this);
+        if (started.get() == seen && !closed) LockSupport.parkNanos(this, SLEEP_NANOS);
         sleepers.decrementAndGet();
-        return;
+        return started.get() != seen || System.nanoTime() - deadline < SLEEP_NANOS;
       }
     }
+    return true;
   }
 
   @SuppressWarnings("ThreadPriorityCheck") // Giving way is the point.

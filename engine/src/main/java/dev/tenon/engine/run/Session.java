@@ -75,7 +75,25 @@ public final class Session implements Frame.Runner, AutoCloseable {
   }
 
   Plan plan(Block block) {
-    return Planner.plan(block, resources, workers.threads(), state, this::onReference);
+    Plan plan = Planner.plan(block, resources, workers.threads(), state, this::onReference);
+    pageOutConstants(block);
+    return plan;
+  }
+
+  /** The plan has its own copy of most weights, so those of the file need not stay in memory. */
+  private static void pageOutConstants(Block block) {
+    for (Operation operation : block.operations()) {
+      for (Value operand : operation.op().operands()) {
+        if (operand.isConstant()) operand.tensor().pageOut();
+      }
+      operation.op().regions().forEach(Session::pageOutConstants);
+    }
+  }
+
+  /** Drops a plan to make room for another. */
+  void evict(Plan plan) {
+    plan.close();
+    resources.age();
   }
 
   /** The regions of branches and loops come back to the engine, with plans of their own. */
@@ -101,6 +119,7 @@ public final class Session implements Frame.Runner, AutoCloseable {
     synchronized (this) {
       closed = true;
       routines.values().forEach(Routine::close);
+      if (!routines.isEmpty()) resources.age();
       routines.clear();
       workers.close();
     }

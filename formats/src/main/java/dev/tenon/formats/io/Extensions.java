@@ -19,7 +19,10 @@ public record Extensions(List<Path> composites, Flex flex, boolean customOps, Li
 
   /** Which ops are left to TensorFlow's own kernels, through LiteRT's Flex delegate. */
   public enum Flex {
+    /** None, and none can be, as when Tenon itself is to run the model. */
     OFF,
+    /** None, though the user could have allowed them. */
+    DECLINED,
     /** Those that builtin operators cannot express. */
     NEEDED,
     /** Also all but the layers that TensorFlow's quantizer handles in its default mode. */

@@ -21,7 +21,6 @@ import java.io.OutputStream;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -65,7 +64,7 @@ public final class Npy {
   public static Tensor read(Path file) {
     long size = Disk.map(file).byteSize();
     // The elements are copied, since the file may change while they are in use.
-    try (InputStream in = Files.newInputStream(file)) {
+    try (InputStream in = Disk.stream(file)) {
       return read(in, size);
     } catch (Refusal refusal) {
       throw refusal.about(file);

@@ -4,6 +4,7 @@ import dev.tenon.compiler.Passes;
 import dev.tenon.core.eval.CustomKernel;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
+import dev.tenon.engine.Engine;
 import java.util.Map;
 import java.util.Optional;
 
@@ -15,7 +16,7 @@ public final class Executable implements AutoCloseable {
 
   public Executable(Program read, Kernels kernels, Map<String, CustomKernel> customKernels) {
     this.program = kernels == Kernels.REFERENCE ? read : Passes.optimize(read);
-    this.runners = new Runners(kernels);
+    this.runners = new Runners(kernels, Engine::forOneModel);
     this.customKernels = Map.copyOf(customKernels);
   }
 

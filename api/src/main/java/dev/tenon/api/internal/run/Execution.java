@@ -1,6 +1,7 @@
 package dev.tenon.api.internal.run;
 
 import dev.tenon.core.collect.Lists;
+import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
@@ -20,13 +21,15 @@ import java.util.Optional;
  */
 public final class Execution implements AutoCloseable {
   private final Executable model;
+  private final State state;
   private final Runners.Runner runner;
   private final int threads;
   private final boolean ownsModel;
 
   public Execution(Executable model, int threads, boolean ownsModel) {
     this.model = model;
-    this.runner = model.runners().open(model.newState(), threads);
+    this.state = model.newState();
+    this.runner = model.runners().open(state, threads);
     this.threads = threads;
     this.ownsModel = ownsModel;
   }
@@ -35,6 +38,11 @@ public final class Execution implements AutoCloseable {
   public static Execution of(Path model, ReadOptions options, Kernels kernels, int threads) {
     return new Execution(
         new Executable(ModelFile.find(model).read(options), kernels, Map.of()), threads, true);
+  }
+
+  /** Takes over the variables of an execution of the same model for other input shapes. */
+  public void continueFrom(Execution earlier) {
+    state.continueFrom(earlier.state);
   }
 
   public String kernels() {

@@ -9,10 +9,12 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.Backends;
 import dev.tenon.engine.Engine;
+import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.lower.Peaks;
 import dev.tenon.engine.run.Session;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,8 +42,12 @@ public final class Runners implements AutoCloseable {
   private final @Nullable Engine engine;
 
   public Runners(Kernels kernels) {
+    this(kernels, Engine::new);
+  }
+
+  Runners(Kernels kernels, Function<Backend, Engine> newEngine) {
     this.kernels = kernels;
-    engine = kernels.backend().map(Engine::new).orElse(null);
+    engine = kernels.backend().map(newEngine).orElse(null);
   }
 
   public Runner open(State state, int threads) {

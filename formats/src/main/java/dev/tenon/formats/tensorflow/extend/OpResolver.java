@@ -72,7 +72,8 @@ public final class OpResolver implements Function<String, Lowering> {
   }
 
   private boolean allowsFlex() {
-    return extensions.flex() != Extensions.Flex.OFF;
+    return extensions.flex() != Extensions.Flex.OFF
+        && extensions.flex() != Extensions.Flex.DECLINED;
   }
 
   private Optional<OpSignature> signature(String op) {
@@ -134,7 +135,10 @@ public final class OpResolver implements Function<String, Lowering> {
         throw Code.UNSUPPORTED_OP
             .refuse("the TensorFlow op %s is not supported", node.op())
             .hint(
-                "define it with --composites, convert with --allow-flex or --allow-custom-ops, "
+                "define it with --composites, "
+                    + (extensions.flex() == Extensions.Flex.DECLINED
+                        ? "convert with --allow-flex or --allow-custom-ops, "
+                        : "")
                     + "or cut a GraphDef around it with --inputs and --outputs");
       }
       node.inputs();
