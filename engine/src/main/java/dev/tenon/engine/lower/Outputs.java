@@ -15,6 +15,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -28,6 +29,10 @@ final class Outputs {
   private final Map<Value, View> chosen = new HashMap<>();
 
   private final Set<Value> owned = new HashSet<>();
+
+  // Each of a join's thousands of parts asks about the whole join, so the answers are kept.
+  private final Map<Operation, Boolean> fitting = new HashMap<>();
+  private final Map<Operation, Map<Value, Long>> starts = new HashMap<>();
 
   Outputs(Uses uses, Machine machine) {
     this.uses = uses;
@@ -63,13 +68,11 @@ final class Outputs {
 
   private @Nullable View partOfUser(Value value, int horizon) {
     for (Operation user : uses.users(value)) {
-      if (!Places.fit(user)) continue;
+      if (!fits(user)) continue;
       if (user.op() instanceof Layout.Concat(List<Value> parts, int axis)) {
         long first =
-            parts.stream()
-                .takeWhile(part -> part != value)
-                .mapToLong(part -> part.shape().size(axis))
-                .sum();
+            Objects.requireNonNull(
+                starts.computeIfAbsent(user, _ -> starts(parts, axis)).get(value));
         return of(user.result(), horizon).slice(axis, first, value.shape().size(axis));
       }
       if (user == uses.onlyUser(value)
@@ -83,6 +86,21 @@ final class Outputs {
     return null;
   }
 
+  private boolean fits(Operation operation) {
+    return fitting.computeIfAbsent(operation, Places::fit);
+  }
+
+  /** Where each part first appears along the axis of a join. */
+  private static Map<Value, Long> starts(List<Value> parts, int axis) {
+    Map<Value, Long> starts = new HashMap<>();
+    long next = 0;
+    for (Value part : parts) {
+      starts.putIfAbsent(part, next);
+      next += part.shape().size(axis);
+    }
+    return starts;
+  }
+
   /** A quantized tensor that is to be multiplied is stored as the multiplier takes it. */
   private Encoding encoding(Value value, int horizon) {
     Encoding declared = Encoding.of(value.type());
@@ -93,7 +111,7 @@ final class Outputs {
       if (user.op() instanceof Quantized
           && op instanceof Weighted layer
           && !(op instanceof Layers.DepthwiseConv)) return Layer.forProduct(layer, machine);
-      if (horizon > 0 && user.op() instanceof Op.Moves && Places.fit(user)) {
+      if (horizon > 0 && user.op() instanceof Op.Moves && fits(user)) {
         Encoding wish = encoding(user.result(), horizon - 1);
         if (user.result().type().isQuantized() && !wish.equals(Encoding.of(user.result().type())))
           return wish;
