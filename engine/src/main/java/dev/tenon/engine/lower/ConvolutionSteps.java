@@ -38,9 +38,20 @@ final class ConvolutionSteps {
       patch = patch.slice(axis, 0, op.extents().size(axis), window.dilations().get(axis));
     }
     long channels = sizes[sizes.length - 1];
+    long depth = input.size(-1) / op.groups();
+    long width = channels / op.groups();
+    List<Product> products = new ArrayList<>();
+    for (long group = 0; group < op.groups(); group++) {
+      Rows rows = Rows.patches(site.draft, pixels, patch.slice(-1, group * depth, depth));
+      products.add(layer.product(rows, group * width, width));
+    }
+    // A tap on the padding counts for nothing, but the stored zero times an infinity is NaN.
+    if (window.hasExplicitPadding()
+        && layer.filter != null
+        && !products.stream().allMatch(Product::hasFiniteFilter)) return false;
     Term result = layer.result(input.encoding());
     if (op.groups() == 1 && feedsDepthwise(site)) {
-      Product product = layer.product(Rows.patches(site.draft, pixels, patch), 0, channels);
+      Product product = products.getFirst();
       View output = View.allocate(Encoding.F32, sizes);
       Sink sink = site.finishInto(output, result, pixels.count(), channels);
       site.places.defer(
@@ -53,16 +64,10 @@ final class ConvolutionSteps {
       return true;
     }
     Sink sink = site.finish(result, pixels.count(), channels);
-    long depth = input.size(-1) / op.groups();
-    long width = channels / op.groups();
     long count = Pieces.count(site.draft, layer.operations() / site.draft.machine().vectorBytes());
     List<List<Call>> tasks = new ArrayList<>();
     for (long group = 0; group < op.groups(); group++) {
-      Product product =
-          layer.product(
-              Rows.patches(site.draft, pixels, patch.slice(-1, group * depth, depth)),
-              group * width,
-              width);
+      Product product = products.get((int) group);
       tasks.addAll(
           product.tasks(sink.slice(1, group * width, width), Math.ceilDiv(count, op.groups())));
     }
@@ -140,12 +145,14 @@ final class ConvolutionSteps {
             Math.max(after[axis], phase.origin + phase.outputs - op.input().shape().size(axis));
       }
     }
+    Filter resolved = new Filter(filter.stored().resolved(), filter.grid());
+    // The input is padded with zeros, which an infinite weight would turn into NaN.
+    if (filter.grid() == null && !resolved.stored().allMatch(Double::isFinite)) return false;
     // The sum of the weights differs from phase to phase, so the input must have no excess.
     View input = layer.productInput();
     if (input.encoding().zero() != 0) input = site.places.view(op.input(), Encoding.I16);
     View padded = site.copies.padded(site.copies.withAdjacentLanes(input), before, after);
     Sink sink = site.finish(layer.result(input.encoding()), sizes);
-    Filter resolved = new Filter(filter.stored().resolved(), filter.grid());
     List<List<Call>> tasks = new ArrayList<>();
     for (Phase down : phases.get(0)) {
       for (Phase across : phases.get(1)) {

@@ -78,6 +78,16 @@ record Filter(Tensor stored, @Nullable Quantization grid) {
     return Limit.narrow(stored.count() / stored.shape().size(0));
   }
 
+  /** Whether none of the weights that {@link #read} gave is NaN or infinite. */
+  boolean isFinite(int[] row) {
+    if (grid != null) return true;
+    int exponent = stored.dtype() == DType.F16 ? 0x7c00 : 0x7f80_0000;
+    for (int bits : row) {
+      if ((bits & exponent) == exponent) return false;
+    }
+    return true;
+  }
+
   /**
    * Reads one output channel from the filter's bytes: the bits of floats, or integers less their
    * zero.

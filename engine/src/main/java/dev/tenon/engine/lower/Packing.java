@@ -5,6 +5,7 @@ import dev.tenon.engine.kernel.Arithmetic;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.plan.Draft;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 
 /**
@@ -32,8 +33,14 @@ record Packing(
     return (long) steps() * width * element().bytes();
   }
 
+  /** The panels, and after them one byte for {@link #isFinite}. */
   Buffer pack(Draft draft) {
-    return draft.constant(this, Math.ceilDiv(channels, width) * panelBytes(), this::fill);
+    return draft.constant(this, Math.ceilDiv(channels, width) * panelBytes() + 1, this::fill);
+  }
+
+  /** Whether no packed weight is NaN or infinite. Packing notes it, to spare each plan a scan. */
+  static boolean isFinite(Buffer packed) {
+    return packed.memory().get(ValueLayout.JAVA_BOOLEAN, packed.bytes() - 1);
   }
 
   private void fill(MemorySegment target) {
@@ -41,15 +48,18 @@ record Packing(
     int[] row = new int[filter.depth()];
     int[] panel = new int[Math.multiplyExact(steps(), width)];
     int bits = 8 * element().bytes() / arithmetic.perStep();
+    boolean finite = true;
     for (long first = 0; first < channels; first += width) {
       Arrays.fill(panel, 0);
       for (int lane = 0; lane < Math.min(width, channels - first); lane++) {
         filter.read(bytes, firstChannel + first + lane, row);
+        finite &= filter.isFinite(row);
         if (arithmetic == Arithmetic.FLOATS) scatter(row, panel, lane, width);
         else interleave(row, panel, lane, bits);
       }
       target.asSlice(first / width * panelBytes()).copyFrom(narrow(panel, element().bytes()));
     }
+    target.set(ValueLayout.JAVA_BOOLEAN, target.byteSize() - 1, finite);
   }
 
   private static void scatter(int[] row, int[] panel, int lane, int width) {

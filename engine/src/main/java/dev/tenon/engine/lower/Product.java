@@ -13,6 +13,7 @@ import dev.tenon.engine.plan.Call.Argument;
 import dev.tenon.engine.plan.Draft;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 
 /** A matrix product, cut into blocks whose part of the right matrix stays in the cache. */
@@ -103,6 +104,11 @@ final class Product {
 
   Product at(View otherLeft) {
     return at(otherLeft, rightStart);
+  }
+
+  /** For a product with a constant filter, whether no weight is NaN or infinite. */
+  boolean hasFiniteFilter() {
+    return Packing.isFinite(Objects.requireNonNull(rightStart.buffer()));
   }
 
   /** A block starts at a multiple of this. */

@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Window;
@@ -29,7 +30,7 @@ import java.util.stream.Stream;
 /**
  * A 3x3 convolution with up to four times fewer products. Square patches of the input are
  * transformed, each position of a patch is one matrix product, and the results are transformed
- * back.
+ * back. {@link WinogradGuard} mends the patches on which that goes wrong.
  */
 final class Winograd {
   /** With fewer channels the transforms cost more than they save. */
@@ -93,8 +94,7 @@ final class Winograd {
                 / (input.encoding().equals(Encoding.F32) ? 1 : INTEGER_SPEED)
         || 4L * best.positions * best.patches * Math.max(depth, channels) > Integer.MAX_VALUE / 2)
       return false;
-    best.addSteps(filter, input, window, site.finish(layer.result(Encoding.F32), site.sizes()));
-    return true;
+    return best.addSteps(layer, filter, input, window);
   }
 
   private double cycles(long depth, long channels) {
@@ -106,25 +106,41 @@ final class Winograd {
             + (double) (patches * (depth + channels)) / lanes * CYCLES_PER_TRANSFORMED_VECTOR);
   }
 
-  private void addSteps(Filter filter, View input, Window window, Sink sink) {
+  /** False, with no step added, if the weights are such that the method cannot be guarded. */
+  private boolean addSteps(Layer layer, Filter filter, View input, Window window) {
     View spread = planes(input.size(-1));
-    View products = planes(sink.size(-1));
+    View products = planes(site.sizes()[3]);
+    Rows rows = Rows.of(spread.permute(List.of(0, 3)));
+    RegisterTile tile = Product.tile(draft, rows, products.size(3));
+    Weights weights = weights(filter, tile.vectors() * draft.machine().lanes());
+    if (!WinogradGuard.canGuard(weights.gains)) return false;
+    Sink sink = site.finish(layer.result(Encoding.F32), site.sizes());
+    // Quantized inputs are whole numbers of a few bits, none of which can dwarf a step.
+    WinogradGuard guard =
+        site.operation().op() instanceof Integers.Quantized
+            ? null
+            : new WinogradGuard(filter, weights.gains, input, window, form.outputs(), sink);
     List<List<Call>> in = new ArrayList<>();
     List<List<Call>> out = new ArrayList<>();
     for (long row = 0; row < patches / across; row++) {
-      in.add(
+      List<Call> calls =
           transformInputs(
-              input.pick(0, row / down),
-              window,
-              row % down,
-              spread.slice(0, row * across, across)));
+              input.pick(0, row / down), window, row % down, spread.slice(0, row * across, across));
+      in.add(guard == null ? calls : Lists.concat(calls, guard.measure(row / down, row % down)));
       out.add(
           transformOutputs(
               products.slice(0, row * across, across), row % down, sink.pick(0, row / down)));
     }
     site.copies.add("winograd in", input.bytes() + spread.bytes(), in);
-    site.add("winograd", 2 * spread.count() * products.size(3), multiply(filter, spread, products));
+    Product product =
+        Product.packed(draft, rows, tile, Element.F32, weights.first, products.size(3));
+    site.add(
+        "winograd",
+        2 * spread.count() * products.size(3),
+        multiply(product, weights, spread, products));
     site.copies.add("winograd out", products.bytes() + sink.output().bytes(), out);
+    if (guard != null) guard.addSteps(draft, site.operation().location());
+    return true;
   }
 
   /**
@@ -218,20 +234,25 @@ final class Winograd {
         Argument.of(source));
   }
 
-  private List<List<Call>> multiply(Filter filter, View spread, View products) {
-    long channels = products.size(3);
-    Rows rows = Rows.of(spread.permute(List.of(0, 3)));
-    RegisterTile tile = Product.tile(draft, rows, channels);
-    int width = tile.vectors() * draft.machine().lanes();
-    long matrixBytes = 4 * spread.size(3) * Math.ceilDiv(channels, width) * width;
-    Argument weights =
-        new Argument(
-            draft.constant(
-                List.of(filter, form, width),
-                positions * matrixBytes,
-                memory -> pack(filter, width, memory)),
-            0);
-    Product product = Product.packed(draft, rows, tile, Element.F32, weights, channels);
+  /** The transformed filter, as one matrix for each position, and the guard's gains after it. */
+  private record Weights(Argument first, long matrixBytes, View gains) {}
+
+  private Weights weights(Filter filter, int width) {
+    long depth = filter.depth() / 9;
+    long matrixBytes = 4 * depth * Math.ceilDiv(site.sizes()[3], width) * width;
+    long end = positions * matrixBytes;
+    Buffer buffer =
+        draft.constant(
+            List.of(filter, form, width),
+            end + 4 * depth,
+            memory ->
+                WinogradGuard.writeGains(
+                    pack(filter, width, memory.asSlice(0, end)), memory.asSlice(end)));
+    return new Weights(
+        new Argument(buffer, 0), matrixBytes, View.dense(buffer, end, Encoding.F32, depth));
+  }
+
+  private List<List<Call>> multiply(Product product, Weights weights, View spread, View products) {
     long count = Pieces.count(draft, positions * product.cycles());
     List<List<Call>> tasks = new ArrayList<>();
     for (int at = 0; at < positions; at++) {
@@ -239,7 +260,7 @@ final class Winograd {
       int column = at % form.inputs();
       tasks.addAll(
           product
-              .at(spread.pick(1, row).pick(1, column), weights.plus(at * matrixBytes))
+              .at(spread.pick(1, row).pick(1, column), weights.first.plus(at * weights.matrixBytes))
               .tasks(
                   Sink.plain(products.pick(1, row).pick(1, column)),
                   Math.ceilDiv(count, positions)));
@@ -247,14 +268,18 @@ final class Winograd {
     return tasks;
   }
 
-  /** Transforms a panel at a time, with each tap's part of it as one vector. */
-  private void pack(Filter filter, int width, MemorySegment target) {
+  /**
+   * Transforms a panel at a time, with each tap's part of it as one vector. Gives the largest
+   * magnitude among the weights of each input channel.
+   */
+  private float[] pack(Filter filter, int width, MemorySegment target) {
     MemorySegment bytes = filter.stored().bytes();
     int length = filter.depth() / 9 * width;
     int n = form.inputs();
     float[][] taps = new float[9][length];
     float[][] half = new float[3][length];
     float[] panel = new float[length];
+    float[] largest = new float[length];
     int[] row = new int[filter.depth()];
     long channels = filter.stored().shape().size(0);
     for (long first = 0; first < channels; first += width) {
@@ -263,6 +288,7 @@ final class Winograd {
         for (int tap = 0; tap < 9; tap++)
           scatter(row, filter.grid() != null, tap * row.length / 9, taps[tap], lane, width);
       }
+      for (float[] tap : taps) keepLargest(tap, largest);
       for (int y = 0; y < n; y++) {
         for (int tap = 0; tap < 3; tap++)
           combine(y, taps[tap], taps[3 + tap], taps[6 + tap], half[tap]);
@@ -272,6 +298,17 @@ final class Winograd {
           MemorySegment.copy(panel, 0, target, ValueLayout.JAVA_FLOAT, offset, length);
         }
       }
+    }
+    float[] perChannel = new float[length / width];
+    for (int i = 0; i < length; i++)
+      perChannel[i / width] = Math.max(perChannel[i / width], largest[i]);
+    return perChannel;
+  }
+
+  private static void keepLargest(float[] weights, float[] largest) {
+    for (int i = 0; i < weights.length; i++) {
+      float size = Math.abs(weights[i]);
+      if (size > largest[i] || Float.isNaN(size)) largest[i] = size;
     }
   }
 

@@ -19,7 +19,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
+import java.util.function.IntPredicate;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
@@ -44,8 +46,12 @@ public final class Draft implements AutoCloseable {
     final List<List<Call>> tasks;
     @Nullable Job job;
 
-    KernelStep(List<List<Call>> tasks) {
+    /** Which of the tasks are to run this time, or null if all always do. */
+    final @Nullable IntPredicate chosen;
+
+    KernelStep(List<List<Call>> tasks, @Nullable IntPredicate chosen) {
       this.tasks = new ArrayList<>(tasks);
+      this.chosen = chosen;
     }
 
     @Override
@@ -101,8 +107,36 @@ public final class Draft implements AutoCloseable {
         }
       }
     }
-    unlinked.add(new KernelStep(tasks));
+    unlinked.add(new KernelStep(tasks, null));
     steps.add(new Step(info, unlinked.getLast()));
+  }
+
+  /**
+   * Adds a step that is usually jumped over. Its tasks, with their kernels and constants, are made
+   * only when it first runs.
+   *
+   * @param uses all the buffers that the tasks will use, other than the constants that they ask for
+   * @param chosen tells by its number whether a task is to run this time
+   */
+  public void kernelsOnDemand(
+      StepInfo info,
+      List<Buffer> uses,
+      IntPredicate chosen,
+      Function<Draft, List<List<Call>>> tasks) {
+    uses.forEach(this::touch);
+    Draft later = new Draft(resources, threads);
+    whenClosed(later::close);
+    steps.add(
+        new Step(
+            info,
+            crew -> {
+              if (later.unlinked.isEmpty() || later.unlinked.getFirst().job == null) {
+                later.unlinked.clear();
+                later.unlinked.add(new KernelStep(tasks.apply(later), chosen));
+                later.link();
+              }
+              return later.unlinked.getFirst().applyAsInt(crew);
+            }));
   }
 
   /** Adds a step in Java, which must name all the buffers and boxes that it uses. */
@@ -237,10 +271,24 @@ public final class Draft implements AutoCloseable {
           words[next++] = buffer != null && buffer.space() == Buffer.Space.SCRATCH ? -1 : 0;
         }
       }
+      if (step.chosen != null) skipUnless(step.chosen, firstCalls, kernels);
       step.job = new Job(firstCalls, kernels, addresses, threads);
       step.tasks.clear();
     }
     table.memory().copyFrom(MemorySegment.ofArray(words));
+  }
+
+  private static void skipUnless(IntPredicate chosen, int[] firstCalls, Kernel[] kernels) {
+    for (int task = 0; task + 1 < firstCalls.length; task++) {
+      for (int call = firstCalls[task]; call < firstCalls[task + 1]; call++) {
+        int number = task;
+        Kernel kernel = kernels[call];
+        kernels[call] =
+            (arguments, scratch) -> {
+              if (chosen.test(number)) kernel.run(arguments, scratch);
+            };
+      }
+    }
   }
 
   /** Gives back all that an unfinished plan has taken. */

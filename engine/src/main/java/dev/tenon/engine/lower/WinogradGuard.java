@@ -1,0 +1,236 @@
+package dev.tenon.engine.lower;
+
+import dev.tenon.core.diagnostic.Location;
+import dev.tenon.core.nn.Window;
+import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.formula.Combine;
+import dev.tenon.engine.formula.Term;
+import dev.tenon.engine.formula.Terms;
+import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.View;
+import dev.tenon.engine.plan.Call;
+import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.StepInfo;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+
+/**
+ * Keeps each output of Winograd's method independent of the pixels outside its window. The method
+ * mixes a whole patch and relies on the foreign terms to cancel, which leaves their rounding error
+ * behind, and fails for NaN and infinity. So the guard measures the energy of each pixel, and
+ * wherever a patch has far more of it than one of its windows, computes that strip of patches again
+ * as a direct convolution.
+ */
+final class WinogradGuard {
+  /**
+   * How many times the energy of its quietest window a patch may have. Even data has 4 times as
+   * much, and the error grows with the root, so this allows 16 times the usual error.
+   */
+  private static final float MOST_CONTRAST = 1024;
+
+  /** The width of a strip in outputs, which is a whole number of patches of either form. */
+  private static final int STRIP = 12;
+
+  /** With weights and gains within this factor of 1, a finite energy rules out an overflow. */
+  private static final float MOST_WEIGHT = 0x1p40f;
+
+  private final Filter filter;
+  private final View input;
+  private final View gains;
+  private final Sink sink;
+  private final int side;
+  private final int top;
+  private final int left;
+  private final int bands;
+  private final int strips;
+
+  /** The sum over each pixel's channels of the square of the input times its channel's gain. */
+  private final View energies;
+
+  /** The input of one strip, with its padding. */
+  private final View scratch;
+
+  private final BitSet spoiled = new BitSet();
+
+  /** The energies under one band of patches, with zeros for the padding. */
+  private final float[][] rows;
+
+  private final float[] quietest;
+
+  /**
+   * Guards one layer.
+   *
+   * @param gains what {@link #writeGains} gave for the filter
+   * @param side how many outputs a patch has along each axis
+   */
+  WinogradGuard(Filter filter, View gains, View input, Window window, int side, Sink sink) {
+    this.filter = filter;
+    this.input = input;
+    this.gains = gains;
+    this.sink = sink;
+    this.side = side;
+    top = window.before().get(0);
+    left = window.before().get(1);
+    bands = (int) Math.ceilDiv(sink.size(1), side);
+    strips = (int) Math.ceilDiv(sink.size(2), STRIP);
+    energies = View.allocate(Encoding.F32, input.size(0), input.size(1), input.size(2), 1);
+    scratch = View.scratch(Encoding.F32, side + 2, STRIP + 2, input.size(3));
+    rows = new float[side + 2][strips * STRIP + 2];
+    quietest = new float[(int) sink.size(2)];
+  }
+
+  /**
+   * Writes how much each input channel counts: its largest weight, as a share of the filter's. The
+   * gains are NaN if a weight is too large for the method, or is not a number.
+   */
+  static void writeGains(float[] largestWeights, MemorySegment target) {
+    float most = Float.MIN_NORMAL;
+    for (float weight : largestWeights) most = Math.max(most, weight);
+    for (int channel = 0; channel < largestWeights.length; channel++) {
+      float gain = Math.max(largestWeights[channel] / most, 1 / MOST_WEIGHT);
+      target.setAtIndex(ValueLayout.JAVA_FLOAT, channel, most <= MOST_WEIGHT ? gain : Float.NaN);
+    }
+  }
+
+  static boolean canGuard(View gains) {
+    return !Float.isNaN(gains.memory().get(ValueLayout.JAVA_FLOAT, 0));
+  }
+
+  /** Measures a band's share of the input's rows, while its transform has them in the cache. */
+  List<Call> measure(long image, long band) {
+    long first = band * side;
+    long end = band == bands - 1 ? input.size(1) : Math.min(first + side, input.size(1));
+    if (first >= end) return List.of();
+    Terms terms = new Terms();
+    Term x = terms.leaf(0).times(terms.leaf(1));
+    Sink all =
+        new Sink(
+            terms.finish(x.times(x).acrossRow(Combine.SUM)),
+            List.of(input, gains.broadcastTo(input.sizes()), energies.broadcastTo(input.sizes())));
+    return List.of(Copies.call(all.pick(0, image).slice(0, first, end - first)));
+  }
+
+  /** Adds the steps that follow the method's own. */
+  void addSteps(Draft draft, Location location) {
+    int end = draft.position() + 2;
+    draft.jump(
+        new StepInfo("winograd check", "", location, 0, energies.bytes()),
+        List.of(energies.buffer()),
+        () -> findSpoiled() ? Draft.NEXT : end);
+    List<Buffer> uses = new ArrayList<>(List.of(input.buffer(), scratch.buffer()));
+    sink.views().forEach(view -> uses.add(view.buffer()));
+    draft.kernelsOnDemand(
+        new StepInfo("winograd redo", "", location, 0, 0),
+        uses,
+        spoiled::get,
+        later -> directTasks(later, new Copies(later, location)));
+  }
+
+  private boolean findSpoiled() {
+    spoiled.clear();
+    MemorySegment measured = energies.memory();
+    for (int image = 0; image < input.size(0); image++) {
+      for (int band = 0; band < bands; band++) {
+        for (int row = 0; row < rows.length; row++) {
+          long y = (long) band * side + row - top;
+          if (y < 0 || y >= input.size(1)) Arrays.fill(rows[row], 0);
+          else
+            MemorySegment.copy(
+                measured,
+                ValueLayout.JAVA_FLOAT,
+                image * energies.stride(0) + y * energies.stride(1),
+                rows[row],
+                left,
+                (int) input.size(2));
+        }
+        findQuietest(heightOf(band));
+        markSpoiled((image * bands + band) * strips);
+      }
+    }
+    return !spoiled.isEmpty();
+  }
+
+  private int heightOf(long band) {
+    return (int) Math.min(side, sink.size(1) - band * side);
+  }
+
+  /** Finds the least energy of a window in each column of the band's outputs. */
+  private void findQuietest(int height) {
+    Arrays.fill(quietest, Float.POSITIVE_INFINITY);
+    for (int y = 0; y < height; y++) {
+      float[] a = rows[y];
+      float[] b = rows[y + 1];
+      float[] c = rows[y + 2];
+      float first = a[0] + b[0] + c[0];
+      float second = a[1] + b[1] + c[1];
+      for (int x = 0; x < quietest.length; x++) {
+        float third = a[x + 2] + b[x + 2] + c[x + 2];
+        quietest[x] = Math.min(quietest[x], first + second + third);
+        first = second;
+        second = third;
+      }
+    }
+  }
+
+  private void markSpoiled(int firstStrip) {
+    for (int first = 0; first < quietest.length; first += side) {
+      float patch = 0;
+      for (float[] row : rows) {
+        float sum = 0;
+        for (int x = first; x < first + side + 2; x++) sum += row[x];
+        patch += sum;
+      }
+      float least = Float.POSITIVE_INFINITY;
+      for (int x = first; x < Math.min(first + side, quietest.length); x++)
+        least = Math.min(least, quietest[x]);
+      if (!Float.isFinite(patch) || patch > MOST_CONTRAST * least)
+        spoiled.set(firstStrip + first / STRIP);
+    }
+  }
+
+  /** One task for each strip, which pads its input in scratch memory and multiplies each line. */
+  private List<List<Call>> directTasks(Draft draft, Copies copies) {
+    Rows windows =
+        Rows.patches(
+            draft,
+            scratch.pick(0, 0).pick(1, 0).slice(0, 0, STRIP),
+            scratch.slice(0, 0, 3).slice(1, 0, 3));
+    Product product = Product.of(draft, windows, filter, 0, sink.size(3));
+    View zeros = draft.constant(Tensor.scalar(DType.F32, 0)).broadcastTo(scratch.sizes());
+    List<List<Call>> clear = copies.tasks(zeros, scratch);
+    List<List<Call>> tasks = new ArrayList<>();
+    for (long image = 0; image < input.size(0); image++) {
+      for (long band = 0; band < bands; band++) {
+        for (long x = 0; x < sink.size(2); x += STRIP) {
+          List<Call> task = new ArrayList<>();
+          clear.forEach(task::addAll);
+          copyIn(copies, input.pick(0, image), band * side - top, x - left).forEach(task::addAll);
+          Sink strip = sink.pick(0, image).slice(1, x, Math.min(STRIP, sink.size(2) - x));
+          for (int y = 0; y < heightOf(band); y++)
+            task.add(product.at(scratch.pick(0, y)).call(0, 0, strip.pick(0, band * side + y)));
+          tasks.add(task);
+        }
+      }
+    }
+    return tasks;
+  }
+
+  /** Copies the part of the image that the scratch covers when its corner is at this pixel. */
+  private List<List<Call>> copyIn(Copies copies, View image, long... corner) {
+    View from = image;
+    View to = scratch;
+    for (int axis = 0; axis < corner.length; axis++) {
+      long first = Math.max(corner[axis], 0);
+      long length = Math.min(corner[axis] + scratch.size(axis), image.size(axis)) - first;
+      from = from.slice(axis, first, length);
+      to = to.slice(axis, first - corner[axis], length);
+    }
+    return copies.tasks(from, to);
+  }
+}
