@@ -82,7 +82,8 @@ final class NormRules {
     return null;
   }
 
-  @Rule("A value over the root of its variance, mean square or sum of squares becomes a norm")
+  @Rule(
+      "A value over the root of its variance or mean square, or over its length with a floor of 1e-6, becomes a norm")
   static @Nullable Value findNorm(Binary op, Site site) {
     if (op.lhs().dtype() != DType.F32) return null;
     Product outline = Product.of(op, Product.MOST_DEPTH, _ -> false);
@@ -120,14 +121,12 @@ final class NormRules {
     if (radicand == null) return null;
     Value floored = aboveFloor(radicand, L2Normalize.LEAST_LENGTH * L2Normalize.LEAST_LENGTH);
 
+    // L2 normalization has this floor built in, so it cannot stand for a formula without it.
+    if (floored != null) return l2(floored);
     Binary sum = Match.binary(radicand, Binary.Kind.ADD);
     double epsilon = sum == null ? 0 : Match.scalar(sum.rhs());
     Value variance = sum == null ? radicand : sum.lhs();
     if (!(epsilon >= 0)) return null;
-    // With no floor, or one that is added, the op differs only for vectors about as short as that.
-    boolean negligible = epsilon <= L2Normalize.LEAST_LENGTH * L2Normalize.LEAST_LENGTH;
-    Moment length = l2(floored != null ? floored : negligible ? variance : null);
-    if (length != null) return length;
     Value squares = Match.alongLast(variance, Reduce.Kind.MEAN);
     Value base = Match.baseOfSquare(squares);
     Value x = base == null ? varianceOf(variance, squares) : uncentered(base);
