@@ -1,7 +1,6 @@
 package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Einsum;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
@@ -42,14 +41,7 @@ final class ResamplingOps {
       Value taken = b.min(b.relu(wanted), last);
       Value weights = cubic(b, b.abs(b.sub(fraction, neighbours)), centers ? -0.5 : -0.75);
       if (centers) weights = normalized(b, b.select(b.equal(wanted, taken), weights, b.like(x, 0)));
-      Value spread =
-          axis == 1 ? b.expandDims(b.expandDims(weights, 2), 2) : b.expandDims(weights, 2);
-      x =
-          b.reduce(
-              Reduce.Kind.SUM,
-              b.mul(b.gather(x, b.cast(taken, DType.I32), axis), spread),
-              List.of(axis + 1),
-              false);
+      x = weigh(b, x, axis, taken, weights);
     }
     return x;
   }
@@ -62,16 +54,12 @@ final class ResamplingOps {
   static Value area(TfNode node, Builder b) {
     Value x = image(node, b);
     for (int axis = 1; axis <= 2; axis++) {
-      Value extent = real(b, b.extent(x, axis));
-      Value starts = b.iota(extent);
-      Value ends =
-          b.select(b.less(b.add(starts, 1), extent), b.add(starts, 1), b.like(x, Float.MAX_VALUE));
+      Value starts = sources(node, b, axis, 0);
+      Value pixels = neighbours(b, b.floor(starts), step(node, b, axis));
       Value covered =
-          b.relu(
-              b.sub(
-                  b.min(sources(node, b, axis, 1), ends),
-                  b.max(sources(node, b, axis, 0), starts)));
-      x = weigh(b, x, axis, normalized(b, covered));
+          b.relu(b.sub(b.min(sources(node, b, axis, 1), b.add(pixels, 1)), b.max(starts, pixels)));
+      Value last = b.add(real(b, b.extent(x, axis)), -1);
+      x = weighNonzero(b, x, axis, b.min(pixels, last), normalized(b, covered));
     }
     return x;
   }
@@ -82,6 +70,7 @@ final class ResamplingOps {
    */
   @Lowers("ScaleAndTranslate")
   static Value scaleAndTranslate(TfNode node, Builder b) {
+    String name = node.string("kernel_type", "lanczos3").toLowerCase(Locale.ROOT);
     Value x = image(node, b);
     for (int axis = 1; axis <= 2; axis++) {
       Value extent = real(b, b.extent(x, axis));
@@ -89,19 +78,33 @@ final class ResamplingOps {
       Value shift = b.mul(step, b.gather(node.input(3), b.index(axis - 1), 0));
       Value at = b.sub(b.mul(b.add(positions(node, b, axis), 0.5), step), shift);
       Value width = node.flag("antialias", true) ? b.max(step, b.like(x, 1)) : b.like(x, 1);
-      Value distance =
-          b.abs(b.mul(b.sub(b.add(b.iota(extent), 0.5), at), b.div(b.like(x, 1), width)));
-      Value weights = normalized(b, kernel(b, node.string("kernel_type", "lanczos3"), distance));
-      x = weigh(b, x, axis, b.select(b.within(at, b.like(x, 0), extent), weights, b.like(x, 0)));
+      Value reach = b.mul(width, radius(name));
+      Value first = b.relu(b.unary(Unary.Kind.CEIL, b.add(b.sub(at, reach), -0.5)));
+      Value pixels = neighbours(b, first, b.min(b.mul(reach, 2), extent));
+      Value distance = b.abs(b.mul(b.sub(b.add(pixels, 0.5), at), b.div(b.like(x, 1), width)));
+      Value counts = b.and(b.less(pixels, extent), b.within(at, b.like(x, 0), extent));
+      Value weights = normalized(b, b.select(counts, kernel(b, name, distance), b.like(x, 0)));
+      x = weighNonzero(b, x, axis, pixels, weights);
     }
     return x;
   }
 
+  /** The distance beyond which a kernel is zero. */
+  private static double radius(String kernel) {
+    return switch (kernel) {
+      case "box", "triangle", "lanczos1" -> 1;
+      case "gaussian" -> 1.5;
+      case "lanczos3" -> 3;
+      case "lanczos5" -> 5;
+      default -> 2;
+    };
+  }
+
   private static Value kernel(Builder b, String name, Value distance) {
     Value zero = b.like(distance, 0);
-    return switch (name.toLowerCase(Locale.ROOT)) {
+    return switch (name) {
       case "lanczos1", "lanczos3", "lanczos5" -> {
-        int radius = Integer.parseInt(name.substring("lanczos".length()));
+        double radius = radius(name);
         Value angle = b.mul(distance, Math.PI);
         Value sines =
             b.mul(
@@ -115,7 +118,8 @@ final class ResamplingOps {
         yield b.select(b.less(distance, radius), lobes, zero);
       }
       case "gaussian" ->
-          b.select(b.less(distance, 1.5), b.exp(b.mul(b.mul(distance, distance), -2)), zero);
+          b.select(
+              b.less(distance, radius(name)), b.exp(b.mul(b.mul(distance, distance), -2)), zero);
       case "box" ->
           b.mul(b.add(b.unary(Unary.Kind.SIGN, b.sub(b.like(zero, 0.5), distance)), 1), 0.5);
       case "triangle" -> b.relu(b.sub(b.like(zero, 1), distance));
@@ -224,14 +228,18 @@ final class ResamplingOps {
 
   /** Where the result's positions, moved by an offset, lie in the source. */
   private static Value sources(TfNode node, Builder b, int axis, double offset) {
+    return b.mul(b.add(positions(node, b, axis), offset), step(node, b, axis));
+  }
+
+  /** How far apart the result's positions lie in the source. */
+  private static Value step(TfNode node, Builder b, int axis) {
     Value from = real(b, b.extent(node.input(0), axis));
     Value to = real(b, b.gather(node.input(1), b.index(axis - 1), 0));
     Value trim =
         node.flag("align_corners", false)
             ? b.clamp(b.add(b.min(from, to), -1), 0, 1)
             : b.like(to, 0);
-    return b.mul(
-        b.add(positions(node, b, axis), offset), b.div(b.sub(from, trim), b.sub(to, trim)));
+    return b.div(b.sub(from, trim), b.sub(to, trim));
   }
 
   /** Rows that sum to 1, or stay 0. */
@@ -240,8 +248,28 @@ final class ResamplingOps {
     return b.div(weights, b.select(b.equal(total, 0), b.like(total, 1), total));
   }
 
-  /** Applies weights of [result, source] along an axis. */
-  private static Value weigh(Builder b, Value x, int axis, Value weights) {
-    return Einsum.build(b, axis == 1 ? "oh,nhwc->nowc" : "ow,nhwc->nhoc", List.of(weights, x));
+  /** For each result, as a row, enough pixels from its first on to cover so long a stretch. */
+  private static Value neighbours(Builder b, Value first, Value length) {
+    Value count = b.add(b.cast(b.unary(Unary.Kind.CEIL, length), DType.I32), 1);
+    return b.add(first, real(b, b.iota(count)));
+  }
+
+  /**
+   * The same as {@link #weigh}, but a tap without weight reads a zero that is appended to the axis.
+   * Its own pixel is outside the result's window, and might be NaN or infinite.
+   */
+  private static Value weighNonzero(Builder b, Value x, int axis, Value pixels, Value weights) {
+    Value taken = b.select(b.equal(weights, 0), real(b, b.extent(x, axis)), pixels);
+    return weigh(b, b.pad(x, axis, b.index(0), b.index(1), 0), axis, taken, weights);
+  }
+
+  /** Sums weighted pixels along an axis. Their positions and weights are [result, tap]. */
+  private static Value weigh(Builder b, Value x, int axis, Value pixels, Value weights) {
+    Value spread = axis == 1 ? b.expandDims(b.expandDims(weights, 2), 2) : b.expandDims(weights, 2);
+    return b.reduce(
+        Reduce.Kind.SUM,
+        b.mul(b.gather(x, b.cast(pixels, DType.I32), axis), spread),
+        List.of(axis + 1),
+        false);
   }
 }
