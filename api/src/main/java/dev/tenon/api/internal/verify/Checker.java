@@ -1,24 +1,54 @@
 package dev.tenon.api.internal.verify;
 
+import dev.tenon.compiler.raise.Raising;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.tensor.Tensor;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Checks programs against one source. The source runs in the background while it is converted. */
 public final class Checker implements AutoCloseable {
-  private final Background<Reference> reference;
+  /** What the source gives, and what its raising showed if it could only be run raised. */
+  private record Source(Reference reference, @Nullable RaisingCheck raising) {}
+
+  private final Background<Source> source;
 
   /** The user's inputs are in order, by signature. A signature without any gets seeded ones. */
   public Checker(Program source, Map<String, List<Tensor>> given) {
-    reference = new Background<>(() -> new Reference(Workload.affordable(source), given));
+    this.source =
+        new Background<>(
+            () -> {
+              Program runnable = Workload.affordable(source);
+              Reference reference = new Reference(runnable, given);
+              return new Source(
+                  reference,
+                  runnable.equals(source) || reference.calls().isEmpty()
+                      ? null
+                      : new RaisingCheck(source, Raising::apply, reference.calls()));
+            });
   }
 
   public Verdict check(Supplier<Program> converted) {
     try {
-      return reference.get().check(() -> Workload.affordable(converted.get()));
+      Reference reference = source.get().reference;
+      List<Program> raised = new ArrayList<>();
+      Verdict verdict =
+          reference.check(
+              () -> {
+                Program program = converted.get();
+                Program runnable = Workload.affordable(program);
+                if (!runnable.equals(program)) raised.add(program);
+                return runnable;
+              });
+      if (verdict instanceof Verdict.Agrees && !raised.isEmpty())
+        verdict =
+            new RaisingCheck(raised.getFirst(), Raising::apply, reference.calls()).extend(verdict);
+      RaisingCheck raising = source.get().raising;
+      return raising == null ? verdict : raising.extend(verdict);
     } catch (OutOfMemoryError e) {
       return new Verdict.Unchecked("running the model needs more memory than Java has");
     }
@@ -45,6 +75,6 @@ public final class Checker implements AutoCloseable {
   /** Stops the source if it still runs, as it may when the conversion was refused. */
   @Override
   public void close() {
-    reference.close();
+    source.close();
   }
 }

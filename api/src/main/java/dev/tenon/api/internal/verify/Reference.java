@@ -220,7 +220,7 @@ public final class Reference {
   }
 
   /** Goes by names, as a user would. A format with one entry point may call it something else. */
-  private static List<Tensor> repeat(Call call, Program program, Session session) {
+  static List<Tensor> repeat(Call call, Program program, Session session) {
     Signature ours = call.signature();
     List<Signature> all = program.signatures();
     Signature theirs =

@@ -34,7 +34,8 @@ record Workload(long operations, double arithmetic) {
   }
 
   /**
-   * StableHLO has only reference kernels, so all but a small program is checked as it is raised.
+   * StableHLO has only reference kernels, so all but a small program is run as it is raised, and
+   * needs a {@link RaisingCheck} too.
    */
   static Program affordable(Program program) {
     if (!Raising.isNeeded(program)) return program;
