@@ -44,6 +44,13 @@
       <classifier>${litert.platform}</classifier>
       <scope>test</scope>
     </dependency>
+    <!-- The oracle for the ONNX reader. -->
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>1.23.2</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.jr</groupId>
       <artifactId>jackson-jr-objects</artifactId>

@@ -15,6 +15,8 @@ module dev.tenon.formats {
       dev.tenon.api;
   exports dev.tenon.formats.numpy to
       dev.tenon.api;
+  exports dev.tenon.formats.onnx.proto to
+      dev.tenon.api;
   exports dev.tenon.formats.stablehlo.bytecode to
       dev.tenon.api;
   exports dev.tenon.formats.stablehlo.mlir to

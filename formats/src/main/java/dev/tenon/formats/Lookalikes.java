@@ -47,9 +47,7 @@ final class Lookalikes {
       List.of(
           new Kind("h5|hdf5|keras", "a Keras model", FROM_KERAS),
           new Kind(
-              "onnx|ort",
-              "an ONNX model",
-              "export the original model as a SavedModel or as StableHLO, or convert this with onnx2tf"),
+              "ort", "in ONNX Runtime's own format", "give the .onnx file that it was made from"),
           new Kind("pt|pth|pt2|pte", "a PyTorch file", FROM_TORCH),
           new Kind("safetensors|ckpt|index|meta|data-\\d+-of-\\d+", "a checkpoint", FROM_SOURCE));
 

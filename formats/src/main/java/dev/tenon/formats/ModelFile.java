@@ -10,6 +10,8 @@ import dev.tenon.core.text.IrParser;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.onnx.OnnxReader;
+import dev.tenon.formats.onnx.proto.OnnxModel;
 import dev.tenon.formats.stablehlo.bytecode.BytecodeReader;
 import dev.tenon.formats.stablehlo.read.HloModule;
 import dev.tenon.formats.tensorflow.GraphDefReader;
@@ -38,6 +40,7 @@ public record ModelFile(Path path, Format format) {
     SAVED_MODEL,
     GRAPH_DEF,
     GRAPH_DEF_TEXT,
+    ONNX,
     TFLITE,
     STABLEHLO,
     TENON_IR
@@ -69,6 +72,9 @@ public record ModelFile(Path path, Format format) {
   private static final String MLIR_TEXT =
       "(?s)(\\s|//[^\\n]*+)*+(module[ {]|func\\.func |\"builtin\\.module\"|#loc\\d* = ).*";
 
+  /** Field 1, the format's version from 3 on, and then the producer's name or the graph. */
+  private static final String ONNX_START = "(?s)\b[\3-\40][\22:].*";
+
   private static final int SNIFFED_BYTES = 4096;
   private static final int SEARCHED_LEVELS = 3;
 
@@ -89,6 +95,8 @@ public record ModelFile(Path path, Format format) {
     String name = path.getFileName().toString().toLowerCase(Locale.ROOT);
     if (start.startsWith(LiteParser.MAGIC, 4)) return new ModelFile(path, Format.TFLITE);
     Lookalikes.refuseContent(path, start);
+    if (name.endsWith(".onnx") || start.matches(ONNX_START))
+      return new ModelFile(path, Format.ONNX);
     if (start
         .lines()
         .anyMatch(line -> line.matches("\\W*" + Pattern.quote(IrParser.MAGIC) + " .*")))
@@ -163,6 +171,7 @@ public record ModelFile(Path path, Format format) {
               case SAVED_MODEL -> SavedModelReader.read(path, options);
               case GRAPH_DEF, GRAPH_DEF_TEXT ->
                   GraphDefReader.read(path, format == Format.GRAPH_DEF_TEXT, options);
+              case ONNX -> OnnxReader.read(OnnxModel.read(path), options);
               case TFLITE -> LiteReader.read(lite(), options);
               case STABLEHLO -> stablehlo().read(options);
               case TENON_IR -> options.narrow(IrParser.parse(Disk.text(path), path.toString()));

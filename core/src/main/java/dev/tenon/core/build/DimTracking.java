@@ -59,7 +59,8 @@ public final class DimTracking {
     };
   }
 
-  private static boolean isTracked(TensorType type) {
+  /** Whether the elements of such a tensor are followed. */
+  public static boolean isTracked(TensorType type) {
     return (type.dtype() == DType.I32 || type.dtype() == DType.I64)
         && !type.isQuantized()
         && type.shape().isStatic()

@@ -1,6 +1,7 @@
 package dev.tenon.core.compose;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.build.DimTracking;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
@@ -13,6 +14,11 @@ public final class Positions {
   public static Value narrowed(Builder b, Value index) {
     DType type = Check.type(DType::isInteger, index);
     if (type == DType.I32 || type.bits() < Integer.SIZE) return b.cast(index, DType.I32);
+    // A tensor's sizes fit 32 bits, and a clamp would hide which sizes these are.
+    if (DimTracking.isTracked(index.type())
+        && index.contents().stream()
+            .allMatch(dim -> !dim.isUnknown() && dim.factor() == (int) dim.factor()))
+      return b.cast(index, DType.I32);
     return b.cast(
         b.clamp(index, type.isSigned() ? Integer.MIN_VALUE : 0, Integer.MAX_VALUE), DType.I32);
   }

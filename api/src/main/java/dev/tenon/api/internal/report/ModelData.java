@@ -22,6 +22,7 @@ final class ModelData {
           ModelFile.Format.SAVED_MODEL, "TensorFlow SavedModel",
           ModelFile.Format.GRAPH_DEF, "TensorFlow GraphDef",
           ModelFile.Format.GRAPH_DEF_TEXT, "TensorFlow GraphDef, as text",
+          ModelFile.Format.ONNX, "ONNX",
           ModelFile.Format.TFLITE, "LiteRT (.tflite)",
           ModelFile.Format.STABLEHLO, "StableHLO",
           ModelFile.Format.TENON_IR, "Tenon IR");

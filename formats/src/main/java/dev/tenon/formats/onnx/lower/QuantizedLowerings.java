@@ -1,0 +1,10 @@
+package dev.tenon.formats.onnx.lower;
+
+import java.util.List;
+
+/** The families of one group of ops. */
+final class QuantizedLowerings {
+  static final List<Class<?>> FAMILIES = List.of();
+
+  private QuantizedLowerings() {}
+}
