@@ -106,7 +106,7 @@ public final class OnnxText {
     graph.add(11, tokens.list(")", () -> input(main)));
     List<Proto> nodes = new ArrayList<>();
     for (String output : body(nodes, (name, tensor) -> graph.add(5, proto(name, tensor)))) {
-      String[] parts = output.split(":");
+      String[] parts = output.split(":", -1);
       Proto info = new Proto().add(1, parts[0]);
       if (parts.length > 1)
         info.add(2, new Proto().add(1, new Proto().add(1, ElementTypes.numberOf(dtype(parts[1])))));
