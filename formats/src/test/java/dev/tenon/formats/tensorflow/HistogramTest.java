@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow;
 
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.core.build.Assertions;
 import dev.tenon.core.ir.Program;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -25,10 +26,11 @@ final class HistogramTest {
     String rangeType = range.substring(0, range.indexOf(']') + 1);
     Program fixed = Graphs.read(graph.formatted(type, rangeType, range, bins), "y");
     Graphs.run(fixed).gives(type + values, expected);
-    Graphs.runConverted(fixed).gives(type + values, expected);
+    Graphs.runConverted(Assertions.removed(fixed)).gives(type + values, expected);
     Program open = Graphs.read(graph.formatted(type, rangeType, "r", bins), "y");
     Graphs.run(open).gives(type + values + ", " + range, expected);
-    assertThatThrownBy(() -> Graphs.runConverted(open)).hasMessageContaining("f64");
+    assertThatThrownBy(() -> Graphs.runConverted(Assertions.removed(open)))
+        .hasMessageContaining("f64");
   }
 
   @Test
