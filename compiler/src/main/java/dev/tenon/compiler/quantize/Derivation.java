@@ -98,29 +98,21 @@ final class Derivation {
     if (known.containsKey(input) || flow.soleUser(input).isEmpty()) return;
     Op op = operation.op();
     if (scaling != null)
-      scale(result, input, scaling, scaling::invert).ifPresent(found -> known.put(input, found));
+      scale(result, operation, scaling.count(), scaling::invert).ifPresent(found -> known.put(input, found));
     else if (op instanceof Clamp || op instanceof Reshapes || op instanceof Transpose)
       known.put(input, result.forShape(input.shape(), !(op instanceof Transpose)));
   }
 
-  private static Optional<Distribution> scale(
-      Distribution from, Value value, Scaling scaling, Distribution.ByChannel function) {
-    return scaling.isUniform() && from.channels() == 1
-        ? from.map(x -> function.apply(0, x))
-        : scaling.isUniform() || value.dim(-1).is(from.channels())
-            ? from.mapChannels(function)
-            : Optional.empty();
+  private static Optional<Distribution> scale(Distribution from, Operation scaler, int count, Distribution.ByChannel function) {
+    if (count == 1) return from.map(x -> function.apply(0, x));
+    boolean alongChannels = scaler.operands().stream().allMatch(each -> each.rank() > 0 && each.dim(-1).is(count));
+    return Distribution.union(List.of(from), alongChannels).mapEach(count, function);
   }
 
   private Optional<Distribution> forward(Operation operation, Value result) {
     Scaling scaling = Scaling.of(operation).orElse(null);
     if (scaling != null)
-      return of(scaling.input())
-          .flatMap(
-              x ->
-                  scaling.isUniform()
-                      ? x.map(each -> scaling.apply(0, each))
-                      : scale(x, scaling.input(), scaling, scaling::apply));
+      return of(scaling.input()).flatMap(x -> scale(x, operation, scaling.count(), scaling::apply));
     Op op = operation.op();
     List<Value> variables =
         op.operands().stream()

@@ -32,7 +32,7 @@ record Fit(boolean holds, Trend trend) {
    */
   static final class Trend {
     private static final double LEAST_SLOPE = 0.4;
-    private static final double STANDARD_ERRORS = 5;
+    private static final double STANDARD_ERRORS = 4;
     private static final int LEAST_POINTS = 12;
 
     private double xx;

@@ -1,5 +1,6 @@
 package dev.tenon.compiler.quantize;
 
+import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.compiler.quantize.calibrate.Entry;
 import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
@@ -68,6 +69,9 @@ final class Namesakes {
   /** For each of our layers' labels, the stored one of the layer with the same input. */
   private final Map<String, String> inputs = new HashMap<>();
 
+  /** The stored keys of the sums of squares that were steps inside an L2 normalization. */
+  private final Map<String, String> squaredLengths = new HashMap<>();
+
   private int layers;
   private int contradicted;
   private final Fit.Trend trend = new Fit.Trend();
@@ -105,6 +109,7 @@ final class Namesakes {
     }
     Map.copyOf(results).forEach((label, its) -> pair(label + "+", its + "+"));
     checks.forEach(Runnable::run);
+    list.flow().operations().forEach(this::pairSquaredLength);
   }
 
   boolean areExact() {
@@ -113,6 +118,8 @@ final class Namesakes {
 
   /** The stored entry that describes the same values, if the labels say so. */
   Optional<Entry> of(Entry entry) {
+    if (entry.kind() == Kind.TENSOR && squaredLengths.containsKey(entry.key()))
+      return Optional.of(new Entry(Kind.TENSOR, squaredLengths.get(entry.key())));
     Key key = Key.of(entry.key());
     String label =
         exact ? key.label() : (entry.kind() == Kind.LAYER ? inputs : results).get(key.label());
@@ -173,6 +180,26 @@ final class Namesakes {
     return order.indexOf(labels.getLast()) - order.indexOf(labels.getFirst()) < labels.size();
   }
 
+  /**
+   * Finds the operand of a reciprocal root that the stored model had inside an L2 normalization.
+   * That is the one op that takes such a root in 16 bits, and has a kernel of its own in 8.
+   */
+  private void pairSquaredLength(Operation root) {
+    if (!(root.op() instanceof Unary(var kind, var squares) && kind == Unary.Kind.RSQRT)) return;
+    Value sum = Dataflow.origin(squares);
+    if (sum.isConstant() || find(sum).isPresent()) return;
+    for (Operation next = root; next != null && Joins.isElementwise(next.op()); next = list.flow().soleUser(next.result()).orElse(null)) {
+      for (String label : theirs.named(Labels.stem(Labels.label(next.location())))) {
+        Set<String> steps = theirs.steps(label, "~i16~");
+        if (!steps.contains("~i16~1~nn.rsqrt") || !theirs.steps(label, "~i8~").isEmpty() || theirs.channels(label) != Distribution.channelsOf(next.result().shape())) continue;
+        // Several of one name, as in a JAX model, cannot be told apart.
+        if (theirs.named(Labels.stem(label)).stream().filter(each -> theirs.steps(each, "~i16~").equals(steps)).count() > 1) return;
+        steps.stream().filter(step -> step.startsWith("~i16~2~")).forEach(step -> squaredLengths.put(list.flow().key(sum), label + step));
+        return;
+      }
+    }
+  }
+
   private static boolean isLayer(Operation operation) {
     return (operation.op() instanceof Weighted layer && layer.filter().isConstant())
         || (operation.op() instanceof MatMul product && product.rhs().isConstant());
@@ -191,7 +218,7 @@ final class Namesakes {
         next != null;
         next = flow.soleUser(next.result()).orElse(null)) {
       if (next.op() instanceof Reshapes) continue;
-      if (Scaling.of(next).isEmpty()) break;
+      if (Scaling.of(next).filter(each -> each.count() == 1 || layer.result().dim(-1).is(each.count())).isEmpty()) break;
       String after = Labels.label(next.location());
       boolean named = theirs.byName.containsKey(Labels.stem(after));
       // In some formats a layer is named after the last node that it took in.
@@ -242,7 +269,6 @@ final class Namesakes {
     Distribution output = find(clamp == null ? result : clamp.result()).orElse(null);
     if (patches == null || moments == null || output == null || !output.isFinite()) return;
     List<Scaling> scalings = absorbed.stream().map(each -> Scaling.of(each).orElseThrow()).toList();
-    if (!result.dim(-1).equals(layer.result().dim(-1))) return;
     Fit fit = Fit.of(patches, moments, scalings, clamp == null ? null : (Clamp) clamp.op(), output);
     // Another layout before a flatten reorders the columns of a dense layer, and nothing else.
     boolean reordered =

@@ -1,5 +1,6 @@
 package dev.tenon.compiler.quantize;
 
+import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Binary;
@@ -8,7 +9,7 @@ import dev.tenon.core.tensor.Shape;
 import java.util.Optional;
 import java.util.stream.DoubleStream;
 
-/** An op that computes {@code gain * input + shift}, with one or a channel's own of each. */
+/** An op that computes {@code gain * input + shift}, with constant gains and shifts. */
 final class Scaling {
   private final Value input;
   private final double[] gains;
@@ -29,11 +30,7 @@ final class Scaling {
     boolean right = op.rhs().isConstant();
     Value x = right ? op.lhs() : op.rhs();
     Shape shape = (right ? op.rhs() : op.lhs()).shape();
-    if (shape.count() != 1
-        && (shape.count() == 0
-            || x.rank() == 0
-            || shape.count() != shape.size(-1)
-            || !x.dim(-1).is(shape.count()))) return Optional.empty();
+    if (shape.count() == 0 || shape.count() > Distribution.MOST_CHANNELS) return Optional.empty();
     double[] c = (right ? op.rhs() : op.lhs()).tensor().toDoubles();
     return Optional.ofNullable(
         switch (op.kind()) {
@@ -57,8 +54,9 @@ final class Scaling {
     return input;
   }
 
-  boolean isUniform() {
-    return gains.length == 1 && shifts.length == 1;
+  /** How many gains or shifts there are. */
+  int count() {
+    return Math.max(gains.length, shifts.length);
   }
 
   double gain(int channel) {

@@ -22,7 +22,7 @@ import java.util.stream.IntStream;
  * a histogram of some of the elements, and their distinct values if those are few.
  */
 public final class Distribution {
-  private static final int MOST_CHANNELS = 1 << 14;
+  public static final int MOST_CHANNELS = 1 << 14;
   private static final int LEAST_LANES = 1024;
   private static final int MOST_COUNTED = 1024;
   private static final int MOST_LEVELS = 256;
@@ -132,16 +132,18 @@ public final class Distribution {
   }
 
   /**
-   * Of a monotonic function for each channel. It is empty if the range would be set by a 0 that a
-   * channel's extremes hold, and that its elements may never come near.
+   * Of {@code count} monotonic functions, each of which applies to its own channel if there are as
+   * many, and else to any element. It is empty if the range would be set by a 0 that the extremes
+   * hold, and that the elements may never come near.
    */
-  public Optional<Distribution> mapChannels(ByChannel function) {
-    Distribution mapped = ofManyLevels(channels);
+  public Optional<Distribution> mapEach(int count, ByChannel function) {
+    Distribution mapped = ofManyLevels(count == channels ? count : 1);
     double certain = 0;
-    for (int c = 0; c < channels; c++) {
-      for (double x : new double[] {min(c), max(c)}) {
+    double[] all = {min(), max()};
+    for (int c = 0; c < count; c++) {
+      for (double x : count == channels ? new double[] {min(c), max(c)} : all) {
         double y = function.apply(c, x);
-        mapped.reach(c, y);
+        mapped.reach(c % mapped.channels, y);
         if (x != 0) certain = Math.max(certain, Math.abs(y));
       }
     }
