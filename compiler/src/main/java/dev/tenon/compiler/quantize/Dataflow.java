@@ -54,7 +54,7 @@ final class Dataflow {
     for (Signature signature : program.signatures()) {
       List<Value> parameters = signature.body().parameters();
       for (int i = 0; i < parameters.size(); i++)
-        keys.putIfAbsent(parameters.get(i), signature.name() + "(" + i + ")");
+        keys.putIfAbsent(parameters.get(i), inputKey(signature, i));
     }
     for (Block body : program.bodies()) {
       returned.addAll(body.results());
@@ -99,6 +99,10 @@ final class Dataflow {
       operations.add(operation);
       if (isControlFlow(operation)) operation.regions().forEach(this::collect);
     }
+  }
+
+  static String inputKey(Signature signature, int input) {
+    return signature.name() + "(" + input + ")";
   }
 
   static boolean isControlFlow(Operation operation) {

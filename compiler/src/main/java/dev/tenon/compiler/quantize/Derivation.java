@@ -11,6 +11,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Clamp;
 import dev.tenon.core.nn.Elementwise.Select;
+import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Layout.Transpose;
@@ -98,14 +99,17 @@ final class Derivation {
     if (known.containsKey(input) || flow.soleUser(input).isEmpty()) return;
     Op op = operation.op();
     if (scaling != null)
-      scale(result, operation, scaling.count(), scaling::invert).ifPresent(found -> known.put(input, found));
+      scale(result, operation, scaling.count(), scaling::invert)
+          .ifPresent(found -> known.put(input, found));
     else if (op instanceof Clamp || op instanceof Reshapes || op instanceof Transpose)
       known.put(input, result.forShape(input.shape(), !(op instanceof Transpose)));
   }
 
-  private static Optional<Distribution> scale(Distribution from, Operation scaler, int count, Distribution.ByChannel function) {
+  private static Optional<Distribution> scale(
+      Distribution from, Operation scaler, int count, Distribution.ByChannel function) {
     if (count == 1) return from.map(x -> function.apply(0, x));
-    boolean alongChannels = scaler.operands().stream().allMatch(each -> each.rank() > 0 && each.dim(-1).is(count));
+    boolean alongChannels =
+        scaler.operands().stream().allMatch(each -> each.rank() > 0 && each.dim(-1).is(count));
     return Distribution.union(List.of(from), alongChannels).mapEach(count, function);
   }
 
@@ -114,6 +118,9 @@ final class Derivation {
     if (scaling != null)
       return of(scaling.input()).flatMap(x -> scale(x, operation, scaling.count(), scaling::apply));
     Op op = operation.op();
+    // These turn a bound that is a little too wide into one that is far too wide.
+    if ((op instanceof Unary unary && unary.kind() == Unary.Kind.EXP)
+        || (op instanceof Binary power && power.kind() == Binary.Kind.POW)) return Optional.empty();
     List<Value> variables =
         op.operands().stream()
             .filter(each -> !each.isConstant() || each.rank() > 0)

@@ -15,7 +15,14 @@ import org.jspecify.annotations.Nullable;
  * mean and the deviation of each output channel, and what was seen of the output must suit them.
  * This is all that tells a file of version 1 from that of a model with other weights.
  */
-record Fit(boolean holds, Trend trend) {
+record Fit(Verdict verdict, Trend trend) {
+  /** An unlikely fit rests on a normal distribution, and an impossible one on nothing. */
+  enum Verdict {
+    HOLDS,
+    UNLIKELY,
+    IMPOSSIBLE
+  }
+
   /** With fewer patches, their moments say little of the whole tensor's RMS. */
   private static final int LEAST_PATCHES = 32;
 
@@ -40,6 +47,9 @@ record Fit(boolean holds, Trend trend) {
     private double yy;
     private int points;
 
+    /** Skewed channels can hide the trend in some layers, but one that shows it is proof. */
+    private boolean shown;
+
     void add(double x, double y) {
       xx += x * x;
       xy += x * y;
@@ -52,14 +62,29 @@ record Fit(boolean holds, Trend trend) {
       xy += other.xy;
       yy += other.yy;
       points += other.points;
+      shown |=
+          other.points >= LEAST_POINTS
+              && other.slope() > Math.max(LEAST_SLOPE, STANDARD_ERRORS * other.error());
+    }
+
+    private double slope() {
+      return xy / xx;
+    }
+
+    private double error() {
+      return Math.sqrt(Math.max(0, yy - slope() * xy) / (points - 2) / xx);
     }
 
     boolean isAbsent() {
-      if (points < LEAST_POINTS || xx == 0) return false;
-      double slope = xy / xx;
-      double error = Math.sqrt(Math.max(0, yy - slope * xy) / (points - 2) / xx);
-      return slope < LEAST_SLOPE && 1 - slope > STANDARD_ERRORS * error;
+      return !shown
+          && points >= LEAST_POINTS
+          && slope() < LEAST_SLOPE
+          && 1 - slope() > STANDARD_ERRORS * error();
     }
+  }
+
+  boolean holds() {
+    return verdict == Verdict.HOLDS;
   }
 
   /** The output was observed after the scalings, and then after the clamp if there is one. */
@@ -71,9 +96,10 @@ record Fit(boolean holds, Trend trend) {
       Distribution output) {
     Weighted layer = patches.layer();
     Trend trend = new Trend();
-    if (!layer.bias().isConstant() || moments.count() == 0) return new Fit(true, trend);
+    if (!layer.bias().isConstant() || moments.count() == 0) return new Fit(Verdict.HOLDS, trend);
     int channels = Distribution.channelsOf(layer.bias().shape());
-    if (!moments.describe(patches) || output.channels() != channels) return new Fit(false, trend);
+    if (!moments.describe(patches) || output.channels() != channels)
+      return new Fit(Verdict.IMPOSSIBLE, trend);
     double low = clamp == null ? Double.NEGATIVE_INFINITY : clamp.low();
     double high = clamp == null ? Double.POSITIVE_INFINITY : clamp.high();
     double[] means = new double[channels];
@@ -94,12 +120,13 @@ record Fit(boolean holds, Trend trend) {
       holds &=
           above >= 0 && below >= 0 && !(whole && deviations[c] * deviations[c] > above * below);
     }
+    if (!holds) return new Fit(Verdict.IMPOSSIBLE, trend);
     if (whole && moments.count() >= LEAST_PATCHES) {
-      holds &= hasRms(output, means, deviations, low, high);
+      if (!hasRms(output, means, deviations, low, high)) return new Fit(Verdict.UNLIKELY, trend);
       regress(output::max, high, means, deviations, trend);
       regress(output::min, low, means, deviations, trend);
     }
-    return new Fit(holds && !trend.isAbsent(), trend);
+    return new Fit(Verdict.HOLDS, trend);
   }
 
   private static void predict(
@@ -146,7 +173,7 @@ record Fit(boolean holds, Trend trend) {
     double predicted = Math.sqrt(squares / NORMAL.length / means.length);
     double seen = output.rms();
     return Math.max(predicted, seen)
-        <= MOST_RMS_RATIO * Math.min(predicted, seen) + 0.1 * Math.sqrt(variance);
+        <= MOST_RMS_RATIO * Math.min(predicted, seen) + 0.2 * Math.sqrt(variance);
   }
 
   /**

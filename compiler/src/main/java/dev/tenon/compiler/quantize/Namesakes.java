@@ -1,15 +1,17 @@
 package dev.tenon.compiler.quantize;
 
-import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.compiler.quantize.calibrate.Entry;
 import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import dev.tenon.compiler.quantize.calibrate.Moments;
 import dev.tenon.compiler.quantize.calibrate.Patches;
 import dev.tenon.compiler.quantize.calibrate.Statistics;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Shapes.Reshapes;
@@ -74,6 +76,11 @@ final class Namesakes {
 
   private int layers;
   private int contradicted;
+
+  /** Layers that do not fit, where no other optimizer can be the reason. */
+  private int unexplained;
+
+  private boolean impossible;
   private final Fit.Trend trend = new Fit.Trend();
 
   /** With {@code exact}, the statistics are of the very program that the quantizer has. */
@@ -130,10 +137,7 @@ final class Namesakes {
     return Optional.of(new Entry(entry.kind(), key.under(label))).filter(stored::has);
   }
 
-  /**
-   * Whether the statistics can be of this model, whose source has these names. Where all labels are
-   * as they were, the optimizer cannot be why a layer does not fit.
-   */
+  /** Whether the statistics can be of this model, whose source has these names. */
   boolean areOfOneModel(Set<String> names) {
     List<String> given =
         theirs.byName.keySet().stream().filter(name -> !name.endsWith("+")).toList();
@@ -141,9 +145,10 @@ final class Namesakes {
         given.stream()
             .filter(name -> names.contains(name) || ours.byName.containsKey(name))
             .count();
-    boolean sameLabels = theirs.labels().equals(ours.labels());
     return (double) known >= LEAST_KNOWN * given.size()
-        && contradicted <= (sameLabels ? 0 : layers / 3)
+        && 2 * contradicted <= layers
+        && 3 * unexplained <= layers
+        && !impossible
         && !trend.isAbsent();
   }
 
@@ -188,13 +193,22 @@ final class Namesakes {
     if (!(root.op() instanceof Unary(var kind, var squares) && kind == Unary.Kind.RSQRT)) return;
     Value sum = Dataflow.origin(squares);
     if (sum.isConstant() || find(sum).isPresent()) return;
-    for (Operation next = root; next != null && Joins.isElementwise(next.op()); next = list.flow().soleUser(next.result()).orElse(null)) {
+    for (Operation next = root;
+        next != null && Joins.isElementwise(next.op());
+        next = list.flow().soleUser(next.result()).orElse(null)) {
       for (String label : theirs.named(Labels.stem(Labels.label(next.location())))) {
         Set<String> steps = theirs.steps(label, "~i16~");
-        if (!steps.contains("~i16~1~nn.rsqrt") || !theirs.steps(label, "~i8~").isEmpty() || theirs.channels(label) != Distribution.channelsOf(next.result().shape())) continue;
+        if (!steps.contains("~i16~1~nn.rsqrt")
+            || !theirs.steps(label, "~i8~").isEmpty()
+            || theirs.channels(label) != Distribution.channelsOf(next.result().shape())) continue;
         // Several of one name, as in a JAX model, cannot be told apart.
-        if (theirs.named(Labels.stem(label)).stream().filter(each -> theirs.steps(each, "~i16~").equals(steps)).count() > 1) return;
-        steps.stream().filter(step -> step.startsWith("~i16~2~")).forEach(step -> squaredLengths.put(list.flow().key(sum), label + step));
+        if (theirs.named(Labels.stem(label)).stream()
+                .filter(each -> theirs.steps(each, "~i16~").equals(steps))
+                .count()
+            > 1) return;
+        steps.stream()
+            .filter(step -> step.startsWith("~i16~2~"))
+            .forEach(step -> squaredLengths.put(list.flow().key(sum), label + step));
         return;
       }
     }
@@ -218,7 +232,9 @@ final class Namesakes {
         next != null;
         next = flow.soleUser(next.result()).orElse(null)) {
       if (next.op() instanceof Reshapes) continue;
-      if (Scaling.of(next).filter(each -> each.count() == 1 || layer.result().dim(-1).is(each.count())).isEmpty()) break;
+      if (Scaling.of(next)
+          .filter(each -> each.count() == 1 || layer.result().dim(-1).is(each.count()))
+          .isEmpty()) break;
       String after = Labels.label(next.location());
       boolean named = theirs.byName.containsKey(Labels.stem(after));
       // In some formats a layer is named after the last node that it took in.
@@ -240,7 +256,12 @@ final class Namesakes {
             .toList();
     if (its == null) its = taken.stream().filter(theirs.layers::contains).findFirst().orElse(null);
     String end = Labels.label((absorbed.isEmpty() ? layer : absorbed.getLast()).location());
-    if (its == null) return () -> tally(layer, false);
+    // A layer in a branch that no sample took is not in the file.
+    if (its == null)
+      return () -> {
+        if (list.program().bodies().stream().anyMatch(body -> body.operations().contains(layer)))
+          tally(false);
+      };
     results.remove(label);
     results.put(end, absorbed.isEmpty() && taken.contains(its) ? taken.getLast() : its);
     Operation before = Dataflow.origin(layer.operands().getFirst()).operation();
@@ -250,11 +271,11 @@ final class Namesakes {
                 || Scaling.of(before).isEmpty()
                 || results.containsKey(Labels.label(before.location())));
     if (sameInput) inputs.put(label, its);
-    return () -> check(layer, absorbed, end);
+    return () -> check(layer, aliases, absorbed, end);
   }
 
   /** Unpairs a layer whose stored input and output do not fit its weights. */
-  private void check(Operation layer, List<Operation> absorbed, String end) {
+  private void check(Operation layer, List<String> aliases, List<Operation> absorbed, String end) {
     Dataflow flow = list.flow();
     if (!(layer.op() instanceof Weighted)) return;
     String key = flow.layerKey(layer);
@@ -278,9 +299,25 @@ final class Namesakes {
             && !view.input().dim(-1).equals(dense.input().dim(-1));
     if (!fit.holds()) inputs.remove(Labels.label(layer.location()));
     if (reordered && moments.describe(patches) && !fit.holds()) return;
-    tally(layer, fit.holds());
+    tally(fit.holds());
+    if (!fit.holds()
+        && (theirs.labels().equals(ours.labels())
+            || (absorbed.isEmpty() && isSettled(layer, aliases)))) {
+      unexplained++;
+      impossible |= fit.verdict() == Fit.Verdict.IMPOSSIBLE;
+    }
     if (!reordered) trend.add(fit.trend());
     if (!fit.holds()) results.remove(clamp == null ? end : Labels.label(clamp.location()));
+  }
+
+  /** Whether a layer has a name of its own, and nothing near it that could be folded otherwise. */
+  private boolean isSettled(Operation layer, List<String> aliases) {
+    String label = Labels.label(layer.location());
+    return theirs.named(label).size() == 1
+        && ours.named(label).size() == 1
+        && aliases.stream().allMatch(name -> name.equals(label) || !theirs.byName.containsKey(name))
+        && list.flow().users(layer.result()).stream()
+            .noneMatch(user -> user.op() instanceof Op.Moves || user.op() instanceof Binary);
   }
 
   private Optional<Distribution> find(Value value) {
@@ -288,11 +325,7 @@ final class Namesakes {
         .flatMap(entry -> stored.tensor(entry.key()));
   }
 
-  private void tally(Operation layer, boolean fits) {
-    // A layer in a branch that no sample took is not in the file.
-    if (!fits
-        && list.program().bodies().stream().noneMatch(body -> body.operations().contains(layer)))
-      return;
+  private void tally(boolean fits) {
     layers++;
     if (!fits) contradicted++;
   }

@@ -19,6 +19,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import java.util.Arrays;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -104,8 +105,14 @@ public final class Portability {
     return statistics;
   }
 
-  /** Stored statistics under the keys of the quantizer's model. Refuses those of another model. */
-  public Statistics adapt(Statistics stored) {
+  /**
+   * Stored statistics under the keys of the quantizer's model. Refuses those of another model.
+   *
+   * @param declaredOrder whether the model's inputs are in their declared order. Version 1 numbers
+   *     the inputs of such a model in the order of their names
+   */
+  public Statistics adapt(Statistics stored, boolean declaredOrder) {
+    if (declaredOrder && stored.fingerprints().source() == null) renumberInputs(stored);
     boolean sameLabels = stored.fingerprints().optimized() == fingerprints.optimized();
     boolean proven = isProven(stored) || sameLabels;
     Statistics adapted = stored.withoutEntries();
@@ -123,28 +130,45 @@ public final class Portability {
     return adapted;
   }
 
+  private void renumberInputs(Statistics stored) {
+    Map<String, String> keys = new HashMap<>();
+    for (Signature signature : source.signatures()) {
+      List<String> byName = signature.inputs().stream().sorted().toList();
+      for (int i = 0; i < byName.size(); i++)
+        keys.put(
+            Dataflow.inputKey(signature, i),
+            Dataflow.inputKey(signature, signature.inputs().indexOf(byName.get(i))));
+    }
+    stored.rename(keys);
+  }
+
   private void adapt(
       Entry entry, Value value, Statistics stored, Namesakes namesakes, Statistics adapted) {
     Witness ours = witnesses.get(entry);
     Entry namesake = namesakes.of(entry).orElse(null);
     Witness its = namesake == null ? null : stored.witnesses().get(namesake);
-    // A witness overrules a name, unless the program is the one that was calibrated.
-    if (namesake != null && (ours == null || its == null || namesakes.areExact())) {
-      adapted.take(entry, stored, namesake, value.shape(), true);
-    } else if (ours != null) {
-      List<Entry> equals =
-          its != null && ours.agrees(its)
-              ? List.of(requireNonNull(namesake))
-              : ours.isDistinctive() ? lookAlikes(stored, entry, ours) : List.of();
-      // Tensors that only the samples tell apart are taken together, which clips none of them.
-      for (Entry equal : entry.kind() == Kind.LAYER ? equals.stream().limit(1).toList() : equals)
-        adapted.take(
-            entry,
-            stored,
-            equal,
-            value.shape(),
-            ours.hasChannelsOf(requireNonNull(stored.witnesses().get(equal))));
+    List<Entry> equals =
+        ours == null
+            ? List.of()
+            : its != null && ours.agrees(its)
+                ? List.of(requireNonNull(namesake))
+                : ours.isDistinctive() ? lookAlikes(stored, entry, ours) : List.of();
+    // Tensors that only the samples tell apart are taken together, which clips none of them.
+    for (Entry equal : equals) {
+      boolean sameChannels =
+          requireNonNull(ours).hasChannelsOf(requireNonNull(stored.witnesses().get(equal)));
+      adapted.take(
+          entry,
+          stored,
+          equal,
+          value.shape(),
+          sameChannels || (namesakes.areExact() && equal.equals(namesake)));
     }
+    // Witnesses of random numbers disagree even in the very program that was calibrated.
+    if (equals.isEmpty()
+        && namesake != null
+        && (ours == null || its == null || namesakes.areExact()))
+      adapted.take(entry, stored, namesake, value.shape(), true);
   }
 
   private static List<Entry> lookAlikes(Statistics statistics, Entry entry, Witness witness) {

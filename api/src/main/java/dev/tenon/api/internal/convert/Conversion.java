@@ -277,7 +277,12 @@ public final class Conversion {
         Runners runners = new Runners(Kernels.AUTO);
         Draft draft = new Draft(output)) {
       Quantizing quantizing =
-          new Quantizing(source, annotated, quantize, destination, runners.host());
+          new Quantizing(
+              new Quantizing.Source(source, options.read().declaredOrder()),
+              annotated,
+              quantize,
+              destination,
+              runners.host());
       Verdict verdict = inFloats.get();
       if (verdict instanceof Verdict.Differs)
         return new Report(verdict, List.of(), events, Optional.empty());

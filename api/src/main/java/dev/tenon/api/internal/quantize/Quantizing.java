@@ -72,6 +72,13 @@ public final class Quantizing {
       Boundary.Types ports,
       boolean verified) {}
 
+  /**
+   * The model as it was read, which stored statistics and recipes refer to.
+   *
+   * @param declaredOrder whether its inputs were put in their declared order
+   */
+  public record Source(Program program, boolean declaredOrder) {}
+
   private final QuantizeOptions options;
   private final Destination destination;
   private final Host host;
@@ -83,7 +90,7 @@ public final class Quantizing {
   private @Nullable Judge judge;
 
   public Quantizing(
-      Program source,
+      Source source,
       Program optimized,
       QuantizeOptions options,
       Destination destination,
@@ -95,7 +102,7 @@ public final class Quantizing {
         new Quantizer(optimized, destination.target(), destination.ports().output());
     Recipe given =
         options.recipe() != null
-            ? withoutObsolete(RecipeFile.read(options.recipe()), untaught, source)
+            ? withoutObsolete(RecipeFile.read(options.recipe()), untaught, source.program())
             : options.searches()
                 ? null
                 : Recipe.uniform(
@@ -156,17 +163,17 @@ public final class Quantizing {
         : Search.FOR_SIZE;
   }
 
-  private Statistics statistics(Program source, Quantizer model, Set<Precision> needed) {
+  private Statistics statistics(Source source, Quantizer model, Set<Precision> needed) {
     Statistics statistics;
     if (options.statistics().isEmpty() && options.saveStatistics() == null) {
       statistics =
           data == null ? new Statistics() : model.calibrate(needed, data::forCalibration, host);
     } else {
-      Portability portability = new Portability(source, model, host);
+      Portability portability = new Portability(source.program(), model, host);
       statistics =
           data != null && options.statistics().isEmpty()
               ? portability.calibrate(data::forCalibration)
-              : StatisticsFile.read(options.statistics(), portability);
+              : StatisticsFile.read(options.statistics(), portability, source.declaredOrder());
       if (options.saveStatistics() != null)
         Npz.write(options.saveStatistics(), portability.sign(statistics).toArrays());
     }

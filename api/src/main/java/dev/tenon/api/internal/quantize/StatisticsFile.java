@@ -39,8 +39,8 @@ public final class StatisticsFile {
   }
 
   /** The statistics of all the parts, for the model that is being quantized. */
-  static Statistics read(List<Path> parts, Portability model) {
-    return read(parts, model::adapt, Statistics::merge);
+  static Statistics read(List<Path> parts, Portability model, boolean declaredOrder) {
+    return read(parts, part -> model.adapt(part, declaredOrder), Statistics::merge);
   }
 
   private static Statistics read(

@@ -7,6 +7,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -71,6 +72,15 @@ public final class Statistics {
 
   public void put(String key, Distribution distribution) {
     tensors.put(key, distribution);
+  }
+
+  /** Moves the tensors that have these keys to the keys that they map to. */
+  public void rename(Map<String, String> keys) {
+    Map<String, Distribution> moved = new HashMap<>();
+    keys.forEach(
+        (from, to) ->
+            Optional.ofNullable(tensors.remove(from)).ifPresent(seen -> moved.put(to, seen)));
+    tensors.putAll(moved);
   }
 
   public boolean has(Entry entry) {
