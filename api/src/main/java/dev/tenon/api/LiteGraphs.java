@@ -142,7 +142,7 @@ final class LiteGraphs implements AutoCloseable {
             model.executable.program().globals().stream()
                 .collect(Collectors.toMap(Global::name, Global::type)));
     Session continued = resized.newSession(threads);
-    continued.execution.continueFrom(session.execution);
+    continued.execution().continueFrom(session.execution());
     close();
     forced = wanted;
     model = resized;

@@ -30,6 +30,7 @@ import java.util.Objects;
 public final class Model implements AutoCloseable {
   final Executable executable;
   private final List<Signature> signatures;
+  final SessionPool sessions;
   private final Cleaner.Cleanable cleanable;
 
   /** The executable refers to these weakly, since one may well refer to this model. */
@@ -42,6 +43,7 @@ public final class Model implements AutoCloseable {
         (name, operator) -> kernels.put(name, kernel(new WeakReference<>(operator))));
     executable = new Executable(read, Kernels.AUTO, kernels);
     signatures = executable.program().signatures().stream().map(Signature::of).toList();
+    sessions = new SessionPool(executable);
     cleanable = Reclaimer.register(this, executable::close);
   }
 
@@ -136,12 +138,13 @@ public final class Model implements AutoCloseable {
   /** A session whose calls use this many threads, of which the caller's is one. */
   public Session newSession(int threads) {
     if (threads < 1) throw new IllegalArgumentException("a session needs a thread, not " + threads);
-    return new Session(this, executable.open(threads));
+    return new Session(this, sessions.take(threads));
   }
 
   /** Closes the sessions, each when its call has ended, and frees the code and the weights. */
   @Override
   public void close() {
+    sessions.close();
     executable.close();
     cleanable.clean();
   }

@@ -3,7 +3,6 @@ package dev.tenon.api;
 import dev.tenon.api.internal.run.Execution;
 import dev.tenon.core.ir.Program;
 import java.lang.foreign.MemorySegment;
-import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.util.Collection;
 import java.util.Collections;
@@ -13,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Calls a {@link Model}. It has its own threads and working memory, and its own copy of the model's
@@ -22,14 +22,20 @@ import java.util.function.Supplier;
  */
 public final class Session implements AutoCloseable {
   private final Model model;
-  final Execution execution;
-  private final Cleaner.Cleanable cleanable;
-  private volatile boolean closed;
+  private final Object lock = new Object();
 
-  Session(Model model, Execution execution) {
+  /** Null once this is closed, when the execution may already serve another session. */
+  private volatile SessionPool.@Nullable Lease lease;
+
+  Session(Model model, SessionPool.Lease lease) {
     this.model = model;
-    this.execution = execution;
-    cleanable = Reclaimer.register(this, execution::close);
+    this.lease = lease;
+  }
+
+  Execution execution() {
+    SessionPool.Lease held = lease;
+    if (held == null) throw new IllegalStateException("the session is closed");
+    return held.execution;
   }
 
   /** Calls a {@link Model#signature() default signature} that has one input and one output. */
@@ -56,7 +62,7 @@ public final class Session implements AutoCloseable {
 
   /** Calls a signature with inputs by name, and gives its outputs in the model's order. */
   public Map<String, Tensor> run(String signature, Map<String, Tensor> inputs) {
-    if (closed) throw new IllegalStateException("the session is closed");
+    Execution execution = execution();
     Program program = model.executable.program();
     var called = program.signatures().get(model.position(signature));
     // A variable may keep an input until a later call.
@@ -64,7 +70,7 @@ public final class Session implements AutoCloseable {
     Map<String, dev.tenon.core.tensor.Tensor> given = new LinkedHashMap<>();
     inputs.forEach((name, input) -> given.put(name, stateful ? input.owned() : input.stored));
     Map<String, Tensor> outputs = new LinkedHashMap<>();
-    whileReachable(() -> execution.call(called, given))
+    inTurn(() -> execution.call(called, given))
         .forEach(
             (name, output) ->
                 outputs.put(name, detached(new Tensor(output, false), inputs.values())));
@@ -80,7 +86,7 @@ public final class Session implements AutoCloseable {
    */
   public Runnable bind(
       String signature, Map<String, Tensor> inputs, Map<String, MemorySegment> outputs) {
-    if (closed) throw new IllegalStateException("the session is closed");
+    Execution execution = execution();
     List<TensorSpec> specs = model.signature(signature).outputs();
     List<String> names = specs.stream().map(TensorSpec::name).toList();
     if (!outputs.keySet().equals(Set.copyOf(names)))
@@ -99,16 +105,20 @@ public final class Session implements AutoCloseable {
           call.run();
           return true;
         };
-    return () -> whileReachable(work);
+    return () -> inTurn(work);
   }
 
-  /** Neither this session nor its model may be reclaimed during a call. */
-  private <T> T whileReachable(Supplier<T> call) {
-    try {
-      return TenonException.translatingWithoutFiles(call);
-    } finally {
-      Reference.reachabilityFence(this);
-      Reference.reachabilityFence(model);
+  /** Neither this session nor its model may be closed or reclaimed during a call. */
+  private <T> T inTurn(Supplier<T> call) {
+    synchronized (lock) {
+      SessionPool.Lease held = lease;
+      if (held == null) throw new IllegalStateException("the session is closed");
+      try {
+        return TenonException.translatingWithoutFiles(call);
+      } finally {
+        Reference.reachabilityFence(held);
+        Reference.reachabilityFence(model);
+      }
     }
   }
 
@@ -125,11 +135,16 @@ public final class Session implements AutoCloseable {
     return shares ? new Tensor(new Tensor(output.stored, true).owned(), false) : output;
   }
 
-  /** Waits for a call in progress, and then frees the threads and the memory. */
+  /**
+   * Waits for a call in progress, and then ends the threads. The working memory goes to the model's
+   * next session, or is freed with the model or at a garbage collection.
+   */
   @Override
   public void close() {
-    closed = true;
-    execution.close();
-    cleanable.clean();
+    synchronized (lock) {
+      SessionPool.Lease held = lease;
+      lease = null;
+      if (held != null) model.sessions.giveBack(held);
+    }
   }
 }

@@ -131,13 +131,47 @@ final class LifetimeTest {
                   "serving_default",
                   Map.of("image", Examples.IMAGES),
                   Map.of("scores", MemorySegment.ofArray(scores)));
-      Execution dropped = model.newSession(2).execution;
+      Execution dropped = model.newSession(2).execution();
       collectUntil(
           () ->
               catchThrowable(() -> dropped.call(Map.of("image", Examples.IMAGES.stored)))
                   instanceof IllegalStateException);
       call.run();
       assertThat(scores).containsExactly(Examples.SCORES, within(1e-5f));
+    }
+  }
+
+  @Test
+  void aSessionThatInheritsPlansInheritsNothingElse() throws IOException {
+    Path counter =
+        Files.writeString(
+            folder.resolve("counter.ir"),
+            """
+            tenon.ir 1
+            global "total" : f32[1] = f32[1][100]
+            signature "serving_default" ["x"] -> ["y"] (%x: f32[1]) {
+              %old = nn.read_variable name="total", type=f32[1]
+              %y = nn.add %old, %x
+              nn.write_variable %y, name="total"
+              return %y }""");
+    Tensor one = Tensor.of(new float[] {1}, 1);
+    try (Model model = Model.load(counter)) {
+      Session first = model.newSession(1);
+      Runnable bound =
+          first.bind(
+              "serving_default",
+              Map.of("x", one),
+              Map.of("y", MemorySegment.ofArray(new float[1])));
+      bound.run();
+      Tensor kept = first.run(one);
+      first.close();
+      first.close();
+      Session second = model.newSession(1);
+      Session third = model.newSession(1);
+      assertThat(catchThrowable(bound::run)).isInstanceOf(IllegalStateException.class);
+      assertThat(second.run(one).toFloatArray()).containsExactly(101);
+      assertThat(third.run(one).toFloatArray()).containsExactly(101);
+      assertThat(kept.toFloatArray()).containsExactly(102);
     }
   }
 

@@ -43,6 +43,13 @@ public final class State {
     declared.forEach(global -> globals.put(global.name(), global.initial()));
   }
 
+  /** Forgets all calls so far. */
+  public void reset(List<Global> declared) {
+    declared.forEach(global -> write(global.name(), global.initial()));
+    counters.clear();
+    steps = 0;
+  }
+
   /** Goes on from the state of the same model as it was read for other input shapes. */
   public void continueFrom(State earlier) {
     for (String name : earlier.globals.keySet()) {

@@ -124,7 +124,8 @@ public final class Workers implements Crew, AutoCloseable {
     else Thread.onSpinWait();
   }
 
-  private void stopHelpers() {
+  /** No job may be running. */
+  public void stopHelpers() {
     closed = true;
     for (Thread helper : helpers) {
       LockSupport.unpark(helper);

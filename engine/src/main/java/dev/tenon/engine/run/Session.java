@@ -70,6 +70,11 @@ public final class Session implements Frame.Runner, AutoCloseable {
     stopwatch = newStopwatch;
   }
 
+  /** The next call starts them again. */
+  public synchronized void endThreads() {
+    workers.stopHelpers();
+  }
+
   List<Output> execute(Plan plan, List<Tensor> inputs) {
     return plan.run(inputs, workers, stopwatch);
   }

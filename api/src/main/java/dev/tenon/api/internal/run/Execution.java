@@ -45,6 +45,13 @@ public final class Execution implements AutoCloseable {
     state.continueFrom(earlier.state);
   }
 
+  /** Makes this as new, but for its plans. No call may be in progress. */
+  public void reset() {
+    state.reset(model.program().globals());
+    Session tuned = runner.tuned();
+    if (tuned != null) tuned.endThreads();
+  }
+
   public String kernels() {
     return model.runners().name();
   }
