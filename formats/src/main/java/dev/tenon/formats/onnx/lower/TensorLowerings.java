@@ -4,7 +4,9 @@ import java.util.List;
 
 /** The families of one group of ops. */
 final class TensorLowerings {
-  static final List<Class<?>> FAMILIES = List.of();
+  static final List<Class<?>> FAMILIES =
+      List.of(
+          ReductionOps.class, IndexingOps.class, SearchOps.class, MatrixOps.class, RandomOps.class);
 
   private TensorLowerings() {}
 }
