@@ -110,6 +110,10 @@ final class Excerpt {
     return cut(result, axis -> axis);
   }
 
+  boolean isLarge() {
+    return Shape.of(sizes).count() > MOST_ELEMENTS;
+  }
+
   /** Where the box starts. */
   long[] corner() {
     return first.clone();

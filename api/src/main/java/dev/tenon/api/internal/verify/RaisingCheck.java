@@ -109,9 +109,11 @@ final class RaisingCheck {
             new Probe(
                 copyOf(value),
                 tensor -> {
-                  seen.put(value, tensor);
+                  if (difference != null || !unchecked.contains(operation)) return;
+                  // The tensor's memory may be used again before the next probe.
+                  seen.put(value, TensorBuffer.copyOf(tensor).freeze().as(tensor.type()));
                   if (value != watched.getLast()) return;
-                  if (difference == null && unchecked.contains(operation)) check(operation, seen);
+                  check(operation, seen);
                   seen.clear();
                 }));
       }
@@ -150,7 +152,13 @@ final class RaisingCheck {
       List<Tensor> wanted = evaluate(part, operation, frame);
       for (int i = 0; i < wanted.size(); i++) {
         Tensor want = wanted.get(i);
-        Comparison comparison = new Comparison(excerpt.of(results.get(i)), want, 0, 1);
+        Tensor got = excerpt.of(results.get(i));
+        // Ops that move elements are compared whole, which is only quick as bytes.
+        if (excerpt.isLarge() && got.equals(want)) {
+          unchecked.remove(operation);
+          continue;
+        }
+        Comparison comparison = new Comparison(got, want, 0, 1);
         if (!comparison.isClose()
             && !(want.dtype().part().isFloat()
                 && comparison.isWithin(List.of(rounded(part, operation, frame, want, i))))) {

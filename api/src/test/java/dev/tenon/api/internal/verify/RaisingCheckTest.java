@@ -52,6 +52,25 @@ final class RaisingCheckTest {
     }
   }
 
+  /** The engine gives the memory of an op's first operand to a copy of its second. */
+  @Test
+  void operandsOutliveTheirPlacesInTheEngine() throws IOException {
+    Program source =
+        read(
+            """
+            func.func @main(%x: tensor<4000x64xf32>, %gain: tensor<64xf32>) -> tensor<4000x64xf32> {
+              %t = stablehlo.tanh %x : tensor<4000x64xf32>
+              %all = stablehlo.broadcast_in_dim %gain, dims = [1] : (tensor<64xf32>) -> tensor<4000x64xf32>
+              %y = stablehlo.multiply %t, %all : tensor<4000x64xf32>
+              return %y : tensor<4000x64xf32>
+            }
+            """);
+    assertThat(Workload.of(Raising.apply(source)).needsEngine()).isTrue();
+    try (Checker checker = new Checker(source, Map.of())) {
+      assertThat(checker.check(() -> source).summary()).startsWith("verified");
+    }
+  }
+
   @Test
   void aFaultInRaisingAnyOpIsFoundAndNamed() throws IOException {
     Program source = read(NETWORK);
