@@ -14,6 +14,7 @@ import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Clamp;
 import dev.tenon.core.nn.Elementwise.Select;
 import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayDeque;
@@ -71,6 +72,7 @@ final class Joins {
     }
   }
 
+  private final Target target;
   private final Evidence evidence;
   private final Function<Operation, DType> storageOf;
   private final Map<Value, List<Edge>> edges = new HashMap<>();
@@ -82,11 +84,18 @@ final class Joins {
   /** The values that reach an output, a small piece or a layer in which a small part counts. */
   private final Set<Value> exposed = new HashSet<>();
 
+  private final Set<Value> unclipped = new HashSet<>();
   private final Map<Operation, DType> storages = new HashMap<>();
   private final Map<Operation, String> fallbacks = new LinkedHashMap<>();
 
   /** Refuses a join that loses a part if the model's outputs have the type {@code output}. */
-  Joins(Program program, Evidence evidence, Function<Operation, DType> storageOf, DType output) {
+  Joins(
+      Program program,
+      Target target,
+      Evidence evidence,
+      Function<Operation, DType> storageOf,
+      DType output) {
+    this.target = target;
     this.evidence = evidence;
     this.storageOf = storageOf;
     List<Operation> operations = evidence.flow().operations();
@@ -112,6 +121,11 @@ final class Joins {
   /** Why some of those stay in floats, apart from the joins that only follow the dequantizing. */
   Map<Operation, String> fallbacks() {
     return fallbacks;
+  }
+
+  /** The values that a wide part is decoded from. Like outputs, they keep their whole range. */
+  Set<Value> unclipped() {
+    return unclipped;
   }
 
   static boolean isElementwise(Op op) {
@@ -198,7 +212,7 @@ final class Joins {
           .refuse(
               "the output '%s' cannot be %s: it joins numbers from %.3g to %.3g with a part that"
                   + " spans only %.3g, and one scale would erase that part",
-              name, output, span.low(), span.high(), span.narrowest())
+              name, output, span.low() + 0.0, span.high(), span.narrowest())
           .at(join.location())
           .hint(
               "return the parts as separate outputs of the model, or leave out --io-type so that"
@@ -209,8 +223,34 @@ final class Joins {
       for (Edge edge :
           reach(join.result(), (_, each) -> !each.computes() && outputs.containsKey(each.to())))
         storages.put(edge.operation(), DType.F32);
+      if (!span.fits(DType.I8)) join.operands().forEach(part -> refine(part, span.narrowest()));
     }
     if (!span.fits(storage)) widen(join, storage, span.fits(DType.I16) ? DType.I16 : DType.F32);
+  }
+
+  /**
+   * Gives 16 bits to the elementwise ops that make a wide part, such as those that scale a sigmoid
+   * up to pixels. In 8 bits its steps would be too coarse for the smaller part that it goes with.
+   */
+  private void refine(Value part, double narrowest) {
+    if (span(part)
+        .filter(own -> !new Span(own.low(), own.high(), narrowest).fits(DType.I8))
+        .isEmpty()) return;
+    Deque<Value> open = new ArrayDeque<>(List.of(part));
+    while (!open.isEmpty()) {
+      Value value = open.pop();
+      unclipped.add(value);
+      Operation maker = value.operation();
+      if (maker == null || !Dataflow.isReal(value) || evidence.flow().soleUser(value).isEmpty())
+        continue;
+      boolean computes = isElementwise(maker.op()) && !(maker.op() instanceof Clamp);
+      if ((computes || Dataflow.isJoin(maker.op()) || maker.op() instanceof Reshapes)
+          && storageOf.apply(maker) == DType.I8
+          && target.takes(maker.op(), DType.I16)) {
+        storages.putIfAbsent(maker, DType.I16);
+        open.addAll(maker.operands());
+      }
+    }
   }
 
   /** Gives more bits to the join and to what follows it, as far as its small part is needed. */

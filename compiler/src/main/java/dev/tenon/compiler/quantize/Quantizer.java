@@ -178,7 +178,8 @@ public final class Quantizer {
     Program lowered = lower(storageAt);
     Evidence evidence = new Evidence(new Dataflow(lowered, storageAt), statistics);
     Set<Operation> wide = Variances.needingWidth(evidence, target);
-    Joins joins = new Joins(lowered, evidence, each -> storageAt.apply(each.location()), output);
+    Joins joins =
+        new Joins(lowered, target, evidence, each -> storageAt.apply(each.location()), output);
     Function<Operation, DType> storageOf =
         operation -> {
           DType storage = storageAt.apply(operation.location());
@@ -205,7 +206,7 @@ public final class Quantizer {
     Fusion fusion =
         new Fusion(
             selection,
-            new Solver(lowered, selection, evidence),
+            new Solver(lowered, selection, evidence, joins.unclipped()),
             evidence,
             storedWeights,
             operation -> choiceAt.apply(operation.location()));

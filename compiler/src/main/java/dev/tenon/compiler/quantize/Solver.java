@@ -65,7 +65,10 @@ final class Solver {
 
   private final Dataflow flow;
   private final Evidence evidence;
-  private final Set<Value> outputs = new HashSet<>();
+
+  /** The outputs, and the other values that must keep their whole range. */
+  private final Set<Value> unclipped;
+
   private final Map<Port, Group> groups = new HashMap<>();
 
   /** These hold only what other members of their groups do. */
@@ -73,10 +76,11 @@ final class Solver {
 
   private final Map<Port, Affine> fixed = new HashMap<>();
 
-  Solver(Program program, Selection selection, Evidence evidence) {
+  Solver(Program program, Selection selection, Evidence evidence, Set<Value> unclipped) {
     this.flow = evidence.flow();
     this.evidence = evidence;
-    program.bodies().forEach(body -> outputs.addAll(body.results()));
+    this.unclipped = new HashSet<>(unclipped);
+    program.bodies().forEach(body -> this.unclipped.addAll(body.results()));
     selection.forms().forEach(this::constrain);
     for (Global global : program.globals()) {
       storage(global.name())
@@ -263,7 +267,7 @@ final class Solver {
     if (peaks.isPresent())
       return range.forSoftmax(peaks.get(), softmaxInput(values).orElseThrow().dim(-1));
     if (group.ordinal) return range.beyond(group.thresholds);
-    if (values.stream().anyMatch(outputs::contains)) return range.whole();
+    if (values.stream().anyMatch(unclipped::contains)) return range.whole();
     return range.leastError(
         sources.size() == 1 ? Response.of(sources.getFirst(), flow) : UnaryOperator.identity());
   }

@@ -133,6 +133,14 @@ class JoinsTest {
   }
 
   @Test
+  void boxesAreScaledToPixelsInSixteenBits() {
+    Program quantized = detector(640, JOIN.replace("%j", "%y")).quantize(Precision.INT8).program();
+    assertThat(quantized.bodies().getFirst().results().getFirst().operation().operands())
+        .map(part -> part.operation().operands().getFirst().dtype())
+        .containsExactly(DType.I16, DType.I8);
+  }
+
+  @Test
   void partsOfLikeRangeAreJoinedInIntegers() {
     Program quantized = detector(2, JOIN.replace("%j", "%y")).quantize(Precision.INT8).program();
     assertThat(quantized.bodies().getFirst().results().getFirst().producer())
