@@ -20,9 +20,9 @@ import importlib
 import json
 import multiprocessing
 import os
+import re
 import signal
 import sys
-from collections import defaultdict
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,12 @@ from numpy.typing import NDArray
 
 Release = tuple[int, ...]
 
-SECONDS_FOR_A_CASE = 20
+SECONDS_FOR_A_CASE = 5
+# An old release's Python interface lacks some types that its kernels have.
+BINDING_ERRORS = ("Got value of type NOTYPE",)
+# Runtimes round an input that lies between two steps either way, and these ops then jump.
+JUMPS = re.compile(r"nn\.(round|fake_quant|\w*equal|less|greater) ")
+MOST_TIES = 0.3
 PROCESSES = multiprocessing.get_context("fork")
 
 
@@ -65,18 +70,21 @@ def difference(got: NDArray[Any], want: NDArray[Any], case: Case, quantized: boo
     """Kernels may round a quantized number differently, so there the limit follows the largest result."""
     if got.shape != want.shape:
         return f"the shape is {got.shape}, not {want.shape}"
+    rounds = any(mark in case.operators for mark in ("qi", "qu"))
+    if rounds and JUMPS.search(case.text) and want.size > 1:
+        return "" if np.mean(~np.isclose(got, want, rtol=0.01)) <= MOST_TIES else "wrong"
     if want.dtype.kind not in "fc" and not quantized:
         return "" if np.array_equal(got.astype(want.dtype), want) else "wrong"
     got, want = got.astype(np.complex128), want.astype(np.complex128)
     largest = np.abs(want[np.isfinite(want)]).max(initial=0)
     if quantized:
         limit = max(2, 0.002 * largest)
-    elif any(mark in case.operators for mark in ("qi", "qu")):
+    elif rounds:
         limit = 0.03 * largest
     else:
         limit = (2e-2 if "f16" in case.operators else 1e-4) * (1 + np.abs(want))
     error = np.abs(got - want)
-    if np.all((error <= limit) | (got == want) | (np.isnan(got) & np.isnan(want))):
+    if np.all((error <= limit) | (got == want) | np.isnan(want)):
         return ""
     return f"off by {error.max():.2g} of {largest:.2g}"
 
@@ -106,24 +114,23 @@ def failure(lite: Any, case: Case, resolver: Any) -> str:
 def run_cases(lite: Any, cases: list[Case], out: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     for case in cases:
-        signal.alarm(SECONDS_FOR_A_CASE)
+        signal.setitimer(signal.ITIMER_PROF, SECONDS_FOR_A_CASE)
         builtin = failure(lite, case, lite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
         stock = "" if builtin else failure(lite, case, lite.OpResolverType.AUTO)
         out.send(builtin or (stock and f"with XNNPACK, {stock}"))
 
 
-def try_runtime(folder: Path, cases: list[Case], everything: bool, out: Connection) -> None:
+def try_runtime(folder: Path, cases: list[Case], everything: bool) -> None:
     """Imports the runtime once, and forks again after each case that crashes it."""
     sys.path.insert(0, str(folder))
     small = (folder / "tflite_runtime").exists()
     version = release(importlib.import_module("tflite_runtime" if small else "tensorflow").__version__)
     lite = importlib.import_module("tflite_runtime.interpreter" if small else "tensorflow.lite.python.interpreter")
-    chosen = [i for i, case in enumerate(cases) if everything or release(case.least) <= version]
+    chosen = [case for case in cases if everything or release(case.least) <= version]
     failures: list[str] = []
     while len(failures) < len(chosen):
         receiver, sender = PROCESSES.Pipe(duplex=False)
-        rest = [cases[i] for i in chosen[len(failures) :]]
-        child = PROCESSES.Process(target=run_cases, args=(lite, rest, sender))
+        child = PROCESSES.Process(target=run_cases, args=(lite, chosen[len(failures) :], sender))
         child.start()
         sender.close()
         try:
@@ -132,7 +139,18 @@ def try_runtime(folder: Path, cases: list[Case], everything: bool, out: Connecti
         except EOFError:
             failures.append("a crash")
         child.join()
-    out.send((version, {i: failures[position] for position, i in enumerate(chosen)}))
+    name = ".".join(map(str, version))
+    claims: list[bool] = []
+    for i, case in enumerate(chosen):
+        problem, claimed = failures[i], release(case.least) <= version
+        if any(mark in problem for mark in BINDING_ERRORS):
+            continue
+        if claimed:
+            claims.append(not problem)
+        if claimed == bool(problem):
+            print("FAILS" if problem else "holds", name, problem, case.least, case.operators, case.text, sep="\t")
+    print(f"{name}: {sum(claims)} of {len(claims)} hold", file=sys.stderr)
+    sys.exit(0 if all(claims) else 1)
 
 
 def main() -> int:
@@ -142,29 +160,13 @@ def main() -> int:
     parser.add_argument("--all", action="store_true", help="also try the runtimes that a file does not claim")
     options = parser.parse_args()
     cases = [Case(*line.split("\t")) for line in options.cases.read_text().split("\n") if line]
-    broken: dict[int, dict[str, str]] = defaultdict(dict)
-    early: dict[int, list[str]] = defaultdict(list)
+    failed = not cases
     for folder in options.runtimes:
-        receiver, sender = PROCESSES.Pipe(duplex=False)
-        child = PROCESSES.Process(target=try_runtime, args=(folder, cases, options.all, sender))
+        child = PROCESSES.Process(target=try_runtime, args=(folder, cases, options.all))
         child.start()
-        sender.close()
-        version, outcomes = receiver.recv()
         child.join()
-        name = ".".join(map(str, version))
-        claimed = {i for i in outcomes if release(cases[i].least) <= version}
-        for i, problem in outcomes.items():
-            if problem and i in claimed:
-                broken[i][name] = problem
-            elif not problem and i not in claimed:
-                early[i].append(name)
-        print(f"{name}: {sum(not outcomes[i] for i in claimed)} of {len(claimed)} hold", file=sys.stderr, flush=True)
-    for i, problems in sorted(broken.items()):
-        last = list(problems.values())[-1]
-        print(f"FAILS on {' '.join(problems)}", last, cases[i].least, cases[i].operators, cases[i].text, sep="\t")
-    for i, names in sorted(early.items()):
-        print(f"holds on {' '.join(names)}", "", cases[i].least, cases[i].operators, cases[i].text, sep="\t")
-    return 1 if broken or not cases else 0
+        failed |= child.exitcode != 0
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 package dev.tenon.formats;
 
 import dev.tenon.core.build.Assertions;
+import dev.tenon.core.decompose.InputRounding;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.io.Disk;
@@ -82,13 +83,16 @@ public enum OutputFormat {
         yield out -> LiteSerializer.write(lite, out);
       }
       case STABLEHLO_TEXT -> {
-        MlirOp module = HloWriter.write(plain, options.quantized());
+        MlirOp module = module(plain, options);
         yield out -> MlirPrinter.print(module, out);
       }
       case STABLEHLO_ARTIFACT ->
           BytecodeWriter.write(
-              HloWriter.write(plain, options.quantized()),
-              version == null ? Version.DEFAULT : Version.parse(version));
+              module(plain, options), version == null ? Version.DEFAULT : Version.parse(version));
     };
+  }
+
+  private static MlirOp module(Program program, WriteOptions options) {
+    return HloWriter.write(program.mapBodies(InputRounding::spelled), options.quantized());
   }
 }

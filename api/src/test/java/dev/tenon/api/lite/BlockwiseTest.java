@@ -4,6 +4,9 @@ import static dev.tenon.api.lite.Graph.f32;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.api.LiteRt;
+import dev.tenon.api.internal.convert.Conversion;
+import dev.tenon.api.internal.convert.ConvertOptions;
+import dev.tenon.compiler.Passes;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
@@ -15,17 +18,24 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.engine.Backends;
 import dev.tenon.engine.Engine;
+import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.schema.Builtin;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.Options;
 import dev.tenon.formats.tflite.write.KernelHistory;
 import dev.tenon.formats.tflite.write.LiteWriter;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Four-bit weights with a scale for each block of a row, held to the real LiteRT. */
 final class BlockwiseTest {
@@ -60,6 +70,28 @@ final class BlockwiseTest {
       Models.assertClose(
           "tuned", session.run(Models.read(dense()).bodies().getFirst(), INPUT), expected, 0);
     }
+  }
+
+  @Test
+  void stableHloGetsTheRoundingSpelledOut(@TempDir Path folder) throws IOException {
+    Path output = folder.resolve("b.mlir");
+    Conversion.convert(
+        Files.write(folder.resolve("a.tflite"), LiteRt.bytes(dense())),
+        output,
+        new ConvertOptions(
+            ReadOptions.WHOLE,
+            WriteOptions.DEFAULT,
+            Passes.standard(),
+            false,
+            Map.of(),
+            null,
+            null,
+            null));
+    Models.assertClose(
+        "as StableHLO",
+        Models.onTenon(ModelFile.find(output).read(ReadOptions.WHOLE), List.of(INPUT)),
+        Models.onLiteRt(dense(), LiteRt.Resolver.BUILTIN, List.of(INPUT)),
+        0);
   }
 
   @Test

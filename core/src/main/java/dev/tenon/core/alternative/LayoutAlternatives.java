@@ -12,6 +12,7 @@ import dev.tenon.core.nn.Layout.BroadcastTo;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.nn.Layout.MirrorPad;
 import dev.tenon.core.nn.Layout.Pack;
+import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Layout.Tile;
 import dev.tenon.core.nn.Layout.Unpack;
@@ -43,6 +44,14 @@ final class LayoutAlternatives {
   private static final int MOST_COPIES = 256;
 
   private LayoutAlternatives() {}
+
+  /** Older runtimes read the amounts as i32 whatever their type is. */
+  @Rule(quantized = true)
+  static @Nullable Value narrowAmounts(Pad op, Site site) {
+    if (op.amounts().dtype() != DType.I64) return null;
+    Builder b = site.builder();
+    return b.emit(new Pad(op.input(), b.cast(op.amounts(), DType.I32), op.fill()));
+  }
 
   /** With one open size, no shape has to be computed at run time. */
   @Rule(quantized = true)

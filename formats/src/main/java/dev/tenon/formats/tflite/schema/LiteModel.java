@@ -25,7 +25,7 @@ public record LiteModel(
   /** The position of an optional input that is left out. */
   public static final int ABSENT = -1;
 
-  /** The metadata that names the oldest runtime with all the file's operators. */
+  /** The metadata that names the oldest runtime that executes all the file's operators. */
   public static final String MIN_RUNTIME = "min_runtime_version";
 
   /** The metadata that tells the runtime that buffers lie after the FlatBuffer. */

@@ -1,5 +1,7 @@
 package dev.tenon.formats.tflite.write;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Value;
@@ -101,6 +103,21 @@ final class DeviceEncoders {
 
   @Encodes
   static Encoding hybrid(Hybrid op, List<TensorType> results) {
+    Quantization q = requireNonNull(op.weights().type().quantization());
+    if (op.op() instanceof Conv same
+        && q.scales().size() > 1
+        && !Hybrid.isAsymmetric(same)
+        && same.filter().isConstant()) {
+      // Before 2.19, the runtime finds no scale if every channel has the same one.
+      TensorType single =
+          new TensorType(
+              same.filter().dtype(),
+              same.filter().shape(),
+              Quantization.perTensor(q.scales().getFirst(), 0));
+      return hybrid(
+          new Hybrid(op.with(Value.of(same.filter().tensor().as(single))), op.asymmetric()),
+          results);
+    }
     Encoding plain = Encoders.encode(op.op(), results);
     boolean perChannel = isPerChannel(op.weights());
     if (plain.builtin().hasOption("asymmetric_quantize_inputs")) {

@@ -17,7 +17,9 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.Requantize;
+import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.rewrite.Fitter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
@@ -98,7 +100,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
 
   /** Whether the op can be written, with no change to its arithmetic. The quantizer asks this. */
   public boolean runs(Op op) {
-    if (!Encoders.isLegal(op)) return false;
+    if (!Encoders.isLegal(op) || mixesUpRows(op)) return false;
     if (equals(STOCK)) return true;
     // Eight bits pay on the CPU too, but sixteen are not worth leaving a delegate for.
     boolean wide =
@@ -107,6 +109,18 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     return new Fitter(
             Rules.EXACT, wide && device != null ? each -> isTaken(each, device) : this::isAllowed)
         .fits(op);
+  }
+
+  /** The hybrid BATCH_MATMUL takes another row's scale if an operand has several batch axes. */
+  private static boolean mixesUpRows(Op op) {
+    return op instanceof Hybrid(MatMul product, _)
+        && product.operands().stream()
+            .anyMatch(
+                x ->
+                    x.shape().slice(0, x.rank() - 2).dims().stream()
+                            .filter(dim -> !dim.is(1))
+                            .count()
+                        > 1);
   }
 
   @Override

@@ -1,14 +1,19 @@
 package dev.tenon.formats.tflite.write;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
+import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Select;
 import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.StridedSlice;
+import dev.tenon.core.nn.Integers.Quantized;
+import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
@@ -23,7 +28,10 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps a model from the faults of XNNPACK that no single operator's options can avoid. */
+/**
+ * Keeps a model from the faults of XNNPACK, and of other kernels, that no single operator's options
+ * can avoid.
+ */
 final class XnnpackGuards {
   /** Beyond this, a sigmoid rounds to 0 or 1 in f32. */
   private static final double SATURATED = 128;
@@ -40,6 +48,22 @@ final class XnnpackGuards {
 
   static Rewriter rewriter() {
     return new Rewriter(Row.scan(MethodHandles.lookup(), Rule.class, XnnpackGuards.class));
+  }
+
+  /**
+   * From 2.12 to 2.18, the 16-bit kernel with a scale for each channel is right only on a matrix.
+   */
+  @Rule(quantized = true)
+  static @Nullable Value flattenWideDense(Quantized op, Site site) {
+    if (!(op.op() instanceof FullyConnected(var x, var filter, var _))
+        || x.dtype() != DType.I16
+        || x.rank() == 2
+        || requireNonNull(filter.type().quantization()).scales().size() == 1) return null;
+    Builder b = site.builder();
+    Value product =
+        b.emitAll(OpSchema.map(op, each -> each == x ? b.flatten(x, x.rank() - 1) : each, r -> r))
+            .getFirst();
+    return b.reshapeTo(product, b.extents(x, 0, x.rank() - 1), b.extent(product, 1));
   }
 
   /**
