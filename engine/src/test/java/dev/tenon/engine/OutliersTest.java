@@ -52,7 +52,7 @@ final class OutliersTest {
             Window.of(List.of(1, 1), List.of(1, 1), false)
                 .padded(t.several(2, 0, 2), t.several(2, 0, 2));
         // Few patches take the smaller form of the method.
-        int least = seed % 2 == 0 ? 16 : 9;
+        int least = seed % 2 == 0 ? 18 : 7;
         Block block =
             convolution(
                 t, t.between(1, 2), least + t.between(0, 3), least + t.between(0, 3), window);
@@ -142,8 +142,12 @@ final class OutliersTest {
 
   /** The layer has a residual in its epilogue, which a mended output must get too. */
   private static Block convolution(Trial t, int batch, int height, int width, Window window) {
-    Value x = t.input(TensorType.of(DType.F32, batch, height, width, 61));
-    Value y = t.b.emit(new Conv(x, t.weights(0.04, 67, 3, 3, 61), t.weights(1, 67), window));
+    // The method pays on a small image only if it has many channels.
+    int depth = height < 16 ? 61 : 19;
+    int channels = depth + 2;
+    Value x = t.input(TensorType.of(DType.F32, batch, height, width, depth));
+    Value filter = t.weights(1 / Math.sqrt(9 * depth), channels, 3, 3, depth);
+    Value y = t.b.emit(new Conv(x, filter, t.weights(1, channels), window));
     return t.b.finish(List.of(t.b.add(y, t.input(y.type()))));
   }
 

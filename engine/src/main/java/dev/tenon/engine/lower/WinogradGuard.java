@@ -24,15 +24,15 @@ import java.util.List;
  * Keeps each output of Winograd's method independent of the pixels outside its window. The method
  * mixes a whole patch and relies on the foreign terms to cancel, which leaves their rounding error
  * behind, and fails for NaN and infinity. So the guard measures the energy of each pixel, and
- * wherever a patch has far more of it than one of its windows, computes that strip of patches again
- * as a direct convolution.
+ * wherever one window of a patch has far more of it than another, computes that strip of patches
+ * again as a direct convolution.
  */
 final class WinogradGuard {
   /**
-   * How many times the energy of its quietest window a patch may have. Even data has 4 times as
-   * much, and the error grows with the root, so this allows 16 times the usual error.
+   * How many times the energy of its quietest window a patch's loudest may have. The error grows
+   * with the root of this, and the activations of a trained ResNet stay well below it.
    */
-  private static final float MOST_CONTRAST = 1024;
+  private static final float MOST_CONTRAST = 100;
 
   /** The width of a strip in outputs, which is a whole number of patches of either form. */
   private static final int STRIP = 12;
@@ -58,10 +58,13 @@ final class WinogradGuard {
 
   private final BitSet spoiled = new BitSet();
 
-  /** The energies under one band of patches, with zeros for the padding. */
-  private final float[][] rows;
+  // The extreme energies of the windows in each column of a band, as bits. Those of floats that are
+  // not negative order as integers do, which compare faster, and a NaN is an extreme of either.
+  private final int[] quietest;
+  private final int[] loudest;
 
-  private final float[] quietest;
+  /** The energies of the three rows under a line of windows, with zeros for the padding. */
+  private final float[][] rows;
 
   /**
    * Guards one layer.
@@ -81,8 +84,9 @@ final class WinogradGuard {
     strips = (int) Math.ceilDiv(sink.size(2), STRIP);
     energies = View.allocate(Encoding.F32, input.size(0), input.size(1), input.size(2), 1);
     scratch = View.scratch(Encoding.F32, side + 2, STRIP + 2, input.size(3));
-    rows = new float[side + 2][strips * STRIP + 2];
-    quietest = new float[(int) sink.size(2)];
+    quietest = new int[(int) sink.size(2)];
+    loudest = new int[quietest.length];
+    rows = new float[3][quietest.length + 2];
   }
 
   /**
@@ -136,20 +140,14 @@ final class WinogradGuard {
     spoiled.clear();
     MemorySegment measured = energies.memory();
     for (int image = 0; image < input.size(0); image++) {
+      for (int y = 0; y < 2; y++) loadRow(measured, image, y);
       for (int band = 0; band < bands; band++) {
-        for (int row = 0; row < rows.length; row++) {
-          long y = (long) band * side + row - top;
-          if (y < 0 || y >= input.size(1)) Arrays.fill(rows[row], 0);
-          else
-            MemorySegment.copy(
-                measured,
-                ValueLayout.JAVA_FLOAT,
-                image * energies.stride(0) + y * energies.stride(1),
-                rows[row],
-                left,
-                (int) input.size(2));
+        Arrays.fill(quietest, Integer.MAX_VALUE);
+        Arrays.fill(loudest, Integer.MIN_VALUE);
+        for (int line = 0; line < heightOf(band); line++) {
+          loadRow(measured, image, band * side + line + 2);
+          noteWindows(rows[0], rows[1], rows[2]);
         }
-        findQuietest(heightOf(band));
         markSpoiled((image * bands + band) * strips);
       }
     }
@@ -160,36 +158,41 @@ final class WinogradGuard {
     return (int) Math.min(side, sink.size(1) - band * side);
   }
 
-  /** Finds the least energy of a window in each column of the band's outputs. */
-  private void findQuietest(int height) {
-    Arrays.fill(quietest, Float.POSITIVE_INFINITY);
-    for (int y = 0; y < height; y++) {
-      float[] a = rows[y];
-      float[] b = rows[y + 1];
-      float[] c = rows[y + 2];
-      float first = a[0] + b[0] + c[0];
-      float second = a[1] + b[1] + c[1];
-      for (int x = 0; x < quietest.length; x++) {
-        float third = a[x + 2] + b[x + 2] + c[x + 2];
-        quietest[x] = Math.min(quietest[x], first + second + third);
-        first = second;
-        second = third;
-      }
+  /** Puts a row of the padded image in the place of the third before it. */
+  private void loadRow(MemorySegment measured, int image, int row) {
+    int y = row - top;
+    if (y < 0 || y >= input.size(1)) {
+      Arrays.fill(rows[row % 3], 0);
+      return;
+    }
+    long offset = image * energies.stride(0) + y * energies.stride(1);
+    MemorySegment.copy(
+        measured, ValueLayout.JAVA_FLOAT, offset, rows[row % 3], left, (int) input.size(2));
+  }
+
+  private void noteWindows(float[] a, float[] b, float[] c) {
+    float first = a[0] + b[0] + c[0];
+    float second = a[1] + b[1] + c[1];
+    for (int x = 0; x < quietest.length; x++) {
+      float third = a[x + 2] + b[x + 2] + c[x + 2];
+      int window = Float.floatToRawIntBits(first + second + third);
+      quietest[x] = Math.min(quietest[x], window);
+      loudest[x] = Math.max(loudest[x], window);
+      first = second;
+      second = third;
     }
   }
 
   private void markSpoiled(int firstStrip) {
     for (int first = 0; first < quietest.length; first += side) {
-      float patch = 0;
-      for (float[] row : rows) {
-        float sum = 0;
-        for (int x = first; x < first + side + 2; x++) sum += row[x];
-        patch += sum;
-      }
-      float least = Float.POSITIVE_INFINITY;
-      for (int x = first; x < Math.min(first + side, quietest.length); x++)
+      int least = quietest[first];
+      int most = loudest[first];
+      for (int x = first + 1; x < Math.min(first + side, quietest.length); x++) {
         least = Math.min(least, quietest[x]);
-      if (!Float.isFinite(patch) || patch > MOST_CONTRAST * least)
+        most = Math.max(most, loudest[x]);
+      }
+      float energy = Float.intBitsToFloat(most);
+      if (!(Float.isFinite(energy) && energy <= MOST_CONTRAST * Float.intBitsToFloat(least)))
         spoiled.set(firstStrip + first / STRIP);
     }
   }
