@@ -4,7 +4,15 @@ import java.util.List;
 
 /** The families of one group of ops. */
 final class LayerLowerings {
-  static final List<Class<?>> FAMILIES = List.of();
+  static final List<Class<?>> FAMILIES =
+      List.of(
+          ActivationOps.class,
+          ConvolutionOps.class,
+          NormOps.class,
+          PadOps.class,
+          PoolOps.class,
+          ProductOps.class,
+          ResizeOps.class);
 
   private LayerLowerings() {}
 }
