@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
+import dev.tenon.core.compose.Overlaps;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.Gather;
@@ -19,9 +20,6 @@ import java.util.function.UnaryOperator;
 
 /** Non-maximum suppression. */
 final class DetectionOps {
-  /** Just over half the spacing of f32 numbers: adding so much of a number gives the next one. */
-  private static final double HALF_STEP = 6e-8;
-
   private DetectionOps() {}
 
   @Lowers(
@@ -53,7 +51,7 @@ final class DetectionOps {
     Value fatal =
         b.select(
             b.equal(sigma, 0),
-            justAbove(b, optional.apply(3, node.real("iou_threshold", 0.5f))),
+            Overlaps.justAbove(b, optional.apply(3, node.real("iou_threshold", 0.5f))),
             b.like(sigma, 2));
     List<Value> padded =
         b.emitAll(
@@ -131,7 +129,7 @@ final class DetectionOps {
     Value sharing = b.div(classes, b.extent(node.input(0), 2));
     Value rows = b.extent(scores, 0);
     Value zero = b.like(scores, 0);
-    List<Value> settings = List.of(justAbove(b, node.input(4)), node.input(5));
+    List<Value> settings = List.of(Overlaps.justAbove(b, node.input(4)), node.input(5));
     List<Value> initial =
         List.of(
             b.index(0),
@@ -171,11 +169,5 @@ final class DetectionOps {
                   store.apply(carried.get(2), on.gather(mine, picked.get(0), 0)));
             })
         .subList(1, 3);
-  }
-
-  /** TensorFlow drops a box above the threshold, where the IR drops one that reaches it. */
-  private static Value justAbove(Builder b, Value threshold) {
-    return b.max(
-        b.add(threshold, b.mul(threshold, HALF_STEP)), b.like(threshold, Float.MIN_NORMAL));
   }
 }

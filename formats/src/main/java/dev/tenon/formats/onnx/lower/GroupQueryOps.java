@@ -1,0 +1,195 @@
+package dev.tenon.formats.onnx.lower;
+
+import dev.tenon.core.build.Builder;
+import dev.tenon.core.build.Regions;
+import dev.tenon.core.ir.Check;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Composites.Norm;
+import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.Layout.Split;
+import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.OnnxNode;
+import java.util.List;
+
+/**
+ * ONNX Runtime's attention for decoders. Each sequence of the batch has its own length, and the
+ * cache either grows with each call or is a buffer of a fixed size.
+ */
+final class GroupQueryOps {
+  private static final int PAST_KEY = 3;
+  private static final int PAST_VALUE = 4;
+  private static final int LAST_POSITIONS = 5;
+  private static final int TOTAL_LENGTH = 6;
+  private static final int COSINES = 7;
+  private static final int SINES = 8;
+  private static final int POSITIONS = 9;
+  private static final int BIAS = 10;
+  private static final int SINKS = 11;
+  private static final int KEY_SCALE = 12;
+  private static final int VALUE_SCALE = 13;
+  private static final int QUERY_NORM = 14;
+  private static final int KEY_NORM = 15;
+
+  private GroupQueryOps() {}
+
+  @Lowers("com.microsoft.GroupQueryAttention")
+  static List<Value> attention(OnnxNode node, Builder b) {
+    checkOptions(node);
+    Heads fresh = unpacked(node, b);
+    Value length = b.extent(fresh.query(), 2);
+    Value total = b.reshape(node.sizes(TOTAL_LENGTH));
+    Value lasts = b.reshapeTo(node.sizes(LAST_POSITIONS), b.extent(fresh.query(), 0));
+    // A first prompt is padded on the right, and starts at 0 however short it is.
+    Value first = b.equal(total, length);
+    Value starts = b.select(first, b.index(0), b.sub(b.add(lasts, 1), length));
+    Value positions = b.add(b.expandDims(starts, 1), b.iota(length));
+    if (node.flag("do_rotary", false)) fresh = rotated(node, fresh, positions, first, b);
+    Heads heads = cached(node, fresh, starts, total, b);
+    Value bias = bias(node, heads, positions, lasts, b);
+    Value sinks = node.has(SINKS) ? node.input(SINKS) : null;
+    if (sinks == null && node.integer("smooth_softmax", 0) == 1)
+      sinks = b.zeros(heads.scoreType(), Shape.of(1));
+    Value y =
+        sinks == null
+            ? heads.attend(node, bias, b)
+            : heads.mix(heads.weights(node, bias, sinks, b), b);
+    return List.of(Heads.merge(y, b), heads.key(), heads.value());
+  }
+
+  private static void checkOptions(OnnxNode node) {
+    node.understands(
+        KEY_NORM + 1,
+        "num_heads",
+        "kv_num_heads",
+        "scale",
+        "softcap",
+        "causal",
+        "local_window_size",
+        "do_rotary",
+        "rotary_interleaved",
+        "smooth_softmax",
+        "qk_output",
+        "qk_norm_epsilon",
+        "q_norm_epsilon",
+        "k_norm_epsilon",
+        "k_quant_type",
+        "v_quant_type",
+        "kv_cache_bit_width",
+        "sliding_window_cache");
+    if (node.has(KEY_SCALE)
+        || node.has(VALUE_SCALE)
+        || !node.text("k_quant_type", "NONE").equals("NONE")
+        || !node.text("v_quant_type", "NONE").equals("NONE"))
+      throw node.unsupported("a quantized cache");
+    if (node.flag("sliding_window_cache", false)) throw node.unsupported("a cache that slides");
+    if (node.integer("local_window_size", -1) == 0) throw node.unsupported("a window of 0 keys");
+  }
+
+  /** Without a key, the first input holds the heads of all three operands. */
+  private static Heads unpacked(OnnxNode node, Builder b) {
+    int count = node.integer("num_heads");
+    int shared = node.integer("kv_num_heads");
+    List<Value> parts =
+        node.has(1)
+            ? List.of(
+                Heads.split(node.input(0), count, b),
+                Heads.split(node.input(1), shared, b),
+                Heads.split(node.input(2), shared, b))
+            : b.emitAll(
+                new Split(
+                    Heads.split(node.input(0), count + 2 * shared, b),
+                    b.indices(count, shared, shared),
+                    1));
+    Check.same(parts.get(0).dim(2), parts.get(1).dim(2), "the numbers of queries and new keys");
+    return new Heads(
+        normalized(node, parts.get(0), QUERY_NORM, "q_norm_epsilon", b),
+        normalized(node, parts.get(1), KEY_NORM, "k_norm_epsilon", b),
+        parts.get(2));
+  }
+
+  private static Value normalized(OnnxNode node, Value x, int scale, String epsilon, Builder b) {
+    if (!node.has(scale)) return x;
+    return b.emit(
+        new Norm(
+            Norm.Kind.RMS,
+            x,
+            node.input(scale),
+            b.zeros(x.dtype(), Shape.of(x.dim(3))),
+            node.real(epsilon, node.real("qk_norm_epsilon", 1e-6))));
+  }
+
+  /** Of the positions that are given with a first prompt, only the first counts. */
+  private static Heads rotated(
+      OnnxNode node, Heads heads, Value positions, Value first, Builder b) {
+    if (node.has(POSITIONS)) {
+      Value given = node.sizes(POSITIONS);
+      Value offset = b.gather(b.flatten(given), b.index(0), 0);
+      positions = b.select(first, b.add(positions, offset), given);
+    }
+    Rotation rotation =
+        new Rotation(node.input(COSINES), node.input(SINES), node.flag("rotary_interleaved", false))
+            .at(positions, b);
+    return new Heads(
+        rotation.apply(heads.query(), 1, b), rotation.apply(heads.key(), 1, b), heads.value());
+  }
+
+  /**
+   * Puts the new keys and values after each sequence's own past. The usual call has a cache that
+   * grows and no padding, and takes a branch that only concatenates. The outer condition is about
+   * sizes alone, so it is settled as soon as they are known.
+   */
+  private static Heads cached(OnnxNode node, Heads fresh, Value starts, Value total, Builder b) {
+    boolean hasPast = node.has(PAST_KEY) || node.has(PAST_VALUE);
+    Value key = hasPast ? node.input(PAST_KEY) : b.slice(fresh.key(), 2, 0, 0);
+    Value value = hasPast ? node.input(PAST_VALUE) : b.slice(fresh.value(), 2, 0, 0);
+    Check.rank(key, 4);
+    Value past = b.extent(key, 2);
+    Regions.Body append =
+        (on, _) -> {
+          Heads all = fresh.after(key, value, on);
+          return List.of(all.key(), all.value());
+        };
+    Regions.Body write =
+        (on, _) -> {
+          Value checked = on.checked(starts, on.add(past, 1));
+          return List.of(
+              written(key, fresh.key(), checked, total, on),
+              written(value, fresh.value(), checked, total, on));
+        };
+    Regions.Body grow =
+        (on, _) -> {
+          Value full = on.reduce(Reduce.Kind.ALL, on.equal(starts, past), List.of(0), false);
+          return Regions.ifElse(on, full, append, write);
+        };
+    Value grows = b.equal(total, b.add(past, b.extent(fresh.key(), 2)));
+    List<Value> present = Regions.ifElse(b, grows, hasPast ? grow : append, write);
+    return new Heads(fresh.query(), present.get(0), present.get(1));
+  }
+
+  /** What follows the new entries becomes zero, so that a stale NaN cannot reach the result. */
+  private static Value written(Value past, Value fresh, Value starts, Value total, Builder b) {
+    Value cache = b.pad(past, 2, b.index(0), b.relu(b.sub(total, b.extent(past, 2))), 0);
+    Value kept = b.less(b.positions(cache, 2), b.along(0, 4, starts));
+    cache = b.select(kept, cache, b.like(cache, 0));
+    return IndexingOps.written(cache, fresh, starts, 2, false, b);
+  }
+
+  /** A query in the padding sees what the last real one does. */
+  private static Value bias(OnnxNode node, Heads heads, Value positions, Value lasts, Builder b) {
+    Value keys = heads.keyPositions(b);
+    Value newest = b.along(0, 4, b.checked(lasts, b.extent(heads.key(), 2)));
+    if (node.flag("causal", true))
+      newest = b.min(newest, b.expandDims(b.expandDims(positions, 1), 3));
+    Value allowed = b.compare(Compare.Kind.LESS_EQUAL, keys, newest);
+    int window = node.integer("local_window_size", -1);
+    if (window > 0) allowed = b.and(allowed, b.less(b.add(newest, -window), keys));
+    if (!node.has(BIAS)) return heads.bias(allowed, Double.NEGATIVE_INFINITY, b);
+    Value given = b.cast(node.input(BIAS), heads.scoreType());
+    Check.rank(given, 4);
+    // The bias covers the keys so far, and a fixed buffer has room for more.
+    given = b.pad(given, 3, b.index(0), b.sub(b.extent(heads.key(), 2), b.extent(given, 3)), 0);
+    return b.select(allowed, given, b.like(given, Double.NEGATIVE_INFINITY));
+  }
+}
