@@ -2,27 +2,36 @@ package dev.tenon.compiler;
 
 import dev.tenon.compiler.raise.Raising;
 import dev.tenon.core.build.Pruning;
+import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
 import dev.tenon.core.table.Row;
+import java.util.Collection;
 import java.util.List;
-import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
  * A named set of rules. Any pass also folds constants, merges equal ops and drops dead ones.
  *
  * @param translates whether it replaces the ops of a source format, which is no matter of choice
+ * @param blockRules these run before the rules, and once more on what the rules leave
  */
-public record Pass(String name, List<Row<Rule>> rules, boolean translates) {
+public record Pass(
+    String name, List<Row<Rule>> rules, boolean translates, List<BlockRule> blockRules) {
   public Pass {
     rules = List.copyOf(rules);
   }
 
   public Pass(String name, List<Row<Rule>> rules) {
-    this(name, rules, false);
+    this(name, rules, false, List.of());
+  }
+
+  public List<String> ruleNames() {
+    return Stream.concat(blockRules.stream().map(BlockRule::name), rules.stream().map(Row::name))
+        .toList();
   }
 
   /** Whether there is nothing to translate. */
@@ -33,7 +42,21 @@ public record Pass(String name, List<Row<Rule>> rules, boolean translates) {
   public Program apply(Program program, Trace trace) {
     if (isIdle(program)) return program;
     Rewriter rewriter = new Rewriter(rules);
-    return program.mapBodies(body -> pruned(rewriter.apply(body, trace)));
+    return program.mapBodies(
+        body -> {
+          Block first = pruned(rewriter.apply(applyBlockRules(body, trace), trace));
+          Block second = applyBlockRules(first, trace);
+          return second == first ? first : pruned(rewriter.apply(second, trace));
+        });
+  }
+
+  private Block applyBlockRules(Block body, Trace trace) {
+    for (BlockRule rule : blockRules) {
+      Block changed = trace.isSpent() ? body : rule.apply().apply(body);
+      if (changed != body) trace.record(new Rewriter.Event(rule.name(), Location.unknown(), null));
+      body = changed;
+    }
+    return body;
   }
 
   /** Rules may leave a branch's result or a loop's value unused. */
@@ -41,7 +64,21 @@ public record Pass(String name, List<Row<Rule>> rules, boolean translates) {
     return body.size() > body.operations().size() ? Pruning.apply(body) : body;
   }
 
-  Pass keeping(Predicate<Row<Rule>> kept) {
-    return new Pass(name, rules.stream().filter(kept).toList(), translates);
+  /** Without the rules of these names. */
+  public Pass without(Collection<String> names) {
+    return new Pass(
+        name,
+        rules.stream().filter(rule -> !names.contains(rule.name())).toList(),
+        translates,
+        blockRules.stream().filter(rule -> !names.contains(rule.name())).toList());
+  }
+
+  /** With only the rules that keep every bit. */
+  Pass exact() {
+    return new Pass(
+        name,
+        rules.stream().filter(rule -> translates || rule.annotation().exact()).toList(),
+        translates,
+        blockRules.stream().map(BlockRule::exact).toList());
   }
 }

@@ -20,21 +20,17 @@ public record Pipeline(List<Pass> passes) {
   public Pipeline without(Collection<String> names) {
     Set<String> known = new TreeSet<>();
     Stream.concat(passes.stream(), Passes.all().stream())
-        .forEach(pass -> pass.rules().forEach(rule -> known.add(rule.name())));
+        .forEach(pass -> known.addAll(pass.ruleNames()));
     for (String name : names) {
       if (!known.contains(name))
         throw Spelling.unknown("rule", name, known).hint("docs/optimizer.md lists the rules");
     }
-    return new Pipeline(
-        passes.stream().map(pass -> pass.keeping(rule -> !names.contains(rule.name()))).toList());
+    return new Pipeline(passes.stream().map(pass -> pass.without(names)).toList());
   }
 
   /** With only the rules that keep every bit. */
   public Pipeline exact() {
-    return new Pipeline(
-        passes.stream()
-            .map(pass -> pass.keeping(rule -> pass.translates() || rule.annotation().exact()))
-            .toList());
+    return new Pipeline(passes.stream().map(Pass::exact).toList());
   }
 
   public Program apply(Program program, Trace trace, BiConsumer<Pass, Program> afterEach) {

@@ -2,12 +2,16 @@ package dev.tenon.core.ir;
 
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What an operation computes. Every op is a record: its {@link Value} components are operands, its
  * {@link Block} components are regions, an op among them lends it its own, and the rest are
  * attributes. Printing, parsing, copying and merging all come from the components, through {@link
  * OpSchema}.
+ *
+ * <p>The interfaces in here are traits: an op declares the properties that passes ask about.
  */
 public interface Op {
   /** The result types. Refuses operands or attributes that break the op's rules. */
@@ -47,4 +51,68 @@ public interface Op {
       return List.of(operands().getFirst());
     }
   }
+
+  /** The op that this one stands for: the float op inside a {@link Wrapper}, or else itself. */
+  default Op unwrapped() {
+    return this instanceof Wrapper wrapper ? wrapper.op() : this;
+  }
+
+  /** An op that computes another op on quantized numbers. */
+  interface Wrapper extends Permutable {
+    Op op();
+
+    @Override
+    default @Nullable AxisMap axisMap() {
+      return op() instanceof Permutable inner ? inner.axisMap() : null;
+    }
+
+    @Override
+    default Op renumbered(IntUnaryOperator input, IntUnaryOperator result) {
+      OpSchema schema = OpSchema.of(getClass());
+      List<Object> parts = schema.parts(this);
+      parts.set(0, ((Permutable) op()).renumbered(input, result));
+      return (Op) schema.create(parts);
+    }
+  }
+
+  /** An op that can work on tensors whose axes are in another order. */
+  interface Permutable extends Op {
+    /** Null if these particular operands or attributes rule out another order. */
+    @Nullable AxisMap axisMap();
+
+    /**
+     * The op with the axes that its attributes name at new positions. The functions give the new
+     * position of an axis of the first operand, and of the result.
+     */
+    default Op renumbered(IntUnaryOperator input, IntUnaryOperator result) {
+      return this;
+    }
+  }
+
+  /** An op whose result has each element computed from the operands' elements at the same place. */
+  interface Elementwise extends Single, Permutable {
+    @Override
+    default AxisMap axisMap() {
+      List<Value> operands = operands();
+      return AxisMap.aligned(operands, operands.stream().mapToInt(Value::rank).max().orElse(0));
+    }
+  }
+
+  /** An elementwise op of several operands, which broadcast against each other as in NumPy. */
+  interface Broadcasting extends Elementwise {}
+
+  /**
+   * An op that works on each row along the last axis of its first operand, apart from the others.
+   */
+  interface Rowwise extends Single, Permutable {
+    @Override
+    default AxisMap axisMap() {
+      return AxisMap.alongLast(operands());
+    }
+  }
+
+  /**
+   * A branch or a loop, whose regions are whole computations and not functions of single numbers.
+   */
+  interface Control extends Op {}
 }

@@ -21,7 +21,7 @@ public final class Composites {
    */
   @Mnemonic("nn.*_norm")
   public record Norm(Kind kind, Value input, Value scale, Value offset, double epsilon)
-      implements Op.Single {
+      implements Op.Rowwise {
     /** What d is. */
     public enum Kind {
       /** The input less its mean. */

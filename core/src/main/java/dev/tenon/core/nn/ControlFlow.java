@@ -15,7 +15,7 @@ public final class ControlFlow {
   private ControlFlow() {}
 
   @Mnemonic("nn.if")
-  public record If(Value condition, Block then, Block otherwise) implements Op {
+  public record If(Value condition, Block then, Block otherwise) implements Op.Control {
     @Override
     public List<TensorType> inferAll() {
       checkPredicate(condition);
@@ -25,7 +25,7 @@ public final class ControlFlow {
 
   /** Runs the branch at the index, or the last if the index is out of range. */
   @Mnemonic("nn.case")
-  public record Case(Value index, List<Block> branches) implements Op {
+  public record Case(Value index, List<Block> branches) implements Op.Control {
     @Override
     public List<TensorType> inferAll() {
       Check.rank(index, 0);
@@ -42,7 +42,7 @@ public final class ControlFlow {
 
   /** Both regions take the carried values, whose types must hold in every iteration. */
   @Mnemonic("nn.while")
-  public record While(List<Value> initial, Block condition, Block body) implements Op {
+  public record While(List<Value> initial, Block condition, Block body) implements Op.Control {
     @Override
     public List<TensorType> inferAll() {
       List<TensorType> carried = body.parameterTypes();

@@ -1,5 +1,7 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
+import dev.tenon.core.ir.AxisMap.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
@@ -17,7 +19,7 @@ public final class Elementwise {
 
   /** A function of one number. */
   @Mnemonic("nn.*")
-  public record Unary(Kind kind, Value input) implements Op.Single {
+  public record Unary(Kind kind, Value input) implements Op.Elementwise {
     /** The weight of x^3 in GELU's tanh form (Hendrycks and Gimpel, 2016). */
     public static final double GELU_CUBIC = 0.044715;
 
@@ -82,7 +84,7 @@ public final class Elementwise {
 
   /** A function of two numbers. Integer results wrap around. */
   @Mnemonic("nn.*")
-  public record Binary(Kind kind, Value lhs, Value rhs) implements Op.Single {
+  public record Binary(Kind kind, Value lhs, Value rhs) implements Op.Broadcasting {
     /** The functions, with the element types that each accepts. */
     public enum Kind {
       ADD(DType::isNumber),
@@ -139,7 +141,7 @@ public final class Elementwise {
 
   /** With a NaN, only {@code NOT_EQUAL} holds. */
   @Mnemonic("nn.*")
-  public record Compare(Kind kind, Value lhs, Value rhs) implements Op.Single {
+  public record Compare(Kind kind, Value lhs, Value rhs) implements Op.Broadcasting {
     /** The relations. */
     public enum Kind {
       EQUAL,
@@ -159,7 +161,7 @@ public final class Elementwise {
   }
 
   @Mnemonic("nn.select")
-  public record Select(Value condition, Value ifTrue, Value ifFalse) implements Op.Single {
+  public record Select(Value condition, Value ifTrue, Value ifFalse) implements Op.Broadcasting {
     @Override
     public TensorType infer() {
       Check.type(DType.BOOL::equals, condition);
@@ -174,7 +176,7 @@ public final class Elementwise {
    * it.
    */
   @Mnemonic("nn.clamp")
-  public record Clamp(Value input, double low, double high) implements Op.Single {
+  public record Clamp(Value input, double low, double high) implements Op.Elementwise {
     @Override
     public TensorType infer() {
       Check.that(low <= high, "the lower bound %s is above the upper bound %s", low, high);
@@ -190,7 +192,7 @@ public final class Elementwise {
    * Converts as C does. Floats truncate to integers, and complex numbers lose the imaginary part.
    */
   @Mnemonic("nn.cast")
-  public record Cast(Value input, DType to) implements Op.Single {
+  public record Cast(Value input, DType to) implements Op.Elementwise {
     @Override
     public TensorType infer() {
       Check.that(input.dtype() != DType.STRING && to != DType.STRING, "strings cannot be cast");
@@ -200,21 +202,31 @@ public final class Elementwise {
 
   @Mnemonic("nn.quantize")
   public record Quantize(Value input, DType storage, Quantization quantization)
-      implements Op.Single {
+      implements Op.Single, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.type(DType::isFloat, input);
       return new TensorType(storage, input.shape(), quantization);
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input);
+    }
   }
 
   /** Widens quantized or half-precision numbers to f32. It is never folded: weights stay small. */
   @Mnemonic("nn.dequantize")
-  public record Dequantize(Value input) implements Op.Single {
+  public record Dequantize(Value input) implements Op.Single, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.type(DType::isFloat, input);
       return input.type().with(DType.F32);
+    }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input);
     }
   }
 
@@ -247,7 +259,7 @@ public final class Elementwise {
    */
   @Mnemonic("nn.fake_quant")
   public record FakeQuant(Value input, Value min, Value max, int bits, boolean narrow)
-      implements Op.Single {
+      implements Op.Single, Op.Permutable {
     /**
      * Evenly spaced levels from {@code low} to {@code high}, of which number {@code zeroPoint} is
      * 0.
@@ -285,6 +297,13 @@ public final class Elementwise {
               ? firstLevel()
               : Math.clamp(Math.round(firstLevel() - from / step), firstLevel(), lastLevel());
       return new Grid((firstLevel() - zero) * step, (lastLevel() - zero) * step, step, zero);
+    }
+
+    @Override
+    public AxisMap axisMap() {
+      return min.rank() == 0
+          ? AxisMap.keeping(input, Setting.FIXED, Setting.FIXED)
+          : AxisMap.alongLast(operands());
     }
   }
 }

@@ -1,16 +1,21 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
+import dev.tenon.core.ir.AxisMap.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.function.LongUnaryOperator;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Ops that pick elements by position. A position out of range is an error unless stated. */
 public final class Indexing {
@@ -18,7 +23,8 @@ public final class Indexing {
 
   /** A box with a corner and a size. A size of -1 reaches to the end. */
   @Mnemonic("nn.slice")
-  public record Slice(Value input, Value begin, Value size) implements Op.Single, Op.Moves {
+  public record Slice(Value input, Value begin, Value size)
+      implements Op.Single, Op.Moves, Op.Permutable {
     @Override
     public TensorType infer() {
       List<Dim> from = Check.integers(begin, input.rank());
@@ -43,6 +49,11 @@ public final class Indexing {
                     return length;
                   }));
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input, Setting.PER_INPUT_AXIS, Setting.PER_INPUT_AXIS);
+    }
   }
 
   /**
@@ -53,7 +64,7 @@ public final class Indexing {
   @Mnemonic("nn.strided_slice")
   public record StridedSlice(
       Value input, Value begin, Value end, Value strides, int beginMask, int endMask, int dropMask)
-      implements Op.Single, Op.Moves {
+      implements Op.Single, Op.Moves, Op.Permutable {
 
     /** What is taken along one axis. */
     public record Span(Dim first, Dim stride, Dim length) {}
@@ -116,12 +127,42 @@ public final class Indexing {
     private static boolean has(int mask, int axis) {
       return (mask >> axis & 1) != 0;
     }
+
+    @Override
+    public AxisMap axisMap() {
+      Setting rows = Setting.PER_INPUT_AXIS;
+      return AxisMap.dropping(
+          input,
+          Axes.range(0, input.rank()).stream().filter(this::drops).toList(),
+          rows,
+          rows,
+          rows);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new StridedSlice(
+          input,
+          begin,
+          end,
+          strides,
+          moved(beginMask, from),
+          moved(endMask, from),
+          moved(dropMask, from));
+    }
+
+    private int moved(int mask, IntUnaryOperator position) {
+      return IntStream.range(0, input.rank())
+          .filter(axis -> has(mask, axis))
+          .map(axis -> 1 << position.applyAsInt(axis))
+          .sum();
+    }
   }
 
   /** Picks along one axis. The first {@code batchAxes} of both operands go together. */
   @Mnemonic("nn.gather")
   public record Gather(Value input, Value indices, int axis, int batchAxes)
-      implements Op.Single, Op.Moves {
+      implements Op.Single, Op.Moves, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.axes(List.of(axis), input.rank());
@@ -138,6 +179,18 @@ public final class Indexing {
       return input
           .type()
           .with(x.slice(0, axis).concat(indices.shape().from(batchAxes)).concat(x.from(axis + 1)));
+    }
+
+    @Override
+    public @Nullable AxisMap axisMap() {
+      if (batchAxes > 0 || indices.rank() > 1) return null;
+      return AxisMap.dropping(
+          input, indices.rank() == 0 ? List.of(axis) : List.of(), Setting.FIXED);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new Gather(input, indices, from.applyAsInt(axis), 0);
     }
   }
 

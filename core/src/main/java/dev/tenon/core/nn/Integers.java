@@ -6,6 +6,8 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.fixed.Multiplier;
+import dev.tenon.core.ir.AxisMap;
+import dev.tenon.core.ir.AxisMap.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
@@ -24,6 +26,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.function.LongToDoubleFunction;
 import java.util.function.LongUnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Computation on quantized tensors. It wraps the op that it approximates, so a rule for floats can
@@ -41,7 +44,7 @@ public final class Integers {
   @Mnemonic("nn.quantized")
   public record Quantized(
       Op.Single op, double low, double high, DType storage, Quantization quantization)
-      implements Op.Single {
+      implements Op.Single, Op.Wrapper {
     /** With no clamp but that of the storage type. */
     public static Quantized of(Op.Single op, DType storage, Quantization quantization) {
       return new Quantized(
@@ -113,7 +116,7 @@ public final class Integers {
    * {@link Elementwise.Dequantize} into the plain op instead.
    */
   @Mnemonic("nn.hybrid")
-  public record Hybrid(Op.Single op, boolean asymmetric) implements Op.Single {
+  public record Hybrid(Op.Single op, boolean asymmetric) implements Op.Single, Op.Wrapper {
     @Override
     public TensorType infer() {
       Check.that(
@@ -177,7 +180,7 @@ public final class Integers {
 
   /** An op that needs only the stored integers of quantized operands, such as a cast or argmax. */
   @Mnemonic("nn.on_stored")
-  public record OnStored(Op op) implements Op {
+  public record OnStored(Op op) implements Op.Wrapper {
     @Override
     public List<TensorType> inferAll() {
       op.operands().forEach(operand -> checkParameters(operand.type()));
@@ -188,7 +191,7 @@ public final class Integers {
   /** Rounds a quantized tensor to another scale or type, in integer arithmetic. */
   @Mnemonic("nn.requantize")
   public record Requantize(Value input, DType storage, Quantization quantization)
-      implements Op.Single {
+      implements Op.Single, Op.Permutable {
     @Override
     public TensorType infer() {
       TensorType result = new TensorType(storage, input.shape(), quantization);
@@ -198,6 +201,11 @@ public final class Integers {
       }
       return result;
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input);
+    }
   }
 
   /**
@@ -205,18 +213,24 @@ public final class Integers {
    * none. A file may give any result a scale of its own, even where the kernel only copies.
    */
   @Mnemonic("nn.reinterpret")
-  public record Reinterpret(Value input, Value shape, TensorType element) implements Op.Single {
+  public record Reinterpret(Value input, Value shape, TensorType element)
+      implements Op.Single, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.that(input.dtype() == element.dtype(), "%s is not stored as %s", input, element);
       checkParameters(element);
       return element.with(new Shapes.Reshape(input, shape).infer().shape());
     }
+
+    @Override
+    public @Nullable AxisMap axisMap() {
+      return AxisMap.reshaping(input.shape(), infer().shape(), Setting.PER_RESULT_AXIS);
+    }
   }
 
   /** The softmax of {@code beta * input}. In integers the product is not a step of its own. */
   @Mnemonic("nn.scaled_softmax")
-  public record ScaledSoftmax(Value input, double beta) implements Op.Single {
+  public record ScaledSoftmax(Value input, double beta) implements Op.Rowwise {
     @Override
     public TensorType infer() {
       Check.that(beta > 0, "beta is %s, but must be positive", beta);

@@ -140,7 +140,8 @@ public final class Layers {
 
   /** Maps the last axis through a filter of [out, in]. The other axes are kept. */
   @Mnemonic("nn.fully_connected")
-  public record FullyConnected(Value input, Value filter, Value bias) implements Weighted {
+  public record FullyConnected(Value input, Value filter, Value bias)
+      implements Weighted, Op.Rowwise {
     @Override
     public TensorType infer() {
       Shape x = Check.leastRank(input, 1);

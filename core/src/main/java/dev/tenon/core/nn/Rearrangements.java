@@ -1,14 +1,17 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /** Ops that reverse, spread or interleave elements. */
@@ -16,11 +19,22 @@ public final class Rearrangements {
   private Rearrangements() {}
 
   @Mnemonic("nn.reverse")
-  public record Reverse(Value input, List<Integer> axes) implements Op.Single, Op.Moves {
+  public record Reverse(Value input, List<Integer> axes)
+      implements Op.Single, Op.Moves, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.axes(axes, input.rank());
       return input.type();
+    }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new Reverse(input, Axes.map(axes, from));
     }
   }
 

@@ -1,15 +1,18 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.function.Predicate;
 
 /** Ops that combine the elements along axes. */
@@ -19,7 +22,7 @@ public final class Reductions {
   /** Over no elements it gives the identity, or NaN for a mean. An integer mean truncates. */
   @Mnemonic("nn.reduce_*")
   public record Reduce(Kind kind, Value input, List<Integer> axes, boolean keepDims)
-      implements Op.Single {
+      implements Op.Single, Op.Permutable {
     /** How the elements combine. */
     public enum Kind {
       SUM(Binary.Kind.ADD, 0),
@@ -60,11 +63,22 @@ public final class Reductions {
       Shape kept = Shape.generate(input.rank(), i -> axes.contains(i) ? Dim.ONE : input.dim(i));
       return new TensorType(Check.type(accepted, input), keepDims ? kept : kept.without(axes));
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.dropping(input, keepDims ? List.of() : axes);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new Reduce(kind, input, Axes.map(axes, from), keepDims);
+    }
   }
 
   /** The position of the extreme along an axis. Of equal elements the first wins. */
   @Mnemonic("nn.arg_*")
-  public record ArgReduce(Kind kind, Value input, int axis, DType indexType) implements Op.Single {
+  public record ArgReduce(Kind kind, Value input, int axis, DType indexType)
+      implements Op.Single, Op.Permutable {
     /** Which extreme. */
     public enum Kind {
       MAX,
@@ -79,11 +93,21 @@ public final class Reductions {
       Check.that(!input.dim(axis).is(0), "axis %d of %s is empty", axis, input);
       return new TensorType(indexType, input.shape().without(List.of(axis)));
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.dropping(input, List.of(axis));
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new ArgReduce(kind, input, from.applyAsInt(axis), indexType);
+    }
   }
 
   /** Softmax, or its logarithm, along the last axis. */
   @Mnemonic("nn.*")
-  public record Softmax(Kind kind, Value input) implements Op.Single {
+  public record Softmax(Kind kind, Value input) implements Op.Rowwise {
     /** Whether the logarithm is taken. */
     public enum Kind {
       SOFTMAX,
@@ -99,7 +123,7 @@ public final class Reductions {
   /** The running combination along an axis. An exclusive one leaves out the element itself. */
   @Mnemonic("nn.cumulative_*")
   public record Cumulative(Kind kind, Value input, int axis, boolean exclusive, boolean reverse)
-      implements Op.Single {
+      implements Op.Single, Op.Permutable {
     /** How the elements combine. */
     public enum Kind {
       SUM,
@@ -117,6 +141,16 @@ public final class Reductions {
     public Reduce.Kind reduction() {
       return Reduce.Kind.valueOf(kind.name());
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.keeping(input);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new Cumulative(kind, input, from.applyAsInt(axis), exclusive, reverse);
+    }
   }
 
   /**
@@ -124,7 +158,7 @@ public final class Reductions {
    * more.
    */
   @Mnemonic("nn.l2_normalize")
-  public record L2Normalize(Value input) implements Op.Single {
+  public record L2Normalize(Value input) implements Op.Rowwise {
     public static final double LEAST_LENGTH = 1e-6;
 
     @Override

@@ -1,5 +1,7 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
+import dev.tenon.core.ir.AxisMap.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
@@ -17,7 +19,8 @@ public final class Scatters {
 
   /** Overwrites a box. Its corner is first moved as little as makes the box fit. */
   @Mnemonic("nn.update_slice")
-  public record UpdateSlice(Value input, Value update, Value begin) implements Op.Single, Op.Moves {
+  public record UpdateSlice(Value input, Value update, Value begin)
+      implements Op.Single, Op.Moves, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.alike(input, update);
@@ -34,6 +37,11 @@ public final class Scatters {
     @Override
     public List<Value> data() {
       return List.of(input, update);
+    }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.aligned(data(), input.rank(), Setting.PER_INPUT_AXIS);
     }
   }
 

@@ -1,9 +1,12 @@
 package dev.tenon.core.nn;
 
+import dev.tenon.core.ir.AxisMap;
+import dev.tenon.core.ir.AxisMap.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -12,6 +15,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.IntUnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** Ops that read a shape, or keep the elements in their order and change only the shape. */
 public final class Shapes {
@@ -34,7 +39,7 @@ public final class Shapes {
 
   /** One entry of the shape may be -1, and is then worked out from the number of elements. */
   @Mnemonic("nn.reshape")
-  public record Reshape(Value input, Value shape) implements Reshapes {
+  public record Reshape(Value input, Value shape) implements Reshapes, Op.Permutable {
     @Override
     public TensorType infer() {
       List<Dim> dims = new ArrayList<>(Check.integers(shape));
@@ -70,26 +75,51 @@ public final class Shapes {
           all -> new Shape(all.stream().filter(dim -> !dim.is(0)).toList()).product();
       return product.apply(input.shape().dims()).over(product.apply(dims));
     }
+
+    @Override
+    public @Nullable AxisMap axisMap() {
+      return AxisMap.reshaping(input.shape(), infer().shape(), Setting.PER_RESULT_AXIS);
+    }
   }
 
   /** Inserts an axis of extent 1. The optimizer prefers a reshape wherever one can say the same. */
   @Mnemonic("nn.expand_dims")
-  public record ExpandDims(Value input, int axis) implements Reshapes {
+  public record ExpandDims(Value input, int axis) implements Reshapes, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.axes(List.of(axis), input.rank() + 1);
       return input.type().with(input.shape().insert(axis, Dim.ONE));
     }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.inserting(List.of(input), axis);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new ExpandDims(input, to.applyAsInt(axis));
+    }
   }
 
   /** Removes axes of extent 1. The optimizer prefers a reshape wherever one can say the same. */
   @Mnemonic("nn.squeeze")
-  public record Squeeze(Value input, List<Integer> axes) implements Reshapes {
+  public record Squeeze(Value input, List<Integer> axes) implements Reshapes, Op.Permutable {
     @Override
     public TensorType infer() {
       Check.axes(axes, input.rank());
       axes.forEach(axis -> Check.same(input.dim(axis), Dim.ONE, "a squeezed extent and 1"));
       return input.type().with(input.shape().without(axes));
+    }
+
+    @Override
+    public AxisMap axisMap() {
+      return AxisMap.dropping(input, axes);
+    }
+
+    @Override
+    public Op renumbered(IntUnaryOperator from, IntUnaryOperator to) {
+      return new Squeeze(input, Axes.map(axes, from));
     }
   }
 

@@ -4,6 +4,7 @@ import dev.tenon.core.collect.Lists;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /** Lists of axes, and permutations of them. */
@@ -21,6 +22,11 @@ public final class Axes {
 
   public static List<Integer> inverse(List<Integer> permutation) {
     return IntStream.range(0, permutation.size()).mapToObj(permutation::indexOf).toList();
+  }
+
+  /** The new positions of some axes, in rising order. */
+  public static List<Integer> map(List<Integer> axes, IntUnaryOperator position) {
+    return axes.stream().map(position::applyAsInt).sorted().toList();
   }
 
   public static List<Integer> of(long... axes) {

@@ -3,6 +3,7 @@ package dev.tenon.api.internal.report;
 import dev.tenon.api.internal.convert.Conversion;
 import dev.tenon.api.internal.quantize.QuantizeReport;
 import dev.tenon.api.internal.verify.Verdict;
+import dev.tenon.compiler.Pass;
 import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.core.device.Hardware;
@@ -32,6 +33,8 @@ final class WorkData {
             pass ->
                 pass.rules()
                     .forEach(rule -> descriptions.put(rule.name(), rule.annotation().value())));
+    for (Pass pass : pipeline.passes())
+      pass.blockRules().forEach(rule -> descriptions.put(rule.name(), rule.summary()));
     Verdict verdict = report.verdict();
     return new Fields()
         .put(

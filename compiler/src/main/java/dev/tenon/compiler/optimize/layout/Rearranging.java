@@ -5,7 +5,7 @@ import dev.tenon.core.table.Row;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
 
-/** Rules that move transposes and reshapes until they meet and cancel. */
+/** Rules that fold transposes into weights, and move reshapes until they meet and cancel. */
 public final class Rearranging {
   public static final List<Row<Rule>> RULES =
       Row.scan(MethodHandles.lookup(), Rule.class, TransposeRules.class, ReshapeRules.class);
