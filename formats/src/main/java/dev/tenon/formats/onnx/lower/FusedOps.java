@@ -46,6 +46,13 @@ final class FusedOps {
     return b.add(b.add(node.input(0), node.input(1)), node.input(2));
   }
 
+  /** An RMS norm, which ONNX Runtime registers in ONNX's own domain. */
+  @Lowers("SimplifiedLayerNormalization")
+  static Value rmsNorm(OnnxNode node, Builder b) {
+    node.understands(2, "axis", "epsilon", "stash_type");
+    return NormOps.rmsNorm(node, b);
+  }
+
   /** Gives the result, the mean, the inverse of the deviation, and the sum that was normalized. */
   @Lowers({
     "com.microsoft.SkipLayerNormalization",
