@@ -12,7 +12,10 @@ final class LayerLowerings {
           PadOps.class,
           PoolOps.class,
           ProductOps.class,
-          ResizeOps.class);
+          RecurrentOps.class,
+          ResizeOps.class,
+          RoiOps.class,
+          SamplingOps.class);
 
   private LayerLowerings() {}
 }

@@ -95,25 +95,26 @@ final class NormOps {
   @Lowers("GroupNormalization")
   static Value groupNorm(OnnxNode node, Builder b) {
     int count = node.integer("num_groups");
-    Check.that(count > 0, "the number of groups is %d", count);
-    Value groups = b.index(count);
     Value y =
         Sliding.channelsLast(
             b,
             widened(b, node.input(0)),
-            x -> {
-              int last = x.rank() - 1;
-              Value width = b.div(b.extent(x, last), groups);
-              Value apart =
-                  b.reshapeTo(x, b.extent(x, 0), b.extent(x, Axes.range(1, last)), groups, width);
-              Value columns = node.opset() < 21 ? b.index(1) : width;
-              IntFunction<Value> weights =
-                  input -> b.reshapeTo(b.cast(node.input(input), x.dtype()), groups, columns);
-              Value unit = standardized(node, b, apart, List.of(1, 3));
-              return b.reshapeTo(
-                  b.add(b.mul(unit, weights.apply(1)), weights.apply(2)), b.shapeOf(x));
-            });
+            x -> normalizeGroups(node, b, x, count, node.opset() < 21));
     return b.cast(y, node.input(0).dtype());
+  }
+
+  /** A group norm of a channels-last tensor. The scale and the bias are inputs 1 and 2. */
+  static Value normalizeGroups(OnnxNode node, Builder b, Value x, int count, boolean perGroup) {
+    Check.that(count > 0, "the number of groups is %d", count);
+    Value groups = b.index(count);
+    int last = x.rank() - 1;
+    Value width = b.div(b.extent(x, last), groups);
+    Value apart = b.reshapeTo(x, b.extent(x, 0), b.extent(x, Axes.range(1, last)), groups, width);
+    Value columns = perGroup ? b.index(1) : width;
+    IntFunction<Value> weights =
+        input -> b.reshapeTo(b.cast(node.input(input), x.dtype()), groups, columns);
+    Value unit = standardized(node, b, apart, List.of(1, 3));
+    return b.reshapeTo(b.add(b.mul(unit, weights.apply(1)), weights.apply(2)), b.shapeOf(x));
   }
 
   @Lowers("LayerNormalization")
