@@ -317,7 +317,11 @@ final class Namesakes {
         && ours.named(label).size() == 1
         && aliases.stream().allMatch(name -> name.equals(label) || !theirs.byName.containsKey(name))
         && list.flow().users(layer.result()).stream()
-            .noneMatch(user -> user.op() instanceof Op.Moves || user.op() instanceof Binary);
+            .noneMatch(
+                user ->
+                    user.op() instanceof Op.Moves
+                        || Scaling.of(user).isPresent()
+                        || (user.op() instanceof Binary sum && sum.kind() == Binary.Kind.ADD));
   }
 
   private Optional<Distribution> find(Value value) {
