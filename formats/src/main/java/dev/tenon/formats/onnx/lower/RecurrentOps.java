@@ -41,11 +41,11 @@ final class RecurrentOps {
         b,
         1,
         List.of("Sigmoid", "Tanh"),
-        direction -> resetsLast ? gruResettingLast(b, direction) : gruResettingFirst(b, direction));
+        direction -> resetsLast ? gruResettingLast(direction) : gruResettingFirst(b, direction));
   }
 
   /** The weights are those of the update gate, the reset gate and the candidate, in that order. */
-  private static Cell gruResettingLast(Builder outer, Direction direction) {
+  private static Cell gruResettingLast(Direction direction) {
     Value recurrent = direction.weights(2);
     Value bias = direction.bias(1);
     return new Cell(
