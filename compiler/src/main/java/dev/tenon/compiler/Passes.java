@@ -5,6 +5,7 @@ import dev.tenon.compiler.optimize.layout.LayoutAssignment;
 import dev.tenon.compiler.optimize.layout.Rearranging;
 import dev.tenon.compiler.optimize.loops.LoopRules;
 import dev.tenon.compiler.optimize.recognize.Recognizing;
+import dev.tenon.compiler.optimize.simplify.ShapeArithmetic;
 import dev.tenon.compiler.optimize.simplify.Simplifying;
 import dev.tenon.compiler.raise.Raising;
 import dev.tenon.core.diagnostic.Spelling;
@@ -16,7 +17,17 @@ import java.util.stream.Stream;
 /** The optimizer's passes, by the names that {@code tenon opt} knows them by. */
 public final class Passes {
   private static final Pass RAISE = new Pass("raise", Raising.RULES, true, List.of());
-  private static final Pass SIMPLIFY = new Pass("simplify", Simplifying.RULES);
+  private static final Pass SIMPLIFY =
+      new Pass(
+          "simplify",
+          Simplifying.RULES,
+          false,
+          List.of(
+              new BlockRule(
+                  "simplifyShapeArithmetic",
+                  "Shapes that are known as expressions are computed once, from the inputs' sizes",
+                  ShapeArithmetic::simplify,
+                  ShapeArithmetic::simplify)));
   private static final Pass RECOGNIZE = new Pass("recognize", Recognizing.RULES);
   private static final Pass LAYOUT =
       new Pass(

@@ -82,7 +82,7 @@ final class LayoutAssignmentTest {
     return found;
   }
 
-  private static void assertAgree(Block before, Block after, Tolerance tolerance) {
+  static void assertAgree(Block before, Block after, Tolerance tolerance) {
     Verifier.verify(Program.of(after));
     Evaluator evaluator = new Evaluator(new State(List.of()));
     for (int size = 1; size <= 4; size++) {

@@ -22,7 +22,7 @@ final class ManualTest {
     for (Pass pass : Passes.GROUPS) {
       list.append("\n### " + pass.name() + "\n\n| Rule | Exact | What it does |\n|---|---|---|\n");
       for (BlockRule rule : pass.blockRules())
-        list.append("| `%s` | in part | %s |\n".formatted(rule.name(), rule.summary()));
+        list.append("| `%s` | yes | %s |\n".formatted(rule.name(), rule.summary()));
       for (Row<Rule> rule : pass.rules()) {
         assertThat(rule.annotation().value()).as("the summary of " + rule.name()).isNotEmpty();
         list.append(

@@ -10,6 +10,9 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Elementwise.Binary;
 import dev.tenon.core.nn.Elementwise.Cast;
+import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.Elementwise.Select;
 import dev.tenon.core.nn.Elementwise.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.ShapeOf;
@@ -21,9 +24,11 @@ import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.BinaryOperator;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Follows shapes through the small integer tensors that models compute them in, so that a reshape
@@ -40,14 +45,26 @@ public final class DimTracking {
     return switch (op) {
       case Op.Moves moves -> moved(moves);
       case Cast cast ->
-          List.of(cast.input().contents().stream().map(dim -> fit(dim, cast.to())).toList());
+          each(
+              types,
+              x -> cast.to() == DType.BOOL ? truth(differ(x[0], Dim.ZERO)) : x[0],
+              cast.input());
+      case Compare(var kind, var lhs, var rhs) ->
+          each(types, x -> truth(compare(kind, x[0], x[1])), lhs, rhs);
+      case Select _ ->
+          each(
+              types,
+              x -> x[0].isStatic() ? x[x[0].is(0) ? 2 : 1] : x[1].join(x[2]),
+              op.operands().toArray(Value[]::new));
+      case Clamp(var input, var low, var high) -> each(types, x -> clamp(x[0], low, high), input);
       case Unary(var kind, var input) when kind == Unary.Kind.NEG ->
-          List.of(input.contents().stream().map(dim -> product(dim, Dim.of(-1))).toList());
+          each(types, x -> product(x[0], Dim.of(-1)), input);
       case HloUnary(var kind, var input) when kind == HloUnary.Kind.NEGATE ->
           contents(new Unary(Unary.Kind.NEG, input), types);
       case HloBinary(var kind, var lhs, var rhs) when Twins.BINARY.containsKey(kind) ->
           contents(new Binary(Twins.BINARY.get(kind), lhs, rhs), types);
-      case Binary binary -> arithmetic(binary, types.getFirst());
+      case Binary(var kind, var lhs, var rhs) ->
+          each(types, x -> arithmetic(kind, x[0], x[1]), lhs, rhs);
       case Reduce(var kind, var input, var _, var _)
           when kind == Reduce.Kind.PROD && types.getFirst().shape().count() == 1 ->
           List.of(
@@ -61,7 +78,7 @@ public final class DimTracking {
 
   /** Whether the elements of such a tensor are followed. */
   public static boolean isTracked(TensorType type) {
-    return (type.dtype() == DType.I32 || type.dtype() == DType.I64)
+    return (type.dtype() == DType.I32 || type.dtype() == DType.I64 || type.dtype() == DType.BOOL)
         && !type.isQuantized()
         && type.shape().isStatic()
         && type.shape().count() <= Value.MOST_TRACKED;
@@ -80,7 +97,7 @@ public final class DimTracking {
           if (!data.contains(operand)) return operand;
           int first = pool.size();
           pool.addAll(operand.contents());
-          return Value.of(Tensor.ofLongs(operand.type(), i -> first + i));
+          return Value.of(Tensor.ofLongs(operand.type().with(DType.I32), i -> first + i));
         };
     try {
       return Evaluator.fold(OpSchema.map(op, number, region -> region)).stream()
@@ -91,27 +108,73 @@ public final class DimTracking {
     }
   }
 
-  private static List<List<Dim>> arithmetic(Binary op, TensorType type) {
-    BinaryOperator<Dim> f =
-        switch (op.kind()) {
-          case ADD -> DimTracking::sum;
-          case SUB -> (a, b) -> sum(a, product(b, Dim.of(-1)));
-          case MUL -> DimTracking::product;
-          case DIV, FLOOR_DIV -> Dim::over;
-          case MAXIMUM ->
-              (a, b) -> b.isStatic() ? a.map(size -> Math.max(size, b.size())) : Dim.UNKNOWN;
-          default -> (_, _) -> Dim.UNKNOWN;
-        };
-    List<Dim> a = spread(op.lhs(), type.shape());
-    List<Dim> b = spread(op.rhs(), type.shape());
+  /** Applies a function at each position of the result, to the operands' elements there. */
+  private static List<List<Dim>> each(
+      List<TensorType> types, Function<Dim[], Dim> function, Value... operands) {
+    TensorType type = types.getFirst();
+    List<List<Dim>> spread = Stream.of(operands).map(x -> spread(x, type.shape())).toList();
     return List.of(
-        IntStream.range(0, a.size())
-            .mapToObj(i -> fit(f.apply(a.get(i), b.get(i)), type.dtype()))
+        IntStream.range(0, (int) type.shape().count())
+            .mapToObj(i -> spread.stream().map(elements -> elements.get(i)).toArray(Dim[]::new))
+            .map(elements -> fit(function.apply(elements), type.dtype()))
             .toList());
   }
 
-  private static Dim sum(Dim a, Dim b) {
-    return Math.abs((double) a.factor() + (double) b.factor()) < 0x1p62 ? a.plus(b) : Dim.UNKNOWN;
+  private static Dim arithmetic(Binary.Kind kind, Dim a, Dim b) {
+    if (!isModest(a) || !isModest(b)) return Dim.UNKNOWN;
+    boolean byPositive = b.isStatic() && b.size() > 0;
+    return switch (kind) {
+      case ADD -> a.plus(b);
+      case SUB -> a.minus(b);
+      case MUL -> product(a, b);
+      // A quotient that is truncated is only rounded down if it is not negative.
+      case DIV -> byPositive && a.surelyAtLeast(0) ? a.floorDiv(b.size()) : a.over(b);
+      case FLOOR_DIV -> byPositive ? a.floorDiv(b.size()) : a.over(b);
+      case FLOOR_MOD -> byPositive ? a.minus(a.floorDiv(b.size()).times(b)) : Dim.UNKNOWN;
+      case MINIMUM -> a.min(b);
+      case MAXIMUM -> a.max(b);
+      default -> Dim.UNKNOWN;
+    };
+  }
+
+  /** Whether sums of such numbers cannot overflow. */
+  private static boolean isModest(Dim dim) {
+    return dim.hasNumbersWithin(-(1L << 52), 1L << 52);
+  }
+
+  /** A size is an i32, so a bound at the end of that range has no effect on it. */
+  private static Dim clamp(Dim x, double low, double high) {
+    if (x.isStatic()) return x.map(n -> Math.clamp(n, (long) low, (long) high));
+    Dim raised =
+        low <= Integer.MIN_VALUE ? x : arithmetic(Binary.Kind.MAXIMUM, x, Dim.of((long) low));
+    return high >= Integer.MAX_VALUE
+        ? raised
+        : arithmetic(Binary.Kind.MINIMUM, raised, Dim.of((long) high));
+  }
+
+  /** Null if it depends on the sizes. */
+  private static @Nullable Boolean compare(Compare.Kind kind, Dim a, Dim b) {
+    if (!isModest(a) || !isModest(b)) return null;
+    return switch (kind) {
+      case NOT_EQUAL -> differ(a, b);
+      case EQUAL -> differ(a, b) instanceof Boolean differ ? Boolean.valueOf(!differ) : null;
+      case LESS_EQUAL ->
+          a.surelyAtMost(b) ? Boolean.TRUE : b.plus(1).surelyAtMost(a) ? Boolean.FALSE : null;
+      case LESS -> compare(Compare.Kind.LESS_EQUAL, a.plus(1), b);
+      case GREATER -> compare(Compare.Kind.LESS, b, a);
+      case GREATER_EQUAL -> compare(Compare.Kind.LESS_EQUAL, b, a);
+    };
+  }
+
+  private static @Nullable Boolean differ(Dim a, Dim b) {
+    if (a.surelyEquals(b)) return false;
+    return isModest(a) && (a.plus(1).surelyAtMost(b) || b.plus(1).surelyAtMost(a))
+        ? Boolean.TRUE
+        : null;
+  }
+
+  private static Dim truth(@Nullable Boolean value) {
+    return value == null ? Dim.UNKNOWN : Dim.of(value ? 1 : 0);
   }
 
   private static Dim product(Dim a, Dim b) {
@@ -120,11 +183,11 @@ public final class DimTracking {
 
   /** A number that would wrap around is no size, and is not followed. */
   private static Dim fit(Dim dim, DType type) {
-    return dim.factor() < type.min() || dim.factor() > type.max() ? Dim.UNKNOWN : dim;
+    return dim.hasNumbersWithin(type.min(), type.max()) ? dim : Dim.UNKNOWN;
   }
 
   private static List<Dim> spread(Value value, Shape shape) {
-    long[] from = Tensor.ofLongs(value.type(), i -> i).broadcastTo(shape).toLongs();
+    long[] from = Tensor.ofLongs(value.type().with(DType.I32), i -> i).broadcastTo(shape).toLongs();
     return Arrays.stream(from).mapToObj(i -> value.contents().get((int) i)).toList();
   }
 }

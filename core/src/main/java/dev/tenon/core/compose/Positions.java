@@ -17,7 +17,9 @@ public final class Positions {
     // A tensor's sizes fit 32 bits, and a clamp would hide which sizes these are.
     if (DimTracking.isTracked(index.type())
         && index.contents().stream()
-            .allMatch(dim -> !dim.isUnknown() && dim.factor() == (int) dim.factor()))
+            .allMatch(
+                dim ->
+                    !dim.isUnknown() && dim.hasNumbersWithin(Integer.MIN_VALUE, Integer.MAX_VALUE)))
       return b.cast(index, DType.I32);
     return b.cast(
         b.clamp(index, type.isSigned() ? Integer.MIN_VALUE : 0, Integer.MAX_VALUE), DType.I32);

@@ -116,7 +116,7 @@ public final class HloLayout {
                     Dim spare = operand.dim(axis).plus(to.dim(axis).times(-1));
                     Check.that(
                         !step.is(0)
-                            && span.factor() >= 0
+                            && !span.isNegative()
                             && (!spare.isStatic() || spare.size() >= 0),
                         "a slice from %s to %s by %s does not fit %s",
                         from,
@@ -124,9 +124,7 @@ public final class HloLayout {
                         steps,
                         operand);
                     if (step.is(1)) return span;
-                    return step.isStatic()
-                        ? span.map(size -> Math.ceilDiv(size, step.size()))
-                        : Dim.UNKNOWN;
+                    return step.isStatic() ? span.ceilDiv(step.size()) : Dim.UNKNOWN;
                   }));
     }
   }

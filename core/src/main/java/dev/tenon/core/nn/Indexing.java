@@ -38,7 +38,7 @@ public final class Indexing {
                     Dim rest = input.dim(axis).plus(from.get(axis).times(-1));
                     Dim length = sizes.get(axis).is(-1) ? rest : sizes.get(axis);
                     Check.that(
-                        from.get(axis).factor() >= 0
+                        !from.get(axis).isNegative()
                             && (!rest.isStatic()
                                 || !length.isStatic()
                                 || length.size() <= rest.size()),
@@ -111,6 +111,11 @@ public final class Indexing {
           || !stride.isStatic()
           || !(noBegin || from.isStatic())
           || !(noEnd || to.isStatic())) {
+        if (stride.isStatic() && stride.size() > 0) {
+          Dim first = noBegin ? Dim.ZERO : clamped(from, extent);
+          Dim length = (noEnd ? extent : clamped(to, extent)).minus(first).max(Dim.ZERO);
+          return new Span(Dim.UNKNOWN, stride, length.ceilDiv(stride.size()));
+        }
         return new Span(
             Dim.UNKNOWN, stride, stride.is(-1) && noBegin && noEnd ? extent : Dim.UNKNOWN);
       }
@@ -122,6 +127,14 @@ public final class Indexing {
       long first = noBegin ? (step > 0 ? low : high) : bound.applyAsLong(from.size());
       long last = noEnd ? (step > 0 ? high : low) : bound.applyAsLong(to.size());
       return new Span(Dim.of(first), stride, Dim.of(Math.max(0, Math.ceilDiv(last - first, step))));
+    }
+
+    /** A bound as a position from the front, if it is known which end it counts from. */
+    private static Dim clamped(Dim bound, Dim extent) {
+      // No extent reaches the largest i32, which stands for "to the end".
+      if (bound.surelyAtLeast(Integer.MAX_VALUE)) return extent;
+      if (bound.surelyAtLeast(0)) return bound.min(extent);
+      return bound.surelyAtMost(Dim.of(-1)) ? bound.plus(extent).max(Dim.ZERO) : Dim.UNKNOWN;
     }
 
     private static boolean has(int mask, int axis) {

@@ -134,8 +134,13 @@ public final class Shapes {
 
     private Dim length() {
       if (!operands().stream().allMatch(Value::isConstant)) {
-        boolean counts = start.isAll(0) && delta.isAll(1) && limit.dtype().isInteger();
-        return counts ? limit.contents().getFirst() : Dim.UNKNOWN;
+        if (!limit.dtype().isInteger() || !delta.isConstant() || delta.tensor().getLong(0) <= 0)
+          return Dim.UNKNOWN;
+        return limit
+            .contents()
+            .getFirst()
+            .minus(start.contents().getFirst())
+            .ceilDiv(delta.tensor().getLong(0));
       }
       double span = limit.tensor().getDouble(0) - start.tensor().getDouble(0);
       double step = delta.tensor().getDouble(0);

@@ -79,15 +79,12 @@ public record Window(
     long stride = strides.get(axis);
     long growth = same ? 0 : (long) before.get(axis) + after.get(axis) - span(axis, filter) + 1;
     if (stride == 1 && growth == 0) return input;
-    return input.map(
-        size -> {
-          Check.that(
-              size + growth > -stride,
-              "a window of %d does not fit an extent of %d",
-              span(axis, filter),
-              size);
-          return Math.ceilDiv(size + growth, stride);
-        });
+    Check.that(
+        !input.isStatic() || input.size() + growth > -stride,
+        "a window of %d does not fit an extent of %s",
+        span(axis, filter),
+        input);
+    return input.plus(growth).ceilDiv(stride);
   }
 
   /** This window with SAME worked out for the input's spatial extents. */

@@ -30,6 +30,6 @@ public final class Samples {
   }
 
   private Dim sized(Dim dim) {
-    return Dim.of(dim.factor() * Math.powExact(dynamicSize, dim.symbols().size()));
+    return Dim.of(Math.max(0, dim.evaluate(_ -> dynamicSize)));
   }
 }

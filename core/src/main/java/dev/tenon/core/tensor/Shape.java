@@ -18,7 +18,7 @@ public record Shape(List<Dim> dims) {
     Limit.RANK.check(dims.size(), "a shape");
     dims = List.copyOf(dims);
     for (Dim dim : dims) {
-      if (dim.factor() < 0) {
+      if (dim.isNegative()) {
         throw Code.INVALID_OP.refuse("the shape %s has a negative dimension", dims);
       }
     }
@@ -169,12 +169,10 @@ public record Shape(List<Dim> dims) {
         axis -> {
           Dim a = left.dim(axis);
           Dim b = right.dim(axis);
-          if (a.is(1) || b.is(1)) return a.is(1) ? b : a;
-          if (!a.mayEqual(b)) {
+          if (!a.is(1) && !b.is(1) && !a.mayEqual(b)) {
             throw Code.INVALID_OP.refuse("the shapes %s and %s do not broadcast", this, other);
           }
-          // Of two different run-time sizes, either may turn out to be 1.
-          return a.isStatic() ? a : b.isStatic() ? b : a.join(b);
+          return a.broadcast(b);
         });
   }
 

@@ -2,6 +2,7 @@ package dev.tenon.core.text;
 
 import dev.tenon.core.build.DimTracking;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.diagnostic.Unfolding;
@@ -16,6 +17,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Dialect;
+import dev.tenon.core.tensor.Atom;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
@@ -63,6 +65,8 @@ public final class IrParser {
   private final Tokens in;
   private final Unfolding unfolding;
   private final Map<String, Value> values = new HashMap<>();
+
+  private int sizeDepth;
 
   private IrParser(String text) {
     in = new Tokens(text);
@@ -254,14 +258,34 @@ public final class IrParser {
     return new Shape(bracketed(this::dim));
   }
 
+  /** A sum of products, in which a minus sign belongs to the number after it. */
   private Dim dim() {
-    Dim product = Dim.ONE;
+    Dim sum = Dim.ZERO;
     do {
-      String word = in.word();
-      product =
-          product.times(word.matches("-?\\d+") ? Dim.of(Long.parseLong(word)) : Dim.symbol(word));
-    } while (in.accept("*"));
-    return product;
+      Dim product = Dim.ONE;
+      do {
+        product = product.times(factor());
+      } while (in.accept("*"));
+      sum = sum.plus(product);
+    } while (in.accept("+") || in.sees("-"));
+    return sum;
+  }
+
+  private Dim factor() {
+    String word = in.word();
+    if (word.matches("-?\\d+")) return Dim.of(Long.parseLong(word));
+    if (word.startsWith("-")) return Dim.symbol(word.substring(1)).times(-1);
+    if (!in.accept("(")) return Dim.symbol(word);
+    Atom.Applied.Kind kind =
+        Stream.of(Atom.Applied.Kind.values())
+            .filter(each -> each.name().equalsIgnoreCase(word))
+            .findFirst()
+            .orElseThrow(() -> Code.DAMAGED_FILE.refuse("'%s' is not a function of sizes", word));
+    Limit.NESTING.check(++sizeDepth, "a size");
+    List<Dim> arguments = in.items(this::dim);
+    sizeDepth--;
+    in.expect(")");
+    return arguments.stream().reduce((a, b) -> Dim.apply(kind, a, b)).orElseThrow();
   }
 
   private Tensor tensor() {

@@ -88,7 +88,7 @@ public record Cost(
                           type.with(
                               Shape.generate(
                                   type.shape().rank(),
-                                  axis -> Dim.of(type.shape().dim(axis).factor()))))
+                                  axis -> Dim.of(least(type.shape().dim(axis))))))
                   .toList());
     } catch (Refusal tooSmall) {
       return body;
@@ -116,11 +116,11 @@ public record Cost(
       case TransposedConv layer -> rows(layer.input()) * count(layer.filter().shape());
       case Weighted layer ->
           count(result.slice(0, result.rank() - 1)) * count(layer.filter().shape());
-      case MatMul product -> count * product.depth().factor();
+      case MatMul product -> count * least(product.depth());
       case Attention attention ->
           count(result.slice(0, result.rank() - 1))
-              * attention.key().dim(-2).factor()
-              * (attention.key().dim(-1).factor() + result.dim(-1).factor());
+              * least(attention.key().dim(-2))
+              * (least(attention.key().dim(-1)) + least(result.dim(-1)));
       case Recurrent layer ->
           rows(layer.input())
               * layer.operands().stream()
@@ -142,7 +142,7 @@ public record Cost(
   }
 
   private static long count(Shape shape) {
-    return shape.dims().stream().mapToLong(Dim::factor).reduce(1, (a, b) -> a * b);
+    return shape.dims().stream().mapToLong(Cost::least).reduce(1, (a, b) -> a * b);
   }
 
   private static long peak(Block block) {
@@ -187,5 +187,10 @@ public record Cost(
         value.isConstant()
             || (value.producer() instanceof Dequantize op && op.input().isConstant());
     return weights ? 0 : count(value.shape()) * value.dtype().bytes();
+  }
+
+  /** An open size counts as 1. */
+  private static long least(Dim dim) {
+    return Math.max(0, dim.evaluate(_ -> 1));
   }
 }

@@ -77,10 +77,14 @@ public final class Inputs {
   private static boolean fits(Shape declared, Shape actual, Map<String, Long> symbols) {
     for (int axis = 0; axis < declared.rank(); axis++) {
       Dim dim = declared.dim(axis);
-      if (dim.isUnknown() || dim.symbols().size() != 1) continue;
-      long size = actual.size(axis) / dim.factor();
-      if (symbols.computeIfAbsent(dim.symbols().getFirst(), _ -> size) * dim.factor()
-          != actual.size(axis)) return false;
+      if (dim.isUnknown() || dim.isStatic()) continue;
+      long size = actual.size(axis);
+      // The first extent that is a multiple of a symbol decides that symbol's size.
+      Dim multiple = dim.over(Dim.symbol(dim.symbols().getFirst()));
+      if (multiple.isStatic())
+        symbols.putIfAbsent(dim.symbols().getFirst(), size / multiple.size());
+      if (symbols.keySet().containsAll(dim.symbols())
+          && dim.evaluate(name -> symbols.getOrDefault(name, 0L)) != size) return false;
     }
     return true;
   }
@@ -110,8 +114,7 @@ public final class Inputs {
                 axis -> {
                   Dim dim = shape.dim(axis);
                   boolean free =
-                      dim.factor() == 1
-                          && !dim.isStatic()
+                      dim.asAtom() != null
                           && dim.symbols().stream()
                               .allMatch(symbol -> Collections.frequency(symbols, symbol) == 1);
                   return free ? Dim.UNKNOWN : dim;

@@ -132,13 +132,13 @@ final class Probes {
               shape.rank(),
               axis -> {
                 long chosen = axis == 0 ? sizes.batch : sizes.rest + axis * sizes.perAxis;
-                long size = shape.dim(axis).factor();
-                for (String symbol : shape.dim(axis).symbols())
-                  size *=
-                      shape.dim(axis).isUnknown()
-                          ? chosen
-                          : symbols.computeIfAbsent(symbol, _ -> chosen);
-                return Dim.of(size);
+                Dim dim = shape.dim(axis);
+                return Dim.of(
+                    dim.isUnknown()
+                        ? chosen
+                        : Math.max(
+                            0,
+                            dim.evaluate(symbol -> symbols.computeIfAbsent(symbol, _ -> chosen))));
               }));
     }
     return shapes;

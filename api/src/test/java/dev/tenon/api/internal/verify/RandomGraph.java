@@ -138,7 +138,7 @@ final class RandomGraph {
 
   private static long weight(Shape shape) {
     return shape.dims().stream()
-        .mapToLong(dim -> dim.factor() * (long) Math.pow(OPEN_SIZE, dim.symbols().size()))
+        .mapToLong(dim -> Math.max(0, dim.evaluate(_ -> OPEN_SIZE)))
         .reduce(1, Math::multiplyExact);
   }
 

@@ -124,7 +124,7 @@ public record Witness(
   }
 
   private static Dim sized(Dim dim, long open) {
-    return dim.isStatic() ? dim : Dim.of(Math.max(1, dim.factor()) * open);
+    return dim.isStatic() ? dim : Dim.of(Math.max(1, dim.evaluate(_ -> 1)) * open);
   }
 
   Tensor toTensor() {

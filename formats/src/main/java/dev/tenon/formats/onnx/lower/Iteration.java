@@ -136,7 +136,7 @@ final class Iteration {
     long[] sizes =
         Arrays.stream(row.shape().partialSizes()).map(size -> Math.max(size, 0)).toArray();
     if (!isInPlace(row)) return b.zeros(row.dtype(), Shape.of(sizes).insert(0, Dim.of(0)));
-    boolean isSize = ShapeOps.isSize(count.contents().getFirst());
+    boolean isSize = count.contents().getFirst().surelyAtLeast(0);
     Value length = isSize ? count : b.max(count, b.index(0));
     return b.broadcastTo(b.scalar(row.dtype(), 0), b.vector(length, b.indices(sizes)));
   }

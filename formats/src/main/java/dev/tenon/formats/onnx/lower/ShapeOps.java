@@ -73,7 +73,10 @@ final class ShapeOps {
     Value delta = node.scalar(2);
     boolean rises = delta.isConstant() && delta.tensor().getDouble(0) > 0;
     boolean counts =
-        rises && start.isAll(0) && limit.dtype().isInteger() && isSize(limit.contents().getFirst());
+        rises
+            && start.isAll(0)
+            && limit.dtype().isInteger()
+            && limit.contents().getFirst().surelyAtLeast(0);
     if (!counts) {
       limit =
           rises
@@ -81,11 +84,6 @@ final class ShapeOps {
               : b.select(b.less(delta, 0), b.min(limit, start), b.max(limit, start));
     }
     return b.emit(new Range(start, limit, delta));
-  }
-
-  /** Whether a tracked integer is known not to be negative. */
-  static boolean isSize(Dim dim) {
-    return !dim.isUnknown() && dim.factor() >= 0;
   }
 
   /** An entry of 0 stands for the input's extent on that axis, unless {@code allowzero} is set. */

@@ -66,9 +66,7 @@ final class LayoutPrimitives {
         IntStream.range(0, known.rank()).mapToObj(i -> entry(b, sizes, i)).toList();
     Value others =
         entries.stream()
-            .map(
-                size ->
-                    size.contents().getFirst().isUnknown() || size.isAll(-1) ? b.abs(size) : size)
+            .map(size -> mayBeNegative(size) ? b.abs(size) : size)
             .reduce(b.index(1), b::mul);
     Value count =
         IntStream.range(0, x.rank()).mapToObj(axis -> b.extent(x, axis)).reduce(b.index(1), b::mul);
@@ -79,10 +77,12 @@ final class LayoutPrimitives {
                 size ->
                     size.isAll(-1)
                         ? open
-                        : size.contents().getFirst().isUnknown()
-                            ? b.select(b.less(size, 0), open, size)
-                            : size)
+                        : mayBeNegative(size) ? b.select(b.less(size, 0), open, size) : size)
             .toArray(Value[]::new));
+  }
+
+  private static boolean mayBeNegative(Value size) {
+    return !size.contents().getFirst().surelyAtLeast(0);
   }
 
   /** One element of a vector of integers, as an i32 scalar. */
@@ -210,9 +210,7 @@ final class LayoutPrimitives {
           Value size = entry(b, op.size(), axis);
           if (size.isAll(-1)) return b.extent(x, axis);
           Value limit = b.add(start.get(axis), size);
-          return size.contents().getFirst().isUnknown()
-              ? b.select(b.less(size, 0), b.extent(x, axis), limit)
-              : limit;
+          return mayBeNegative(size) ? b.select(b.less(size, 0), b.extent(x, axis), limit) : limit;
         });
     return b.emit(
         new HloSlice(

@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.graph;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
+import dev.tenon.core.build.Sizes;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Limit;
@@ -206,16 +207,8 @@ public final class Importer {
 
   /** A static or symbolic size as a scalar that is valid anywhere in the signature. */
   Optional<Value> size(Dim dim, Builder b) {
-    Value size = b.index(dim.factor());
-    for (String symbol : dim.symbols()) {
-      Dim wanted = Dim.symbol(symbol);
-      Optional<Value> holder =
-          parameters.stream().filter(each -> each.shape().dims().contains(wanted)).findFirst();
-      if (wanted.isUnknown() || holder.isEmpty()) return Optional.empty();
-      Value factor = b.extent(holder.get(), List.of(holder.get().shape().dims().indexOf(wanted)));
-      size = size.isAll(1) ? factor : b.mul(size, factor);
-    }
-    return Optional.of(size);
+    Sizes sizes = new Sizes(parameters);
+    return sizes.canCompute(dim) ? Optional.of(sizes.scalar(dim, b)) : Optional.empty();
   }
 
   Lowering lowering(String op) {

@@ -245,7 +245,7 @@ final class ListOps {
     Value shape = node.input(index);
     if (shape.rank() != 1 || !shape.shape().isStatic()) return null;
     return new Shape(
-        shape.contents().stream().map(dim -> dim.factor() < 0 ? Dim.UNKNOWN : dim).toList());
+        shape.contents().stream().map(dim -> dim.surelyAtLeast(0) ? dim : Dim.UNKNOWN).toList());
   }
 
   /** The n of indices that are 0, 1, ... n - 1, as those of a stack or an unstack are. */

@@ -60,7 +60,7 @@ public record TensorArena(long activations, long persistent) {
                       : 0;
           case CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, FULLY_CONNECTED -> {
             Shape result = graph.tensors().get(operator.outputs().getFirst()).type().shape();
-            persistent += CHANNEL_BYTES * result.dim(-1).factor();
+            persistent += CHANNEL_BYTES * result.dim(-1).evaluate(_ -> 1);
           }
           default -> {}
         }
@@ -75,7 +75,7 @@ public record TensorArena(long activations, long persistent) {
   }
 
   private static long aligned(Slot slot) {
-    long count = slot.type().shape().product().factor();
+    long count = slot.type().shape().product().evaluate(_ -> 1);
     return Math.ceilDiv(count * slot.type().dtype().bytes(), ALIGNMENT) * ALIGNMENT;
   }
 

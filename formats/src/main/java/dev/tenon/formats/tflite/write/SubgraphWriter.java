@@ -19,6 +19,7 @@ import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -81,10 +82,15 @@ final class SubgraphWriter {
           };
       if (!empties) continue;
       operation.results().stream()
-          .filter(result -> result.shape().product().isUnknown() || result.shape().product().is(0))
+          .filter(result -> result.shape().dims().stream().anyMatch(SubgraphWriter::mayVanish))
           .forEach(found::add);
     }
     return found;
+  }
+
+  /** Whether an extent may be 0 although no input is empty. */
+  private static boolean mayVanish(Dim dim) {
+    return dim.isUnknown() || dim.evaluate(_ -> 1) <= 0;
   }
 
   /**
