@@ -116,8 +116,8 @@ public final class KernelHistory {
           new Growth(SELECT_V2, "that broadcasts above rank 4", broadcastsAbove(4), "2.10"),
           new Growth(
               SUB,
-              "of 8 bits that broadcasts above rank 4",
-              computesIn("qi8", "qu8").and(broadcastsAbove(4)),
+              "of quantized numbers that broadcasts above rank 4",
+              computesIn("qi8", "qu8", "qi16").and(broadcastsAbove(4)),
               "2.8"),
           new Growth(SUB, "that broadcasts above rank 5", broadcastsAbove(5), "2.15"),
           // Older kernels wrap around where a sum should saturate.
