@@ -24,6 +24,7 @@ import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
@@ -157,7 +158,7 @@ public final class DimTracking {
     if (!isModest(a) || !isModest(b)) return null;
     return switch (kind) {
       case NOT_EQUAL -> differ(a, b);
-      case EQUAL -> differ(a, b) instanceof Boolean differ ? Boolean.valueOf(!differ) : null;
+      case EQUAL -> Optional.ofNullable(differ(a, b)).map(differ -> !differ).orElse(null);
       case LESS_EQUAL ->
           a.surelyAtMost(b) ? Boolean.TRUE : b.plus(1).surelyAtMost(a) ? Boolean.FALSE : null;
       case LESS -> compare(Compare.Kind.LESS_EQUAL, a.plus(1), b);
@@ -168,9 +169,8 @@ public final class DimTracking {
 
   private static @Nullable Boolean differ(Dim a, Dim b) {
     if (a.surelyEquals(b)) return false;
-    return isModest(a) && (a.plus(1).surelyAtMost(b) || b.plus(1).surelyAtMost(a))
-        ? Boolean.TRUE
-        : null;
+    boolean apart = isModest(a) && (a.plus(1).surelyAtMost(b) || b.plus(1).surelyAtMost(a));
+    return apart ? Boolean.TRUE : null;
   }
 
   private static Dim truth(@Nullable Boolean value) {

@@ -247,8 +247,10 @@ public record Dim(long constant, List<Term> terms) {
     if (!hasNumbersWithin(-(1L << 52), 1L << 52) || !other.hasNumbersWithin(-(1L << 52), 1L << 52))
       return false;
     return other.minus(this).surelyAtLeast(0)
-        || partsOf(Kind.MIN).stream().anyMatch(part -> part != this && part.surelyAtMost(other))
-        || other.partsOf(Kind.MAX).stream().anyMatch(part -> part != other && surelyAtMost(part));
+        || partsOf(Kind.MIN).stream()
+            .anyMatch(part -> !part.equals(this) && part.surelyAtMost(other))
+        || other.partsOf(Kind.MAX).stream()
+            .anyMatch(part -> !part.equals(other) && surelyAtMost(part));
   }
 
   /** The extent that this and the other broadcast to, given that they do. */

@@ -14,6 +14,7 @@ final class DimTest {
   private static final Dim M = Dim.symbol("m");
 
   /** An expression, with its value for each pair of sizes from 0 to 5. */
+  @SuppressWarnings("ArrayRecordComponent") // It is never compared.
   private record Drawn(Dim dim, long[] values) {}
 
   @Test
