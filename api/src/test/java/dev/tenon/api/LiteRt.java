@@ -7,7 +7,7 @@ import dev.tenon.core.build.Assertions;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -125,7 +125,7 @@ public final class LiteRt implements AutoCloseable {
   }
 
   private static void write(Tensor input, TfLiteTensor slot) {
-    byte[] data = Packing.pack(input).toArray(JAVA_BYTE);
+    byte[] data = PackedBytes.pack(input).toArray(JAVA_BYTE);
     if (input.dtype() == DType.STRING) tensorflowlite.TfLiteTensorRealloc(data.length, slot);
     check(slot.bytes() == data.length ? 0 : 1, "take an input of " + input.type());
     if (data.length > 0) slot.data().raw().put(data);

@@ -7,7 +7,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise;
+import dev.tenon.core.nn.ElementwiseOps;
 import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Reductions;
 import dev.tenon.core.nn.Window;
@@ -47,7 +47,7 @@ public class SingleKernel extends SideBySide {
     SOFTMAX(
         (b, _) ->
             b.emit(new Reductions.Softmax(Reductions.Softmax.Kind.SOFTMAX, input(b, 512, 128)))),
-    GELU((b, _) -> b.unary(Elementwise.Unary.Kind.GELU, input(b, 128, 1024))),
+    GELU((b, _) -> b.unary(ElementwiseOps.Unary.Kind.GELU, input(b, 128, 1024))),
     TRANSPOSE((b, _) -> b.moveAxis(input(b, 512, 384), 0, 1));
 
     private final BiFunction<Builder, Weights, Value> build;

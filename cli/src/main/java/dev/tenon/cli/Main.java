@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.core.diagnostic.Exhaustion;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.formats.io.Draft;
 import dev.tenon.formats.io.Ledger;
+import dev.tenon.formats.io.StagedFile;
 import java.io.PrintWriter;
 import java.util.HashMap;
 import java.util.List;
@@ -65,7 +65,7 @@ public final class Main {
 
   public static void main(String[] arguments) {
     // An interrupt or a termination signal leaves no half-written file.
-    Runtime.getRuntime().addShutdownHook(new Thread(Draft::discardAll));
+    Runtime.getRuntime().addShutdownHook(new Thread(StagedFile::discardAll));
     System.exit(
         run(
             new StandardOutput(),

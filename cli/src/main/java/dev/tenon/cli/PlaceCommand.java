@@ -3,7 +3,7 @@ package dev.tenon.cli;
 import dev.tenon.api.internal.device.Placing;
 import dev.tenon.api.internal.report.HtmlReport;
 import dev.tenon.api.internal.verify.Verdict;
-import dev.tenon.compiler.place.Filter;
+import dev.tenon.compiler.place.OperatorFilter;
 import dev.tenon.compiler.place.Partition;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.core.device.Hardware;
@@ -106,7 +106,8 @@ final class PlaceCommand extends ModelCommand {
             whole(),
             hardware,
             devices.runtime(),
-            new Filter(skippedSignatures, includedSignatures, skippedOperators, onlyOperators));
+            new OperatorFilter(
+                skippedSignatures, includedSignatures, skippedOperators, onlyOperators));
     Placement placement = placing.placement();
     if (partitions != null) placing.writePartitions(partitions);
     Verdict verdict = output == null ? null : placing.write(output, metadata, !noVerify);

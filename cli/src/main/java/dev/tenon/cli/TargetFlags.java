@@ -5,7 +5,7 @@ import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.Draft;
+import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.tflite.micro.CSource;
 import dev.tenon.formats.tflite.micro.TensorArena;
 import dev.tenon.formats.tflite.schema.LiteModel;
@@ -48,7 +48,7 @@ final class TargetFlags {
       if (hardware == null || !hardware.standalone())
         throw new ParameterException(line, "--c-source needs --target micro");
       // A path that cannot be written must show before the model is replaced.
-      try (Draft trial = new Draft(source)) {
+      try (StagedFile trial = new StagedFile(source)) {
         trial.write(_ -> {});
       }
     }

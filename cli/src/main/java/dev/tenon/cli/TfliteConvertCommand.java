@@ -12,8 +12,8 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.Draft;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.io.WriteOptions;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -164,7 +164,7 @@ final class TfliteConvertCommand extends TenonCommand {
     Stream.of(legacy.graphvizFolder, legacy.summaryFolder)
         .filter(Objects::nonNull)
         .forEach(Disk::makeFolder);
-    try (Draft scratch = new Draft(output)) {
+    try (StagedFile scratch = new StagedFile(output)) {
       boolean dot = legacy.format == LegacyFlags.Format.GRAPHVIZ_DOT;
       Path converted = dot ? scratch.write(_ -> {}) : output;
       Conversion.Report report = convert(model, converted, options, legacy);

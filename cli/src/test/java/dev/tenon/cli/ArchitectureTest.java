@@ -41,7 +41,7 @@ final class ArchitectureTest {
             describe(
                 "it opens a file by its name",
                 call -> OPENS_A_FILE.matcher(call.getTarget().getFullName()).matches()))
-        .because("Disk and Draft keep an output from replacing an input")
+        .because("Disk and StagedFile keep an output from replacing an input")
         .check(PRODUCT);
   }
 

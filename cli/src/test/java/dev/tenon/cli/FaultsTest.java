@@ -6,7 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.formats.io.Draft;
+import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.numpy.Npy;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -113,8 +113,8 @@ final class FaultsTest {
 
   @Test
   void twoWritersOfOneFileDoNotMix() {
-    try (Draft first = new Draft(output);
-        Draft second = new Draft(output)) {
+    try (StagedFile first = new StagedFile(output);
+        StagedFile second = new StagedFile(output)) {
       first.write(out -> out.write('a'));
       second.write(out -> out.write('b'));
       first.commit();

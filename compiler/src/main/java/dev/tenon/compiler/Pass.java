@@ -8,7 +8,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Stream;
@@ -20,17 +20,21 @@ import java.util.stream.Stream;
  * @param blockRules these run before the rules, and once more on what the rules leave
  */
 public record Pass(
-    String name, List<Row<Rule>> rules, boolean translates, List<BlockRule> blockRules) {
+    String name,
+    List<AnnotatedMethod<Rule>> rules,
+    boolean translates,
+    List<BlockRule> blockRules) {
   public Pass {
     rules = List.copyOf(rules);
   }
 
-  public Pass(String name, List<Row<Rule>> rules) {
+  public Pass(String name, List<AnnotatedMethod<Rule>> rules) {
     this(name, rules, false, List.of());
   }
 
   public List<String> ruleNames() {
-    return Stream.concat(blockRules.stream().map(BlockRule::name), rules.stream().map(Row::name))
+    return Stream.concat(
+            blockRules.stream().map(BlockRule::name), rules.stream().map(AnnotatedMethod::name))
         .toList();
   }
 

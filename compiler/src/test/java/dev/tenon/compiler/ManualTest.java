@@ -3,7 +3,7 @@ package dev.tenon.compiler;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -23,7 +23,7 @@ final class ManualTest {
       list.append("\n### " + pass.name() + "\n\n| Rule | Exact | What it does |\n|---|---|---|\n");
       for (BlockRule rule : pass.blockRules())
         list.append("| `%s` | yes | %s |\n".formatted(rule.name(), rule.summary()));
-      for (Row<Rule> rule : pass.rules()) {
+      for (AnnotatedMethod<Rule> rule : pass.rules()) {
         assertThat(rule.annotation().value()).as("the summary of " + rule.name()).isNotEmpty();
         list.append(
             "| `%s` | %s | %s |\n"

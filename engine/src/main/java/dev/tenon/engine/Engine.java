@@ -7,7 +7,7 @@ import dev.tenon.engine.lower.Peaks;
 import dev.tenon.engine.memory.Allocator;
 import dev.tenon.engine.memory.Slabs;
 import dev.tenon.engine.plan.Resources;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 
@@ -21,7 +21,7 @@ public final class Engine implements AutoCloseable {
 
   private final Backend backend;
   private final Resources resources;
-  private final Set<Session> sessions = ConcurrentHashMap.newKeySet();
+  private final Set<EngineSession> sessions = ConcurrentHashMap.newKeySet();
   private boolean closed;
 
   /** For programs that come and go: packed weights are freed with the last plan that uses them. */
@@ -52,9 +52,9 @@ public final class Engine implements AutoCloseable {
   }
 
   /** A session runs blocks as they are, with no rewrites. */
-  public synchronized Session open(State state, int threads) {
+  public synchronized EngineSession open(State state, int threads) {
     if (closed) throw new IllegalStateException("the model is closed");
-    Session session = new Session(resources, state, threads, sessions::remove);
+    EngineSession session = new EngineSession(resources, state, threads, sessions::remove);
     sessions.add(session);
     return session;
   }
@@ -68,7 +68,7 @@ public final class Engine implements AutoCloseable {
   @Override
   public synchronized void close() {
     closed = true;
-    sessions.forEach(Session::close);
+    sessions.forEach(EngineSession::close);
     resources.close();
   }
 }

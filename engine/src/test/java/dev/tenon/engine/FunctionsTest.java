@@ -7,9 +7,9 @@ import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -111,7 +111,7 @@ final class FunctionsTest {
               Binary.Kind.FLOOR_DIV)) {
         check(engine, kind, Tolerance.EXACT, pair, (b, in) -> b.binary(kind, in.get(0), in.get(1)));
       }
-      for (Elementwise.Compare.Kind kind : Elementwise.Compare.Kind.values())
+      for (ElementwiseOps.Compare.Kind kind : ElementwiseOps.Compare.Kind.values())
         check(
             engine, kind, Tolerance.EXACT, pair, (b, in) -> b.compare(kind, in.get(0), in.get(1)));
       check(engine, "clamp", Tolerance.EXACT, pair, (b, in) -> b.clamp(in.get(1), 0, 6));

@@ -2,7 +2,7 @@ package dev.tenon.engine;
 
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise;
+import dev.tenon.core.nn.ElementwiseOps;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers;
@@ -42,11 +42,11 @@ final class LayerDraws {
         case RUNTIME_WEIGHTS -> t.input(t.weights(scale, sizes).tensor());
         case HALF ->
             t.b.emit(
-                new Elementwise.Dequantize(
+                new ElementwiseOps.Dequantize(
                     Value.of(t.tensor(TensorType.of(DType.F16, sizes), scale))));
         case INT8_WEIGHTS, INT4_WEIGHTS ->
             t.b.emit(
-                new Elementwise.Dequantize(
+                new ElementwiseOps.Dequantize(
                     t.quantizedWeights(this == INT8_WEIGHTS ? DType.I8 : DType.I4, axis, sizes)));
         case HYBRID, INT8, INT16 -> t.quantizedWeights(DType.I8, axis, sizes);
         case UINT8 -> t.quantizedWeights(DType.U8, axis, sizes);

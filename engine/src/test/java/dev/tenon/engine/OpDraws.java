@@ -4,10 +4,10 @@ import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites;
-import dev.tenon.core.nn.Elementwise;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Images;
 import dev.tenon.core.nn.Indexing;
 import dev.tenon.core.nn.Integers;
@@ -227,8 +227,8 @@ final class OpDraws {
     Quantization grid = t.grid(storage, 0.05);
     return t.b.emit(
         switch (kind) {
-          case 0 -> new Elementwise.Quantize(t.floats(3, channels), storage, grid);
-          case 1 -> new Elementwise.Dequantize(x);
+          case 0 -> new ElementwiseOps.Quantize(t.floats(3, channels), storage, grid);
+          case 1 -> new ElementwiseOps.Dequantize(x);
           case 2 ->
               new Integers.Requantize(
                   x, t.oneOf(DType.I8, DType.U8), Quantization.perTensor(0.03125, 100));
@@ -464,6 +464,6 @@ final class OpDraws {
   static Value countedTruth(Trial t) {
     long[] sizes = t.sizes(2, 3, t.channels());
     return t.b.cast(
-        t.b.compare(Elementwise.Compare.Kind.LESS, t.floats(sizes), t.floats(sizes)), DType.I32);
+        t.b.compare(ElementwiseOps.Compare.Kind.LESS, t.floats(sizes), t.floats(sizes)), DType.I32);
   }
 }

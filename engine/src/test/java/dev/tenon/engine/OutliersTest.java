@@ -13,7 +13,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -72,7 +72,7 @@ final class OutliersTest {
     List<Tensor> rectified =
         List.of(Tensor.ofDoubles(x.type(), i -> Math.max(x.getDouble(i) - 1, 0)), t.inputs.get(1));
     try (Engine engine = new Engine(Backends.best().orElseThrow());
-        Session session = engine.open(new State(List.of()), 2)) {
+        EngineSession session = engine.open(new State(List.of()), 2)) {
       Rig.Outcome fresh = Rig.run(engine, block, rectified, 1, 1);
       assertThat(fresh.kernels()).doesNotContain(REDO);
       session.run(block, List.of(spoiled(t, x, Double.NaN), t.inputs.get(1)));

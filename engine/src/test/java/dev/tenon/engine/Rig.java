@@ -6,7 +6,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.portable.Portable;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import dev.tenon.engine.x86.GuardedMemory;
 import dev.tenon.engine.x86.Simulated;
 import dev.tenon.engine.x86.X86;
@@ -61,7 +61,7 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
 
   /** A call after the first meets what that left in the arena. */
   static Outcome run(Engine engine, Block block, List<Tensor> inputs, int threads, int calls) {
-    try (Session session = engine.open(new State(List.of()), threads)) {
+    try (EngineSession session = engine.open(new State(List.of()), threads)) {
       Set<String> kernels = new TreeSet<>();
       session.time((step, _) -> kernels.add(step.info().kernel()));
       for (int call = 1; call < calls; call++) session.run(block, inputs);

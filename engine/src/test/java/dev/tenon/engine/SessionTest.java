@@ -12,7 +12,7 @@ import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Global;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise;
+import dev.tenon.core.nn.ElementwiseOps;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Reductions;
@@ -26,7 +26,7 @@ import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
 import dev.tenon.core.text.IrParser;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import dev.tenon.engine.x86.GuardedMemory;
 import dev.tenon.engine.x86.Simulated;
 import java.lang.foreign.MemorySegment;
@@ -58,7 +58,7 @@ final class SessionTest {
         .noneMatch(thread -> thread.getName().startsWith("tenon-worker"));
   }
 
-  private Session open(int threads) {
+  private EngineSession open(int threads) {
     return engine.open(new State(List.of()), threads);
   }
 
@@ -74,7 +74,7 @@ final class SessionTest {
     return List.of(new Trial(1).tensor(TensorType.of(DType.F32, sizes), 1));
   }
 
-  private static void assertRight(Session session, Block block, List<Tensor> inputs) {
+  private static void assertRight(EngineSession session, Block block, List<Tensor> inputs) {
     List<Tensor> expected = new Evaluator(new State(List.of())).run(block, inputs);
     List<Tensor> actual = session.run(block, inputs);
     for (int i = 0; i < expected.size(); i++)
@@ -84,7 +84,7 @@ final class SessionTest {
   @Test
   void oldPlansAreDroppedAsShapesChange() {
     Block block = dense(8);
-    Session session = open(1);
+    EngineSession session = open(1);
     for (int rows = 0; rows < 20; rows++) assertRight(session, block, data(rows, 8));
     int regions = memory.liveRegions();
     for (int rows = 20; rows < 60; rows++) assertRight(session, block, data(rows, 8));
@@ -112,7 +112,7 @@ final class SessionTest {
     try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
       for (int request = 0; request < 40; request++) {
         reads.set(0);
-        try (Session session = model.open(new State(List.of()), 1)) {
+        try (EngineSession session = model.open(new State(List.of()), 1)) {
           session.run(block, data(2, 8));
           assertThat(reads.get() > 0).isEqualTo(request == 0);
           assertRight(session, block, data(2, 8));
@@ -126,7 +126,7 @@ final class SessionTest {
     try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
       int regions = 0;
       for (int depth = 1; depth <= 60; depth++) {
-        try (Session session = model.open(new State(List.of()), 1)) {
+        try (EngineSession session = model.open(new State(List.of()), 1)) {
           assertRight(session, dense(depth), data(2, depth));
         }
         if (depth == 20) regions = memory.liveRegions();
@@ -138,7 +138,7 @@ final class SessionTest {
   @Test
   void anInterruptedWorkerSleepsAndCancelsNothing() throws InterruptedException {
     Block block = IrParser.parseBlock(MAP.replace("SOURCE", "%x"));
-    Session session = open(2);
+    EngineSession session = open(2);
     assertRight(session, block, mapInputs(11, 1));
     Thread worker =
         Thread.getAllStackTraces().keySet().stream()
@@ -158,10 +158,10 @@ final class SessionTest {
     Value x = b.parameter(new TensorType(DType.F32, Shape.of(Dim.UNKNOWN, Dim.of(6))));
     Value rows = b.parameter(TensorType.of(DType.I32));
     Value width = b.extent(x, List.of(0));
-    Value flat = b.reshape(b.unary(Elementwise.Unary.Kind.TANH, x), b.vector(rows, b.index(-1)));
+    Value flat = b.reshape(b.unary(ElementwiseOps.Unary.Kind.TANH, x), b.vector(rows, b.index(-1)));
     Value sums = b.reduce(Reductions.Reduce.Kind.SUM, flat, List.of(1), true);
     Block block = b.finish(List.of(b.broadcastTo(sums, b.vector(rows, width)), x));
-    Session session = open(1);
+    EngineSession session = open(1);
     for (int[] each : new int[][] {{4, 2}, {4, 3}, {5, 3}, {4, 2}})
       assertRight(
           session, block, List.of(data(each[0], 6).getFirst(), Tensor.scalar(DType.I32, each[1])));
@@ -192,7 +192,7 @@ final class SessionTest {
     Value before = b.emit(new Variables.ReadVariable("sum", type));
     b.emitAll(new Variables.WriteVariable(b.add(before, b.parameter(type)), "sum"));
     Block block = b.finish(List.of(before));
-    Session session =
+    EngineSession session =
         engine.open(new State(List.of(new Global("sum", type, Tensor.zeros(type)))), 1);
     List<Tensor> results =
         Stream.generate(
@@ -208,7 +208,7 @@ final class SessionTest {
     Block block =
         IrParser.parseBlock(
             "(%x: f32[4,2], %i: i32[2]) { %y = nn.gather %x, %i, axis=0, batchAxes=0 return %y }");
-    Session session = open(1);
+    EngineSession session = open(1);
     for (long bad : new long[] {4, -1, Integer.MAX_VALUE}) {
       assertThatThrownBy(
               () ->
@@ -236,7 +236,7 @@ final class SessionTest {
     try (ExecutorService pool = Executors.newFixedThreadPool(4)) {
       List<Future<Set<List<Tensor>>>> all = new ArrayList<>();
       for (int threads = 1; threads <= 4; threads++) {
-        Session session = open(threads);
+        EngineSession session = open(threads);
         all.add(
             pool.submit(
                 () ->
@@ -252,7 +252,7 @@ final class SessionTest {
   void closingDuringACallIsSafe() throws Exception {
     Block block = dense(64);
     List<Tensor> inputs = data(200, 64);
-    Session session = open(2);
+    EngineSession session = open(2);
     CountDownLatch running = new CountDownLatch(3);
     try (ExecutorService pool = Executors.newSingleThreadExecutor()) {
       Future<?> caller =
@@ -288,7 +288,7 @@ final class SessionTest {
             List.of(
                 t.b.emit(
                     Integers.Quantized.of(
-                        new Elementwise.Binary(Elementwise.Binary.Kind.ADD, x, y),
+                        new ElementwiseOps.Binary(ElementwiseOps.Binary.Kind.ADD, x, y),
                         DType.I16,
                         t.grid(DType.I16, 0.05)))));
     List<Tensor> inputs = List.of(t.tensor(type, 1));
@@ -358,7 +358,7 @@ final class SessionTest {
   @Test
   void aParallelLoopReportsItsFirstBadIndex() {
     Block block = IrParser.parseBlock(MAP.replace("SOURCE", "%x"));
-    Session session = open(11);
+    EngineSession session = open(11);
     assertThatThrownBy(() -> session.run(block, mapInputs(20, 1)))
         .isInstanceOf(Refusal.class)
         .hasMessageContaining("index 11 ");
@@ -369,7 +369,7 @@ final class SessionTest {
   void aWarmCallIntoGivenMemoryAllocatesNothing() {
     Block block = IrParser.parseBlock(MAP.replace("SOURCE", "%x").replace("nn.mul", "nn.add"));
     List<Tensor> inputs = mapInputs(3, 1);
-    Session session = open(1);
+    EngineSession session = open(1);
     List<Tensor> expected = session.run(block, inputs);
     List<MemorySegment> targets =
         expected.stream().map(each -> new TensorBuffer(each.type()).bytes()).toList();

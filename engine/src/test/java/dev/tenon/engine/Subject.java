@@ -1,7 +1,7 @@
 package dev.tenon.engine;
 
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layout;
 import dev.tenon.core.nn.Reductions.Softmax;

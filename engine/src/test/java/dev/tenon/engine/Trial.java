@@ -2,7 +2,7 @@ package dev.tenon.engine;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise;
+import dev.tenon.core.nn.ElementwiseOps;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
@@ -137,10 +137,10 @@ final class Trial {
     return switch (between(0, 5)) {
       case 0 -> b.clamp(x, 0, 1.5);
       case 1 -> b.relu(b.add(x, floats(sizes)));
-      case 2 -> b.mul(x, b.unary(Elementwise.Unary.Kind.SIGMOID, x));
+      case 2 -> b.mul(x, b.unary(ElementwiseOps.Unary.Kind.SIGMOID, x));
       case 3 ->
           b.mul(
-              b.unary(Elementwise.Unary.Kind.GELU, x),
+              b.unary(ElementwiseOps.Unary.Kind.GELU, x),
               floats(Arrays.stream(sizes).map(size -> flip() ? 1 : size).toArray()));
       default -> x;
     };

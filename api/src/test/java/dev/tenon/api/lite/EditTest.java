@@ -22,7 +22,7 @@ import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Shape;

@@ -12,7 +12,7 @@ import dev.tenon.core.device.Release;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.schema.LiteModel;
@@ -156,7 +156,7 @@ public final class RuntimeCases {
                     Instruction.spell(each.type()),
                     Arrays.toString(each.shape().sizes()),
                     Base64.getEncoder()
-                        .encodeToString(Packing.pack(each).toArray(ValueLayout.JAVA_BYTE))))
+                        .encodeToString(PackedBytes.pack(each).toArray(ValueLayout.JAVA_BYTE))))
         .collect(joining(";"));
   }
 }

@@ -4,12 +4,12 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.text.Tokens;
-import dev.tenon.formats.onnx.proto.ElementTypes;
+import dev.tenon.formats.onnx.proto.OnnxTypes;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -109,7 +109,7 @@ public final class OnnxText {
       String[] parts = output.split(":", -1);
       Proto info = new Proto().add(1, parts[0]);
       if (parts.length > 1)
-        info.add(2, new Proto().add(1, new Proto().add(1, ElementTypes.numberOf(dtype(parts[1])))));
+        info.add(2, new Proto().add(1, new Proto().add(1, OnnxTypes.numberOf(dtype(parts[1])))));
       graph.add(12, info);
     }
     return graph.add(1, nodes);
@@ -130,7 +130,7 @@ public final class OnnxText {
               ? new Proto().add(1, typed.tensor.shape().size(axis))
               : new Proto().add(2, open));
     }
-    Proto type = new Proto().add(1, ElementTypes.numberOf(typed.tensor.dtype())).add(2, shape);
+    Proto type = new Proto().add(1, OnnxTypes.numberOf(typed.tensor.dtype())).add(2, shape);
     return new Proto().add(1, name).add(2, new Proto().add(1, type));
   }
 
@@ -202,7 +202,7 @@ public final class OnnxText {
     }
     String word = tokens.word();
     if (TYPES.contains(word) && !tokens.sees("["))
-      return attribute.add(20, 2).add(3, ElementTypes.numberOf(dtype(word)));
+      return attribute.add(20, 2).add(3, OnnxTypes.numberOf(dtype(word)));
     if (TYPES.contains(word)) return attribute.add(20, 4).add(5, proto("", tensor(word).tensor));
     return isWhole(word)
         ? attribute.add(20, 2).add(3, Long.valueOf(word))
@@ -260,8 +260,8 @@ public final class OnnxText {
   static Proto proto(String name, Tensor tensor) {
     return new Proto()
         .add(1, Arrays.stream(tensor.shape().sizes()).boxed().toList())
-        .add(2, ElementTypes.numberOf(tensor.dtype()))
+        .add(2, OnnxTypes.numberOf(tensor.dtype()))
         .add(8, name)
-        .add(9, Packing.pack(tensor).toArray(JAVA_BYTE));
+        .add(9, PackedBytes.pack(tensor).toArray(JAVA_BYTE));
   }
 }

@@ -63,11 +63,11 @@ final class Parts {
       List<Operation> operations, Instruction instruction, Map<String, String> objections) {}
 
   private final List<Hardware> devices;
-  private final Views views;
+  private final DeviceVariants views;
   private final List<Unit> units = new ArrayList<>();
   private final Map<Value, Integer> producers = new HashMap<>();
 
-  private Parts(List<Hardware> devices, Views views) {
+  private Parts(List<Hardware> devices, DeviceVariants views) {
     this.devices = devices;
     this.views = views;
   }
@@ -77,7 +77,7 @@ final class Parts {
       Block block,
       Map<Operation, Instruction> instructions,
       List<Hardware> devices,
-      Views views,
+      DeviceVariants views,
       BiPredicate<String, Location> skips) {
     Parts parts = new Parts(devices, views);
     List<Link> links = parts.link(block, instructions);
@@ -119,7 +119,7 @@ final class Parts {
   private Kind annotate(Unit unit, BiPredicate<String, Location> skips) {
     Operation first = unit.operations.getFirst();
     Operation last = unit.operations.getLast();
-    Inference inference = Views.inference(unit.instruction);
+    Inference inference = DeviceVariants.inference(unit.instruction);
     boolean skipped = skips.test(unit.instruction.name(), last.location());
     List<String> able = new ArrayList<>();
     for (Hardware device : devices) {

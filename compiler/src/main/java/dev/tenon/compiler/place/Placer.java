@@ -20,24 +20,25 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 
 /**
- * Decides where each operator runs: cuts each block into {@link Parts}, builds their {@link Views},
- * picks by a {@link Plan}, and joins the picked views into one block again.
+ * Decides where each operator runs: cuts each block into {@link Parts}, builds their {@link
+ * DeviceVariants}, picks by a {@link PlacementPlan}, and joins the picked views into one block
+ * again.
  */
 public final class Placer {
   private final List<Hardware> devices;
   private final OperatorSet operators;
-  private final Filter filter;
-  private final Views views;
+  private final OperatorFilter filter;
+  private final DeviceVariants views;
   private final SortedMap<Integer, Partition> partitions = new TreeMap<>();
   private final Map<Value, Value> copies = new HashMap<>();
   private int count;
   private boolean optimal = true;
 
-  private Placer(List<Hardware> devices, OperatorSet operators, Filter filter) {
+  private Placer(List<Hardware> devices, OperatorSet operators, OperatorFilter filter) {
     this.devices = devices;
     this.operators = operators;
     this.filter = filter;
-    this.views = new Views(operators);
+    this.views = new DeviceVariants(operators);
   }
 
   /**
@@ -46,7 +47,7 @@ public final class Placer {
    * @param devices in order of preference, which settles ties; the CPU must be one
    */
   public static Placement place(
-      Program program, List<Hardware> devices, OperatorSet operators, Filter filter) {
+      Program program, List<Hardware> devices, OperatorSet operators, OperatorFilter filter) {
     Placer placer = new Placer(devices, operators, filter);
     Map<Block, Block> placed = new HashMap<>();
     List<Signature> signatures = new ArrayList<>();
@@ -71,13 +72,13 @@ public final class Placer {
             devices,
             views,
             (name, location) -> filter.skips(signature, name, location));
-    Plan plan = new Plan(parts, devices, views);
+    PlacementPlan plan = new PlacementPlan(parts, devices, views);
     optimal &= plan.isOptimal();
     List<Operation> joined = new ArrayList<>();
     for (int i = 0; i < parts.size(); i++) {
       int index = count++;
       Part part = parts.get(i);
-      View view = plan.view(i);
+      DeviceVariant view = plan.view(i);
       view.originals().forEach((standIn, original) -> copies.put(standIn, copyOf(original)));
       List<Operation> operations = new ArrayList<>();
       List<Partition.Operator> placed = new ArrayList<>();

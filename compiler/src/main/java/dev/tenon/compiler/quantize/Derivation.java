@@ -8,10 +8,10 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Layout.Transpose;
@@ -126,7 +126,9 @@ final class Derivation {
             .filter(each -> !each.isConstant() || each.rank() > 0)
             .distinct()
             .toList();
-    if (Joins.isElementwise(op) && variables.size() == 1 && Dataflow.isReal(variables.getFirst()))
+    if (ConcatRanges.isElementwise(op)
+        && variables.size() == 1
+        && Dataflow.isReal(variables.getFirst()))
       return of(variables.getFirst())
           .flatMap(x -> x.map(each -> evaluate(op, variables.getFirst(), each)));
     return switch (op) {

@@ -8,8 +8,8 @@ import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.Pool;
@@ -87,7 +87,7 @@ final class Equalization {
     List<Operation> consumers = new ArrayList<>();
     if (!follow(form.results(operation).getFirst(), room, consumers) || consumers.isEmpty()) return;
     if (perTensor.test(operation)) {
-      Filter filter = new Filter(layer.filter().tensor(), layer.filterOutputAxis());
+      WeightMatrix filter = new WeightMatrix(layer.filter().tensor(), layer.filterOutputAxis());
       float greatest = Math.abs(filter.extreme(0, filter.size()));
       Arrays.setAll(
           room,

@@ -3,7 +3,7 @@ package dev.tenon.compiler.quantize;
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.compiler.quantize.calibrate.Moments;
 import dev.tenon.compiler.quantize.calibrate.Patches;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Weighted;
 import java.util.List;
 import java.util.function.IntToDoubleFunction;

@@ -38,7 +38,7 @@ record IntegerLayer(Value filter, Value bias, double noise) {
       boolean perTensor,
       Gains gains,
       Rounding.@Nullable Inputs inputs) {
-    Filter filter = new Filter(layer.filter().tensor(), layer.filterOutputAxis());
+    WeightMatrix filter = new WeightMatrix(layer.filter().tensor(), layer.filterOutputAxis());
     double[] bias = layer.bias().tensor().toDoubles();
     Arrays.setAll(bias, row -> bias[row] * gains.output().applyAsDouble(row));
     amplify(filter, Patches.of(layer), gains);
@@ -84,7 +84,7 @@ record IntegerLayer(Value filter, Value bias, double noise) {
         rounding.noise());
   }
 
-  private static void amplify(Filter filter, Optional<Patches> patches, Gains gains) {
+  private static void amplify(WeightMatrix filter, Optional<Patches> patches, Gains gains) {
     int groups = patches.map(Patches::groups).orElse(1);
     float[] columns = new float[filter.depth];
     float[] values = new float[filter.depth];

@@ -6,11 +6,11 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -18,8 +18,8 @@ import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
@@ -42,7 +42,7 @@ final class IntegerRules {
   private IntegerRules() {}
 
   @Rule
-  static Value norm(Norm op, Site site) {
+  static Value norm(Norm op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> last = List.of(op.input().rank() - 1);
     Value d =
@@ -60,7 +60,7 @@ final class IntegerRules {
   }
 
   @Rule
-  static Value attention(Attention op, Site site) {
+  static Value attention(Attention op, RewriteSite site) {
     Builder b = site.builder();
     Value query = op.scale() == 1 ? op.query() : b.mul(op.query(), op.scale());
     Value scores = b.emit(new MatMul(query, op.key(), false, true).withoutSwaps());
@@ -72,7 +72,7 @@ final class IntegerRules {
 
   /** A pool keeps its input's scale, but an average is much smaller than what it averages. */
   @Rule
-  static @Nullable Value globalAverage(Pool op, Site site) {
+  static @Nullable Value globalAverage(Pool op, RewriteSite site) {
     boolean global =
         op.kind() == Pool.Kind.AVERAGE
             && !op.window().same()
@@ -87,7 +87,7 @@ final class IntegerRules {
 
   /** Only the matrix product has a kernel for two activations. */
   @Rule
-  static @Nullable Value computedWeights(FullyConnected op, Site site) {
+  static @Nullable Value computedWeights(FullyConnected op, RewriteSite site) {
     Builder b = site.builder();
     if (op.filter().isConstant()) {
       return op.bias().isConstant()
@@ -103,7 +103,7 @@ final class IntegerRules {
 
   /** Truth values and bytes, such as pixels, are quantized tensors already. */
   @Rule
-  static @Nullable Value smallIntegers(Cast op, Site site) {
+  static @Nullable Value smallIntegers(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.to() != DType.F32 || x.isConstant()) return null;
@@ -120,7 +120,7 @@ final class IntegerRules {
   }
 
   @Rule
-  static @Nullable Value softenMask(Softmax op, Site site) {
+  static @Nullable Value softenMask(Softmax op, RewriteSite site) {
     Value logits =
         op.kind() == Softmax.Kind.SOFTMAX ? soften(op.input(), site.builder()) : op.input();
     return logits == op.input() ? null : site.builder().emit(new Softmax(op.kind(), logits));

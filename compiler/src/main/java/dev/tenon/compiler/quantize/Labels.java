@@ -9,7 +9,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Weighted;
 import java.util.HashMap;
@@ -34,7 +34,7 @@ final class Labels {
 
   private static final Pattern NUMBER = Pattern.compile("#(\\d{1,9})$");
 
-  private final Map<String, Layer> owners = new LinkedHashMap<>();
+  private final Map<String, RecipeLayer> owners = new LinkedHashMap<>();
   private final Program program;
 
   Labels(Program source) {
@@ -44,7 +44,7 @@ final class Labels {
       body.walk(
           operation -> {
             String leader = labels.get(leader(operation));
-            Layer owner = leader == null ? null : owners.get(leader);
+            RecipeLayer owner = leader == null ? null : owners.get(leader);
             String stem = owner == null ? name(operation) : owner.name() + "+";
             String label;
             do {
@@ -56,7 +56,7 @@ final class Labels {
                 label,
                 owner != null
                     ? owner
-                    : new Layer(label, aliases(operation.location()), weights(operation)));
+                    : new RecipeLayer(label, aliases(operation.location()), weights(operation)));
           });
     }
     Copier labeller =
@@ -84,11 +84,11 @@ final class Labels {
     return program;
   }
 
-  List<Layer> layers() {
+  List<RecipeLayer> layers() {
     return owners.values().stream().distinct().toList();
   }
 
-  Layer layer(Location labelled) {
+  RecipeLayer layer(Location labelled) {
     return requireNonNull(owners.get(label(labelled)));
   }
 

@@ -9,9 +9,9 @@ import dev.tenon.compiler.quantize.calibrate.Statistics;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Shapes.Reshapes;
@@ -194,7 +194,7 @@ final class Namesakes {
     Value sum = Dataflow.origin(squares);
     if (sum.isConstant() || find(sum).isPresent()) return;
     for (Operation next = root;
-        next != null && Joins.isElementwise(next.op());
+        next != null && ConcatRanges.isElementwise(next.op());
         next = list.flow().soleUser(next.result()).orElse(null)) {
       for (String label : theirs.named(Labels.stem(Labels.label(next.location())))) {
         Set<String> steps = theirs.steps(label, "~i16~");

@@ -13,10 +13,10 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import java.lang.invoke.MethodHandles;
 import java.nio.charset.StandardCharsets;
@@ -39,10 +39,10 @@ public final class Quantizer {
   private static final int WIDE_SPAN = 256;
   private static final int NARROW_SPAN = 64;
 
-  private static final List<Row<Rule>> PREPARATIONS =
-      Row.scan(MethodHandles.lookup(), Rule.class, IntegerRules.class);
-  private static final List<Row<Rule>> SUBSTITUTES =
-      Row.scan(MethodHandles.lookup(), Rule.class, Substitutes.class);
+  private static final List<AnnotatedMethod<Rule>> PREPARATIONS =
+      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, IntegerRules.class);
+  private static final List<AnnotatedMethod<Rule>> SUBSTITUTES =
+      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Substitutes.class);
 
   /**
    * A quantized model.
@@ -52,9 +52,9 @@ public final class Quantizer {
    */
   public record Result(
       Program program,
-      Map<Layer, Choice> choices,
-      Map<Layer, String> fallbacks,
-      Map<Layer, Double> noise) {}
+      Map<RecipeLayer, Choice> choices,
+      Map<RecipeLayer, String> fallbacks,
+      Map<RecipeLayer, Double> noise) {}
 
   private final Labels labels;
   private final Target target;
@@ -100,7 +100,7 @@ public final class Quantizer {
   }
 
   /** In the order that they run. */
-  public List<Layer> layers() {
+  public List<RecipeLayer> layers() {
     return labels.layers();
   }
 
@@ -126,7 +126,7 @@ public final class Quantizer {
    * one.
    */
   public Statistics calibrate(Set<Precision> precisions, Sample.Source samples, Host host) {
-    boolean small = layers().stream().mapToLong(Layer::weights).sum() <= SMALL_MODEL;
+    boolean small = layers().stream().mapToLong(RecipeLayer::weights).sum() <= SMALL_MODEL;
     int span = small ? WIDE_SPAN : precisions.contains(Precision.WEIGHTS_INT4) ? NARROW_SPAN : 0;
     List<DType> storages =
         precisions.stream()
@@ -165,12 +165,12 @@ public final class Quantizer {
   }
 
   /** The layer of an operation of the lowered model. */
-  Layer layer(Operation operation) {
+  RecipeLayer layer(Operation operation) {
     return labels.layer(operation.location());
   }
 
   public Result apply(Recipe recipe) {
-    Map<Layer, Choice> choices = recipe.resolve(layers());
+    Map<RecipeLayer, Choice> choices = recipe.resolve(layers());
     Function<Location, Choice> choiceAt =
         location -> requireNonNull(choices.get(labels.layer(location)));
     Function<Location, DType> storageAt =
@@ -178,8 +178,9 @@ public final class Quantizer {
     Program lowered = lower(storageAt);
     Evidence evidence = new Evidence(new Dataflow(lowered, storageAt), statistics);
     Set<Operation> wide = Variances.needingWidth(evidence, target);
-    Joins joins =
-        new Joins(lowered, target, evidence, each -> storageAt.apply(each.location()), output);
+    ConcatRanges joins =
+        new ConcatRanges(
+            lowered, target, evidence, each -> storageAt.apply(each.location()), output);
     Function<Operation, DType> storageOf =
         operation -> {
           DType storage = storageAt.apply(operation.location());
@@ -211,13 +212,13 @@ public final class Quantizer {
             storedWeights,
             operation -> choiceAt.apply(operation.location()));
     Program fused = fusion.apply(lowered);
-    Map<Layer, String> fallbacks = new LinkedHashMap<>();
+    Map<RecipeLayer, String> fallbacks = new LinkedHashMap<>();
     for (Map<Operation, String> each :
         List.of(joins.fallbacks(), tried.fallbacks(), selection.fallbacks())) {
       each.forEach(
           (operation, why) -> fallbacks.putIfAbsent(labels.layer(operation.location()), why));
     }
-    Map<Layer, Double> noise = new LinkedHashMap<>();
+    Map<RecipeLayer, Double> noise = new LinkedHashMap<>();
     fusion
         .noise()
         .forEach(

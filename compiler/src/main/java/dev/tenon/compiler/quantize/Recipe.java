@@ -51,8 +51,8 @@ public record Recipe(Choice otherwise, SequencedMap<String, Choice> layers) {
    * The entries that name a part of the source of which the optimizer left no layer. A recipe that
    * another release saved may have such entries.
    */
-  public List<String> obsolete(List<Layer> all, Program source) {
-    Set<String> present = all.stream().map(Layer::name).collect(Collectors.toSet());
+  public List<String> obsolete(List<RecipeLayer> all, Program source) {
+    Set<String> present = all.stream().map(RecipeLayer::name).collect(Collectors.toSet());
     List<String> unmatched =
         layers.keySet().stream()
             .filter(
@@ -61,8 +61,8 @@ public record Recipe(Choice otherwise, SequencedMap<String, Choice> layers) {
                         && all.stream().noneMatch(layer -> layer.matches(entry)))
             .toList();
     if (unmatched.isEmpty()) return unmatched;
-    Layer whole =
-        new Layer(
+    RecipeLayer whole =
+        new RecipeLayer(
             "",
             Stream.concat(Labels.names(source).stream(), present.stream().map(Labels::stem))
                 .toList(),
@@ -77,18 +77,18 @@ public record Recipe(Choice otherwise, SequencedMap<String, Choice> layers) {
   }
 
   /** The choice for each of a model's layers. Refuses the entries that match none. */
-  public Map<Layer, Choice> resolve(List<Layer> all) {
-    Map<Layer, Choice> choices = new HashMap<>();
-    Map<String, Layer> byName = new HashMap<>();
-    for (Layer layer : all) {
+  public Map<RecipeLayer, Choice> resolve(List<RecipeLayer> all) {
+    Map<RecipeLayer, Choice> choices = new HashMap<>();
+    Map<String, RecipeLayer> byName = new HashMap<>();
+    for (RecipeLayer layer : all) {
       choices.put(layer, otherwise);
       byName.put(layer.name(), layer);
     }
     List<Refusal> unmatched = new ArrayList<>();
     layers.forEach(
         (entry, choice) -> {
-          Layer exact = byName.get(entry);
-          List<Layer> matched =
+          RecipeLayer exact = byName.get(entry);
+          List<RecipeLayer> matched =
               exact != null
                   ? List.of(exact)
                   : all.stream().filter(layer -> layer.matches(entry)).toList();

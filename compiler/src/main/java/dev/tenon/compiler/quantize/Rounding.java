@@ -44,7 +44,7 @@ final class Rounding {
     }
   }
 
-  private final Filter filter;
+  private final WeightMatrix filter;
   private final WeightScales scales;
   private final MemorySegment stored;
   private final float[] weights;
@@ -52,7 +52,7 @@ final class Rounding {
   private final double[] shifts;
   private double noise;
 
-  Rounding(Filter filter, WeightScales scales, @Nullable Inputs inputs) {
+  Rounding(WeightMatrix filter, WeightScales scales, @Nullable Inputs inputs) {
     this.filter = filter;
     this.scales = scales;
     stored = new TensorBuffer(TensorType.of(DType.I8, filter.size())).bytes();

@@ -3,7 +3,7 @@ package dev.tenon.compiler.quantize;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;

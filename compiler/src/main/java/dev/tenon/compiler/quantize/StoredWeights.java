@@ -8,7 +8,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.Reinterpret;
@@ -176,7 +176,7 @@ final class StoredWeights {
   }
 
   private static Stored round(Key key, Rounding.@Nullable Inputs inputs) {
-    Filter filter = new Filter(key.weights(), key.axis());
+    WeightMatrix filter = new WeightMatrix(key.weights(), key.axis());
     boolean perTensor = key.choice().perTensor();
     boolean narrow = key.choice().precision() == Precision.WEIGHTS_INT4;
     boolean searches =

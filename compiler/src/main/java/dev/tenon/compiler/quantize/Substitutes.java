@@ -5,10 +5,10 @@ import dev.tenon.core.compose.Activations;
 import dev.tenon.core.decompose.WindowDecompositions;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.TransposedConv;
@@ -17,8 +17,8 @@ import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Weighted;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -43,7 +43,7 @@ final class Substitutes {
   private Substitutes() {}
 
   @Rule
-  static @Nullable Value unary(Unary op, Site site) {
+  static @Nullable Value unary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!Dataflow.isReal(x)) return null;
@@ -64,7 +64,7 @@ final class Substitutes {
   }
 
   @Rule
-  static @Nullable Value binary(Binary op, Site site) {
+  static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -112,7 +112,7 @@ final class Substitutes {
   }
 
   @Rule
-  static @Nullable Value sum(Reduce op, Site site) {
+  static @Nullable Value sum(Reduce op, RewriteSite site) {
     Shape summed = op.input().shape().select(op.axes());
     if (op.kind() != Reduce.Kind.SUM
         || !Dataflow.isReal(op.input())
@@ -125,7 +125,7 @@ final class Substitutes {
   }
 
   @Rule
-  static Value l2Normalize(L2Normalize op, Site site) {
+  static Value l2Normalize(L2Normalize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value squares = b.reduce(Reduce.Kind.SUM, b.mul(x, x), List.of(x.rank() - 1), true);
@@ -134,7 +134,7 @@ final class Substitutes {
   }
 
   @Rule
-  static @Nullable Value softmax(Softmax op, Site site) {
+  static @Nullable Value softmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.rank() > 2)
@@ -147,7 +147,7 @@ final class Substitutes {
 
   /** Convolutions over three axes have kernels only for floats. */
   @Rule
-  static @Nullable Value volume(Weighted op, Site site) {
+  static @Nullable Value volume(Weighted op, RewriteSite site) {
     if (op.input().rank() < 5) return null;
     return switch (op) {
       case Conv conv -> WindowDecompositions.convByPlanes(conv, site);
@@ -158,7 +158,7 @@ final class Substitutes {
 
   /** A product with a triangle of ones. */
   @Rule
-  static @Nullable Value runningSum(Cumulative op, Site site) {
+  static @Nullable Value runningSum(Cumulative op, RewriteSite site) {
     Value x = op.input();
     Dim length = x.dim(op.axis());
     if (op.kind() != Cumulative.Kind.SUM

@@ -8,8 +8,8 @@ import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 
 /**
- * The scales of a {@link Filter}: one for each run of {@code block} neighbours in a row, whose
- * integers go from {@code least} to {@code most}.
+ * The scales of a {@link WeightMatrix}: one for each run of {@code block} neighbours in a row,
+ * whose integers go from {@code least} to {@code most}.
  */
 @SuppressWarnings("ArrayRecordComponent") // It is never compared.
 record WeightScales(float[] scales, int block, int least, int most) {
@@ -21,7 +21,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
    *
    * @param searches tries scales near the plain one, which maps the greatest magnitude to 127
    */
-  static WeightScales int8(Filter filter, boolean perTensor, boolean searches) {
+  static WeightScales int8(WeightMatrix filter, boolean perTensor, boolean searches) {
     int run = perTensor ? filter.size() : filter.depth;
     float[] scales = new float[filter.rows];
     for (int row = 0; row < scales.length; row++) {
@@ -31,7 +31,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
     return new WeightScales(scales, filter.depth, -127, 127);
   }
 
-  private static float int8(Filter filter, int from, int to, boolean searches) {
+  private static float int8(WeightMatrix filter, int from, int to, boolean searches) {
     float magnitude = Math.abs(filter.extreme(from, to));
     if (magnitude < 127 * Range.LEAST_SCALE) return (float) Range.LEAST_SCALE;
     // Weights from quantization-aware training are on a grid already, whatever was folded into
@@ -44,7 +44,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
         : magnitude / 127;
   }
 
-  private static boolean liesOn(Filter filter, int from, int to, float step) {
+  private static boolean liesOn(WeightMatrix filter, int from, int to, float step) {
     for (int i = from; i < to; i++) {
       float steps = filter.get(i) / step;
       if (Math.abs(steps - Math.rint(steps)) > 1e-3) return false;
@@ -55,7 +55,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
   /**
    * 4 bits. A block's scale may be negative, so that its extreme gets the level that has no twin.
    */
-  static WeightScales int4(Filter filter, boolean perTensor) {
+  static WeightScales int4(WeightMatrix filter, boolean perTensor) {
     int block = perTensor || filter.axis() > 0 ? filter.depth : blockSize(filter.depth);
     int run = perTensor ? filter.size() : block;
     float[] scales = new float[filter.size() / block];
@@ -104,7 +104,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
   }
 
   private static float best(
-      Filter filter, int from, int to, int least, int most, IntToDoubleFunction candidate) {
+      WeightMatrix filter, int from, int to, int least, int most, IntToDoubleFunction candidate) {
     float[] values = new float[Math.min(to - from, Tensor.PIECE)];
     float best = 0;
     double leastError = Double.POSITIVE_INFINITY;

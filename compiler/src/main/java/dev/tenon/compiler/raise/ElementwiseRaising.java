@@ -8,17 +8,17 @@ import dev.tenon.core.hlo.HloElementwise.HloSelect;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
 import dev.tenon.core.hlo.HloElementwise.ReducePrecision;
 import dev.tenon.core.hlo.HloElementwise.Special;
-import dev.tenon.core.hlo.Twins;
+import dev.tenon.core.hlo.NnEquivalents;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.BroadcastTo;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.MakeComplex;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.EnumSet;
 import java.util.function.DoublePredicate;
@@ -31,7 +31,7 @@ final class ElementwiseRaising {
   private ElementwiseRaising() {}
 
   @Rule("A function of one number becomes its twin")
-  static @Nullable Value raiseUnary(HloUnary op, Site site) {
+  static @Nullable Value raiseUnary(HloUnary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     if (x.dtype().isComplex()) {
@@ -46,7 +46,7 @@ final class ElementwiseRaising {
         default -> null;
       };
     }
-    Unary.Kind twin = Twins.UNARY.get(op.kind());
+    Unary.Kind twin = NnEquivalents.UNARY.get(op.kind());
     if (twin != null) return b.unary(twin, x);
     return switch (op.kind()) {
       case REAL -> x;
@@ -62,18 +62,18 @@ final class ElementwiseRaising {
   }
 
   @Rule("An inverse or hyperbolic function of CHLO becomes its twin")
-  static @Nullable Value raiseSpecial(Special op, Site site) {
+  static @Nullable Value raiseSpecial(Special op, RewriteSite site) {
     return op.kind().hasTwin() && op.operand().dtype().isFloat()
         ? site.builder().unary(Unary.Kind.valueOf(op.kind().name()), op.operand())
         : null;
   }
 
   @Rule("A function of two numbers becomes its twin, with guards where nn would refuse an integer")
-  static @Nullable Value raiseBinary(HloBinary op, Site site) {
+  static @Nullable Value raiseBinary(HloBinary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = unbroadcast(op.lhs(), op.rhs());
     Value y = unbroadcast(op.rhs(), op.lhs());
-    Binary.Kind twin = Twins.BINARY.get(op.kind());
+    Binary.Kind twin = NnEquivalents.BINARY.get(op.kind());
     if (twin == null)
       return op.kind() == HloBinary.Kind.COMPLEX
           ? b.emit(new MakeComplex(x, y))
@@ -131,7 +131,7 @@ final class ElementwiseRaising {
 
   @Rule(
       "A comparison becomes its twin, and one in total order compares integers made from the bits")
-  static @Nullable Value raiseCompare(HloCompare op, Site site) {
+  static @Nullable Value raiseCompare(HloCompare op, RewriteSite site) {
     Builder b = site.builder();
     Value x = unbroadcast(op.lhs(), op.rhs());
     Value y = unbroadcast(op.rhs(), op.lhs());
@@ -155,7 +155,7 @@ final class ElementwiseRaising {
   }
 
   @Rule("A selection becomes its twin")
-  static Value raiseSelect(HloSelect op, Site site) {
+  static Value raiseSelect(HloSelect op, RewriteSite site) {
     Value whole =
         Stream.of(op.onTrue(), op.onFalse(), op.pred())
             .filter(
@@ -182,7 +182,7 @@ final class ElementwiseRaising {
   }
 
   @Rule("Reducing the precision to the type's own does nothing")
-  static @Nullable Value keepPrecision(ReducePrecision op, Site site) {
+  static @Nullable Value keepPrecision(ReducePrecision op, RewriteSite site) {
     DType type = op.operand().dtype();
     return op.exponentBits() >= op.ownExponentBits()
             && op.mantissaBits() >= type.bits() - 1 - op.ownExponentBits()

@@ -7,13 +7,13 @@ import dev.tenon.core.build.Folding;
 import dev.tenon.core.hlo.HloElementwise.HloSelect;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.BroadcastTo;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -43,7 +43,7 @@ final class ExpansionRaising {
    * and on both sides of every constant in it, which is where a piece can end.
    */
   @Rule("The polynomials that stand for erfc become erfc, from which the optimizer finds GELU")
-  static @Nullable Value findErfc(HloSelect op, Site site) {
+  static @Nullable Value findErfc(HloSelect op, RewriteSite site) {
     if (!(op.pred().producer() instanceof Compare(var relation, var size, var _)
         && relation == Compare.Kind.LESS
         && size.producer() instanceof Unary(var kind, var x)
@@ -122,7 +122,7 @@ final class ExpansionRaising {
 
   /** JAX keeps the exponential from overflowing by giving it 0 where x is positive. */
   @Rule("`x > 0 ? x : expm1(x > 0 ? 0 : x)`, as JAX writes ELU, becomes ELU")
-  static @Nullable Value findElu(HloSelect op, Site site) {
+  static @Nullable Value findElu(HloSelect op, RewriteSite site) {
     Value x = op.onTrue();
     if (!(op.pred().producer() instanceof Compare(var relation, var tested, var zero)
         && relation == Compare.Kind.GREATER

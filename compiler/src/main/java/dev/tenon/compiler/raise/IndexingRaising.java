@@ -6,10 +6,10 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.hlo.HloIndexing.HloGather;
 import dev.tenon.core.hlo.HloIndexing.HloScatter;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Scatters.Scatter;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayList;
@@ -23,7 +23,7 @@ final class IndexingRaising {
   private IndexingRaising() {}
 
   @Rule("A gather becomes a look-up of rows, as for an embedding, with its indices clamped")
-  static @Nullable Value raiseGather(HloGather op, Site site) {
+  static @Nullable Value raiseGather(HloGather op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     if (x.shape().product().is(0) || site.shape().product().is(0))
@@ -32,7 +32,7 @@ final class IndexingRaising {
         IntStream.range(0, x.rank())
             .mapToObj(axis -> b.gather(op.sliceSizes(), b.index(axis), 0))
             .toList();
-    Rows rows = new Rows(b, op.addressing(), x, op.indices(), sizes);
+    RowAccess rows = new RowAccess(b, op.addressing(), x, op.indices(), sizes);
     Value numbers = rows.numbers();
     List<Integer> places = new ArrayList<>(rows.windowAxes());
     if (rows.picked.size() != 1)
@@ -45,7 +45,7 @@ final class IndexingRaising {
 
   @Rule(
       "A scatter that replaces, adds, subtracts, multiplies or takes an extreme becomes one of rows")
-  static @Nullable Value raiseScatter(HloScatter op, Site site) {
+  static @Nullable Value raiseScatter(HloScatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.inputs().getFirst();
     Value updates = op.updates().getFirst();
@@ -78,7 +78,7 @@ final class IndexingRaising {
                         ? b.extent(updates, op.addressing().windowDims().get(spanned.indexOf(axis)))
                         : b.index(1))
             .toList();
-    Rows rows = new Rows(b, op.addressing(), b.cast(x, type), op.indices(), sizes);
+    RowAccess rows = new RowAccess(b, op.addressing(), b.cast(x, type), op.indices(), sizes);
     Value table = rows.table();
     Value count = b.extent(table, 0);
     Value numbers = rows.numbers();

@@ -17,8 +17,8 @@ import dev.tenon.core.nn.Rearrangements.Dilate;
 import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Shape;
 import java.util.ArrayList;
@@ -34,7 +34,7 @@ final class LayerRaising {
   private LayerRaising() {}
 
   @Rule("A general product becomes a matrix product between transposes and reshapes")
-  static Value raiseDot(DotGeneral op, Site site) {
+  static Value raiseDot(DotGeneral op, RewriteSite site) {
     Builder b = site.builder();
     if (op.lhs().shape().select(op.lhsContracting()).product().is(0))
       return b.broadcastTo(
@@ -67,7 +67,7 @@ final class LayerRaising {
 
   @Rule(
       "A convolution in any layout becomes a channels-last one, transposed if its input is dilated")
-  static @Nullable Value raiseConvolution(Convolution op, Site site) {
+  static @Nullable Value raiseConvolution(Convolution op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.transpose(op.input(), op.inputAxes());
     Value w = b.transpose(op.kernel(), op.kernelAxes());

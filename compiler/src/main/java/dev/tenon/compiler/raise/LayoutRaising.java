@@ -13,8 +13,8 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Pack;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
@@ -26,7 +26,7 @@ final class LayoutRaising {
   private LayoutRaising() {}
 
   @Rule("A broadcast gains its new axes, and then repeats them")
-  static Value raiseBroadcast(BroadcastInDim op, Site site) {
+  static Value raiseBroadcast(BroadcastInDim op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> sorted = op.dimensions().stream().sorted().toList();
     Value x = b.transpose(op.operand(), sorted.stream().map(op.dimensions()::indexOf).toList());
@@ -39,12 +39,12 @@ final class LayoutRaising {
   }
 
   @Rule("A reshape to computed sizes becomes its twin")
-  static Value raiseReshape(DynamicReshape op, Site site) {
+  static Value raiseReshape(DynamicReshape op, RewriteSite site) {
     return site.builder().reshapeTo(op.input(), op.shape());
   }
 
   @Rule("An iota becomes a range that is broadcast")
-  static Value raiseIota(Iota op, Site site) {
+  static Value raiseIota(Iota op, RewriteSite site) {
     Builder b = site.builder();
     int rank = site.shape().rank();
     Value range =
@@ -54,7 +54,7 @@ final class LayoutRaising {
   }
 
   @Rule("A pad becomes a dilation, a pad and a slice, as far as it needs each")
-  static @Nullable Value raisePad(HloPad op, Site site) {
+  static @Nullable Value raisePad(HloPad op, RewriteSite site) {
     if (!op.interior().isConstant()) return site.skip("the gaps are only known at run time");
     return Padding.general(
         site.builder(),
@@ -66,7 +66,7 @@ final class LayoutRaising {
   }
 
   @Rule("A slice becomes a box, or with strides Python's slicing")
-  static Value raiseSlice(HloSlice op, Site site) {
+  static Value raiseSlice(HloSlice op, RewriteSite site) {
     Builder b = site.builder();
     return op.strides().isAll(1)
         ? Padding.box(b, op.operand(), op.start(), op.limit())
@@ -74,7 +74,7 @@ final class LayoutRaising {
   }
 
   @Rule("A slice at computed positions becomes a box whose corner is clamped")
-  static Value raiseDynamicSlice(DynamicSlice op, Site site) {
+  static Value raiseDynamicSlice(DynamicSlice op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     List<Value> corner =

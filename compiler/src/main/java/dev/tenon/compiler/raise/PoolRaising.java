@@ -15,8 +15,8 @@ import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Strides;
@@ -33,7 +33,7 @@ final class PoolRaising {
   private PoolRaising() {}
 
   @Rule("A window that reaches from each element to one end becomes a running total")
-  static @Nullable Value raiseCumulative(ReduceWindow op, Site site) {
+  static @Nullable Value raiseCumulative(ReduceWindow op, RewriteSite site) {
     Reduce.Kind kind = plainKind(op);
     List<Integer> moving = moving(op);
     Value x = op.inputs().getFirst();
@@ -52,7 +52,7 @@ final class PoolRaising {
   }
 
   @Rule("A maximum, minimum or sum over windows, in any layout, becomes a pool")
-  static @Nullable Value raisePool(ReduceWindow op, Site site) {
+  static @Nullable Value raisePool(ReduceWindow op, RewriteSite site) {
     Reduce.Kind kind = plainKind(op);
     Value x = op.inputs().getFirst();
     if (kind == null

@@ -1,15 +1,15 @@
 package dev.tenon.compiler.raise;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Grids;
+import dev.tenon.core.compose.QuantizationParameters;
 import dev.tenon.core.hlo.HloElementwise.UniformQuantize;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Quantize;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.Transpose;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Tensor;
@@ -23,13 +23,13 @@ final class QuantizedRaising {
   @Rule(
       value = "Quantizing becomes its twin, which rounds an exact tie away from zero",
       quantized = true)
-  static Value raiseQuantize(UniformQuantize op, Site site) {
+  static Value raiseQuantize(UniformQuantize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.cast(op.operand(), DType.F32);
     Quantization q = op.quantization();
     if (op.min() > op.storage().min() || op.max() < op.storage().max()) {
       Value low =
-          Grids.perPair(
+          QuantizationParameters.perPair(
               b,
               q,
               x.shape(),
@@ -37,7 +37,7 @@ final class QuantizedRaising {
       x =
           b.min(
               b.max(x, low),
-              Grids.perPair(
+              QuantizationParameters.perPair(
                   b,
                   q,
                   x.shape(),
@@ -49,16 +49,16 @@ final class QuantizedRaising {
   @Rule(
       value = "A sum that is quantized to 32 bits only to be dequantized is rounded as a float",
       quantized = true)
-  static @Nullable Value roundWideSum(Dequantize op, Site site) {
+  static @Nullable Value roundWideSum(Dequantize op, RewriteSite site) {
     if (!(op.input().producer() instanceof Quantize(var x, var storage, var q))
         || storage != DType.I32) return null;
     Builder b = site.builder();
-    Value scale = Grids.scales(b, q, x.shape());
+    Value scale = QuantizationParameters.scales(b, q, x.shape());
     return b.mul(b.unary(Unary.Kind.ROUND, b.div(x, scale)), scale);
   }
 
   @Rule(value = "Quantized weights are transposed before they are dequantized", quantized = true)
-  static @Nullable Value transposeWeights(Transpose op, Site site) {
+  static @Nullable Value transposeWeights(Transpose op, RewriteSite site) {
     if (!(op.input().producer() instanceof Dequantize(var weights) && weights.isConstant()))
       return null;
     Quantization q = weights.type().quantization();

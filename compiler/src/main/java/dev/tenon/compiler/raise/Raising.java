@@ -5,7 +5,7 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,8 +15,8 @@ import java.util.List;
  * softmax, norms, attention and activations, and cancels transposes, as it does for any model.
  */
 public final class Raising {
-  public static final List<Row<Rule>> RULES =
-      Row.scan(
+  public static final List<AnnotatedMethod<Rule>> RULES =
+      AnnotatedMethod.scan(
           MethodHandles.lookup(),
           Rule.class,
           ExpansionRaising.class,

@@ -11,18 +11,18 @@ import dev.tenon.core.hlo.HloReductions.HloReduce;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.BroadcastTo;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Strides;
@@ -40,7 +40,7 @@ final class ReductionRaising {
   private ReductionRaising() {}
 
   @Rule("A sum, product, extreme, any or all becomes its twin")
-  static @Nullable Value raiseReduce(HloReduce op, Site site) {
+  static @Nullable Value raiseReduce(HloReduce op, RewriteSite site) {
     Reduce.Kind kind = kind(op.body());
     if (kind == null) return null;
     Builder b = site.builder();
@@ -61,7 +61,7 @@ final class ReductionRaising {
 
   @Rule(
       "A reduction of values with their positions that keeps the first extreme becomes arg-max or arg-min")
-  static @Nullable List<Value> raiseArgReduce(HloReduce op, Site site) {
+  static @Nullable List<Value> raiseArgReduce(HloReduce op, RewriteSite site) {
     if (op.inputs().size() != 2 || op.dimensions().size() != 1 || !op.initial().get(1).isAll(0))
       return null;
     Value x = op.inputs().get(0);
@@ -176,7 +176,7 @@ final class ReductionRaising {
   }
 
   @Rule("A map of elementwise ops becomes those ops")
-  static @Nullable List<Value> raiseMap(HloMap op, Site site) {
+  static @Nullable List<Value> raiseMap(HloMap op, RewriteSite site) {
     return ScalarRegions.isElementwise(op.computation())
         ? ScalarRegions.apply(site.builder(), op.computation(), op.inputs())
         : null;

@@ -7,13 +7,13 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.hlo.HloReductions.HloSort;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -25,7 +25,7 @@ final class SortRaising {
   private SortRaising() {}
 
   @Rule("A sort by one or more keys becomes a top-k of all elements for each key, and gathers")
-  static @Nullable List<Value> raiseSort(HloSort op, Site site) {
+  static @Nullable List<Value> raiseSort(HloSort op, RewriteSite site) {
     Block comparator = op.comparator();
     List<Compare> tests =
         ScalarRegions.isElementwise(comparator)

@@ -2,8 +2,8 @@ package dev.tenon.compiler.place;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tenon.compiler.place.Picker.Choice;
-import dev.tenon.compiler.place.Picker.Term;
+import dev.tenon.compiler.place.AssignmentSolver.Choice;
+import dev.tenon.compiler.place.AssignmentSolver.Term;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -47,7 +47,7 @@ final class PickerTest {
       Random random = new Random(seed);
       int[] counts = random.ints(1 + random.nextInt(8), 1, 5).toArray();
       List<Term> terms = graph(random, counts.length, random.nextDouble());
-      Choice choice = new Picker(counts, terms).pick(List.of(new int[counts.length]));
+      Choice choice = new AssignmentSolver(counts, terms).pick(List.of(new int[counts.length]));
       assertThat(choice.optimal()).isTrue();
       assertThat(total(terms, choice.options().stream().mapToInt(each -> each).toArray()))
           .as("seed %d", seed)
@@ -78,7 +78,7 @@ final class PickerTest {
         below[parent][options[parent]] += least;
       }
     }
-    Choice choice = new Picker(counts, terms).pick(List.of(new int[count]));
+    Choice choice = new AssignmentSolver(counts, terms).pick(List.of(new int[count]));
     assertThat(choice.optimal()).isTrue();
     assertThat(choice.cost()).isEqualTo(Arrays.stream(below[0]).min().orElseThrow());
   }
@@ -89,16 +89,16 @@ final class PickerTest {
     List<Term> terms = graph(new Random(2), counts.length, 1);
     List<int[]> preferred =
         List.of(new int[counts.length], IntStream.of(counts).map(_ -> 3).toArray());
-    Choice choice = new Picker(counts, terms).pick(preferred);
+    Choice choice = new AssignmentSolver(counts, terms).pick(preferred);
     assertThat(choice.optimal()).isFalse();
     preferred.forEach(options -> assertThat(choice.cost()).isLessThan(total(terms, options)));
-    assertThat(new Picker(counts, terms).pick(preferred)).isEqualTo(choice);
+    assertThat(new AssignmentSolver(counts, terms).pick(preferred)).isEqualTo(choice);
   }
 
   @Test
   void tiesGoToTheFirstOption() {
     Choice choice =
-        new Picker(
+        new AssignmentSolver(
                 new int[] {3, 3},
                 List.of(new Term(List.of(0, 1), options -> options[0] == options[1] ? 0 : 1)))
             .pick(List.of(new int[2]));

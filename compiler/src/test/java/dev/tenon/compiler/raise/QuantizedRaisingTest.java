@@ -3,7 +3,7 @@ package dev.tenon.compiler.raise;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.RuleTester;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import java.lang.invoke.MethodHandles;
 import org.junit.jupiter.api.Test;
 
@@ -12,7 +12,8 @@ final class QuantizedRaisingTest {
   @Test
   void aWideSumKeepsTheScalesOfItsBlocks() {
     new RuleTester(
-            new Rewriter(Row.scan(MethodHandles.lookup(), Rule.class, QuantizedRaising.class)),
+            new Rewriter(
+                AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, QuantizedRaising.class)),
             """
             (%x: f32[2,4]) {
               %q = nn.quantize %x, storage=i32,

@@ -5,10 +5,10 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Shapes.Reshape;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Shape;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
@@ -16,11 +16,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Other ways to write ops that the stock runtime has but a device or an older runtime may lack.
- * They undo each other, so only a {@link Fitter} can apply them.
+ * They undo each other, so only a {@link Legalizer} can apply them.
  */
 public final class Alternatives {
-  public static final List<Row<Rule>> RULES =
-      Row.scan(
+  public static final List<AnnotatedMethod<Rule>> RULES =
+      AnnotatedMethod.scan(
           MethodHandles.lookup(),
           Rule.class,
           RankAlternatives.class,
@@ -29,17 +29,17 @@ public final class Alternatives {
           ElementwiseAlternatives.class);
 
   /** The last resort for a quantized op, which changes its rounding. */
-  public static final List<Row<Rule>> IN_FLOATS =
-      Row.scan(MethodHandles.lookup(), Rule.class, FloatView.class);
+  public static final List<AnnotatedMethod<Rule>> IN_FLOATS =
+      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, FloatView.class);
 
   /** Clears up after the others. */
   public static final Rewriter TIDY =
-      new Rewriter(Row.scan(MethodHandles.lookup(), Rule.class, Alternatives.class));
+      new Rewriter(AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Alternatives.class));
 
   private Alternatives() {}
 
   @Rule(quantized = true)
-  static @Nullable Value mergeReshapes(Reshape op, Site site) {
+  static @Nullable Value mergeReshapes(Reshape op, RewriteSite site) {
     if (op.input().shape().surelyEquals(site.shape())) return op.input();
     return op.input().producer() instanceof Reshape first
         ? site.builder().reshape(first.input(), op.shape())

@@ -5,16 +5,16 @@ import dev.tenon.core.compose.Activations;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.Tile;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import java.util.Collections;
@@ -29,7 +29,7 @@ final class ElementwiseAlternatives {
   private ElementwiseAlternatives() {}
 
   @Rule
-  static @Nullable Value expandFunction(Unary op, Site site) {
+  static @Nullable Value expandFunction(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.dtype() == DType.BOOL) return b.equal(b.cast(x, DType.F32), 0);
@@ -63,7 +63,7 @@ final class ElementwiseAlternatives {
   }
 
   @Rule
-  static @Nullable Value expandOperator(Binary op, Site site) {
+  static @Nullable Value expandOperator(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -93,7 +93,7 @@ final class ElementwiseAlternatives {
 
   /** Repeats each operand that has all the open sizes, which needs no shape at run time. */
   @Rule
-  static @Nullable Value tileOperands(Op.Single op, Site site) {
+  static @Nullable Value tileOperands(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     return b.emitAll(
@@ -123,7 +123,7 @@ final class ElementwiseAlternatives {
 
   /** Integers have no infinity or NaN that a product with zero would let through. */
   @Rule
-  static @Nullable Value selectByProducts(Select op, Site site) {
+  static @Nullable Value selectByProducts(Select op, RewriteSite site) {
     Value x = op.operands().get(1);
     if (!x.dtype().isSigned() || !x.dtype().isInteger()) return null;
     Builder b = site.builder();
@@ -133,7 +133,7 @@ final class ElementwiseAlternatives {
 
   /** For a device whose operators cannot broadcast in the way that the op asks. */
   @Rule
-  static @Nullable Value repeatOperands(Op.Single op, Site site) {
+  static @Nullable Value repeatOperands(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     List<Value> operands = op.operands();
@@ -145,7 +145,7 @@ final class ElementwiseAlternatives {
 
   /** Truth values are moved, chosen and reduced as the floats 0 and 1. */
   @Rule
-  static @Nullable List<Value> truthAsFloats(Op op, Site site) {
+  static @Nullable List<Value> truthAsFloats(Op op, RewriteSite site) {
     Builder b = site.builder();
     UnaryOperator<Value> real = x -> x.dtype() == DType.BOOL ? b.cast(x, DType.F32) : x;
     if (op.operands().stream().noneMatch(x -> x.dtype() == DType.BOOL)) return null;
@@ -169,7 +169,7 @@ final class ElementwiseAlternatives {
   }
 
   @Rule
-  static @Nullable Value truthByComparison(Cast op, Site site) {
+  static @Nullable Value truthByComparison(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.to() == DType.BOOL && x.dtype().isReal())
@@ -180,7 +180,7 @@ final class ElementwiseAlternatives {
   }
 
   @Rule
-  static @Nullable Value minimumByMaximum(Reduce op, Site site) {
+  static @Nullable Value minimumByMaximum(Reduce op, RewriteSite site) {
     Builder b = site.builder();
     return op.kind() == Reduce.Kind.MIN && op.input().dtype().isFloat()
         ? b.neg(b.reduce(Reduce.Kind.MAX, b.neg(op.input()), op.axes(), op.keepDims()))
@@ -188,7 +188,7 @@ final class ElementwiseAlternatives {
   }
 
   @Rule
-  static Value expandSoftmax(Softmax op, Site site) {
+  static Value expandSoftmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> last = List.of(op.input().rank() - 1);
     Value shifted = b.sub(op.input(), b.reduce(Reduce.Kind.MAX, op.input(), last, true));

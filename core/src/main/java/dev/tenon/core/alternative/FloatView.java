@@ -9,10 +9,10 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.OnStored;
@@ -23,8 +23,8 @@ import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Weighted;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Tensor;
@@ -58,7 +58,7 @@ public final class FloatView {
   }
 
   @Rule(quantized = true)
-  static @Nullable List<Value> computeInFloats(Op op, Site site) {
+  static @Nullable List<Value> computeInFloats(Op op, RewriteSite site) {
     Builder b = site.builder();
     if (op instanceof Dequantize(var weights) && weights.isConstant())
       return List.of(Value.of(Evaluator.fold(op).getFirst()));

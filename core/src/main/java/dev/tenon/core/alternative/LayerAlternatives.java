@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Integers.Requantize;
@@ -17,8 +17,8 @@ import dev.tenon.core.nn.Layers.TransposedConv;
 import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
@@ -43,7 +43,7 @@ final class LayerAlternatives {
 
   /** Convolutions had a scale for each channel long before fully connected layers did. */
   @Rule(quantized = true)
-  static @Nullable Value denseByConvolution(Op.Single op, Site site) {
+  static @Nullable Value denseByConvolution(Op.Single op, RewriteSite site) {
     if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
             instanceof FullyConnected layer)
         || !layer.filter().shape().isStatic()
@@ -82,7 +82,7 @@ final class LayerAlternatives {
 
   /** The oldest fully connected operator takes only a matrix. */
   @Rule(quantized = true)
-  static @Nullable Value denseOnMatrix(Op.Single op, Site site) {
+  static @Nullable Value denseOnMatrix(Op.Single op, RewriteSite site) {
     if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
             instanceof FullyConnected layer)
         || layer.input().rank() == 2) return null;
@@ -96,7 +96,7 @@ final class LayerAlternatives {
 
   /** Four-bit weights lose nothing in eight. */
   @Rule(quantized = true)
-  static @Nullable List<Value> byteWeights(Op op, Site site) {
+  static @Nullable List<Value> byteWeights(Op op, RewriteSite site) {
     Predicate<Value> narrow = x -> x.isConstant() && x.dtype() == DType.I4;
     if (op.operands().stream().noneMatch(narrow)
         || op.inferAll().stream().anyMatch(type -> type.dtype() == DType.I4)) return null;
@@ -112,7 +112,7 @@ final class LayerAlternatives {
 
   /** Each channel is repeated first, so that the multiplier is 1. */
   @Rule(quantized = true)
-  static @Nullable Value repeatChannels(Op.Single op, Site site) {
+  static @Nullable Value repeatChannels(Op.Single op, RewriteSite site) {
     if (!(Alternatives.plain(op) instanceof DepthwiseConv layer)) return null;
     Value x = layer.input();
     Dim multiplier = layer.filter().dim(3).over(x.dim(3));
@@ -125,7 +125,7 @@ final class LayerAlternatives {
   }
 
   @Rule
-  static @Nullable Value splitGroups(Conv op, Site site) {
+  static @Nullable Value splitGroups(Conv op, RewriteSite site) {
     int groups = (int) op.groups();
     if (groups == 1 || groups > MOST_PIECES) return null;
     Builder b = site.builder();
@@ -142,7 +142,7 @@ final class LayerAlternatives {
   }
 
   @Rule
-  static @Nullable Value separateBias(TransposedConv op, Site site) {
+  static @Nullable Value separateBias(TransposedConv op, RewriteSite site) {
     if (op.bias().isAll(0) || !op.bias().shape().isStatic()) return null;
     Builder b = site.builder();
     Value none = b.zeros(op.bias().dtype(), op.bias().shape());
@@ -153,7 +153,7 @@ final class LayerAlternatives {
 
   /** A product of stacks of matrices is a fully connected layer for each. */
   @Rule
-  static @Nullable Value productByDense(MatMul op, Site site) {
+  static @Nullable Value productByDense(MatMul op, RewriteSite site) {
     Shape result = site.shape();
     Shape batch = result.slice(0, result.rank() - 2);
     if (!op.lhs().dtype().isFloat()
@@ -183,7 +183,7 @@ final class LayerAlternatives {
 
   /** A quantized pool keeps its input's scale, so a change of scale rounds once more. */
   @Rule(quantized = true)
-  static @Nullable Value meanByPooling(Op.Single op, Site site) {
+  static @Nullable Value meanByPooling(Op.Single op, RewriteSite site) {
     if (!(Alternatives.plain(op) instanceof Reduce(var kind, var x, var axes, var _))
         || kind != Reduce.Kind.MEAN
         || x.rank() != 4

@@ -3,7 +3,7 @@ package dev.tenon.core.alternative;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Indexing.Slice;
@@ -21,8 +21,8 @@ import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.nn.Shapes.Squeeze;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -47,7 +47,7 @@ final class LayoutAlternatives {
 
   /** Older runtimes read the amounts as i32 whatever their type is. */
   @Rule(quantized = true)
-  static @Nullable Value narrowAmounts(Pad op, Site site) {
+  static @Nullable Value narrowAmounts(Pad op, RewriteSite site) {
     if (op.amounts().dtype() != DType.I64) return null;
     Builder b = site.builder();
     return b.emit(new Pad(op.input(), b.cast(op.amounts(), DType.I32), op.fill()));
@@ -55,18 +55,18 @@ final class LayoutAlternatives {
 
   /** With one open size, no shape has to be computed at run time. */
   @Rule(quantized = true)
-  static @Nullable Value constantReshape(Reshapes op, Site site) {
+  static @Nullable Value constantReshape(Reshapes op, RewriteSite site) {
     return Alternatives.reshaped(site.builder(), op.input(), site.shape());
   }
 
   @Rule(quantized = true)
-  static Value packByConcat(Pack op, Site site) {
+  static Value packByConcat(Pack op, RewriteSite site) {
     Builder b = site.builder();
     return b.concat(op.data().stream().map(x -> b.expandDims(x, op.axis())).toList(), op.axis());
   }
 
   @Rule(quantized = true)
-  static List<Value> unpackBySlices(Unpack op, Site site) {
+  static List<Value> unpackBySlices(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return IntStream.range(0, op.count())
         .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
@@ -74,7 +74,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable List<Value> splitBySlices(Split op, Site site) {
+  static @Nullable List<Value> splitBySlices(Split op, RewriteSite site) {
     List<Value> pieces = new ArrayList<>();
     long first = 0;
     for (TensorType piece : op.inferAll()) {
@@ -88,7 +88,7 @@ final class LayoutAlternatives {
 
   /** An open size that a slice keeps whole is -1. */
   @Rule(quantized = true)
-  static @Nullable Value constantSlice(Slice op, Site site) {
+  static @Nullable Value constantSlice(Slice op, RewriteSite site) {
     if (op.size().isConstant()
         || !op.begin().isConstant()
         || !opensOnlyWholeAxes(op.input(), site.shape())) return null;
@@ -106,7 +106,7 @@ final class LayoutAlternatives {
 
   /** A dropped axis is cut to one position, and squeezed afterwards. */
   @Rule(quantized = true)
-  static @Nullable Value keepDroppedAxes(StridedSlice op, Site site) {
+  static @Nullable Value keepDroppedAxes(StridedSlice op, RewriteSite site) {
     if (op.dropMask() == 0 || !op.operands().stream().skip(1).allMatch(Value::isConstant))
       return null;
     long[] begin = op.begin().tensor().toLongs();
@@ -138,7 +138,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value gatherBySlice(Gather op, Site site) {
+  static @Nullable Value gatherBySlice(Gather op, RewriteSite site) {
     Value at = op.indices();
     if (op.batchAxes() > 0 || !at.isConstant() || at.shape().count() != 1) return null;
     Builder b = site.builder();
@@ -149,7 +149,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value gatherByVector(Gather op, Site site) {
+  static @Nullable Value gatherByVector(Gather op, RewriteSite site) {
     if (op.batchAxes() > 0 || op.indices().rank() == 1) return null;
     Builder b = site.builder();
     return Alternatives.reshaped(
@@ -157,7 +157,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value reverseByGather(Reverse op, Site site) {
+  static @Nullable Value reverseByGather(Reverse op, RewriteSite site) {
     Value x = op.input();
     for (int axis : op.axes()) {
       if (!x.dim(axis).isStatic()) return null;
@@ -168,7 +168,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value mirrorByGather(MirrorPad op, Site site) {
+  static @Nullable Value mirrorByGather(MirrorPad op, RewriteSite site) {
     if (!op.amounts().isConstant()) return null;
     long[] amounts = op.amounts().tensor().toLongs();
     long edge = op.symmetric() ? 1 : 0;
@@ -195,7 +195,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value tileByConcat(Tile op, Site site) {
+  static @Nullable Value tileByConcat(Tile op, RewriteSite site) {
     if (!op.multiples().isConstant()
         || !op.multiples().tensor().allMatch(n -> n > 0 && n <= MOST_COPIES)) return null;
     Value x = op.input();
@@ -214,7 +214,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static Value concatInHalves(Concat op, Site site) {
+  static Value concatInHalves(Concat op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> parts = op.data();
     int half = (parts.size() + 1) / 2;
@@ -228,7 +228,7 @@ final class LayoutAlternatives {
   }
 
   @Rule(quantized = true)
-  static Value broadcastByTile(BroadcastTo op, Site site) {
+  static Value broadcastByTile(BroadcastTo op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Shape result = site.shape();
@@ -251,7 +251,7 @@ final class LayoutAlternatives {
    * zeros of that length is cut from the padding of a tensor that has it, and added.
    */
   @Rule
-  static @Nullable Value broadcastOverOpenSize(Op.Moves op, Site site) {
+  static @Nullable Value broadcastOverOpenSize(Op.Moves op, RewriteSite site) {
     Value x = op.data().getFirst();
     Shape result = site.shape();
     if (!(op instanceof BroadcastTo || op instanceof Tile)
@@ -296,7 +296,7 @@ final class LayoutAlternatives {
 
   /** The update replaces a run of positions along one axis. */
   @Rule(quantized = true)
-  static @Nullable Value updateByConcat(UpdateSlice op, Site site) {
+  static @Nullable Value updateByConcat(UpdateSlice op, RewriteSite site) {
     Value x = op.input();
     List<Integer> partial =
         Axes.range(0, x.rank()).stream()
@@ -324,7 +324,7 @@ final class LayoutAlternatives {
 
   /** Along each axis the update goes between what lies before it and what lies after. */
   @Rule(quantized = true)
-  static Value updateBySlices(UpdateSlice op, Site site) {
+  static Value updateBySlices(UpdateSlice op, RewriteSite site) {
     return spliced(site.builder(), op.input(), op, 0);
   }
 
@@ -346,7 +346,7 @@ final class LayoutAlternatives {
   }
 
   @Rule
-  static @Nullable Value oneHotByComparison(OneHot op, Site site) {
+  static @Nullable Value oneHotByComparison(OneHot op, RewriteSite site) {
     Builder b = site.builder();
     if (!op.depth().isConstant()) return null;
     Value positions =

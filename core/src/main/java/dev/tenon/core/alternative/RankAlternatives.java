@@ -4,12 +4,12 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Concat;
@@ -18,8 +18,8 @@ import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Squeeze;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -46,7 +46,7 @@ final class RankAlternatives {
 
   /** The GPU delegate lines up tensors of different ranks from the front, not as NumPy does. */
   @Rule(quantized = true)
-  static @Nullable Value alignRanks(Op.Single op, Site site) {
+  static @Nullable Value alignRanks(Op.Single op, RewriteSite site) {
     int rank = site.shape().rank();
     Predicate<Value> aligned = x -> x.rank() <= 1 || x.rank() == rank;
     if (!broadcasts(op) || op.operands().stream().allMatch(aligned)) return null;
@@ -57,7 +57,7 @@ final class RankAlternatives {
 
   /** Neighbouring axes along which the same operands are repeated count as one. */
   @Rule(quantized = true)
-  static @Nullable Value mergeBroadcastAxes(Op.Single op, Site site) {
+  static @Nullable Value mergeBroadcastAxes(Op.Single op, RewriteSite site) {
     Op plain = Alternatives.plain(op);
     int rank = site.shape().rank();
     boolean unary = plain instanceof Unary || plain instanceof Clamp || plain instanceof Cast;
@@ -75,7 +75,7 @@ final class RankAlternatives {
   }
 
   @Rule
-  static @Nullable Value mergeReducedAxes(Reduce op, Site site) {
+  static @Nullable Value mergeReducedAxes(Reduce op, RewriteSite site) {
     Shape shape = op.input().shape();
     if (shape.rank() <= IMAGE) return null;
     int[] cuts = cuts(shape, op.axes()::contains);
@@ -103,7 +103,7 @@ final class RankAlternatives {
 
   /** Axes that stay neighbours move as one. */
   @Rule(quantized = true)
-  static @Nullable Value mergeTransposedAxes(Transpose op, Site site) {
+  static @Nullable Value mergeTransposedAxes(Transpose op, RewriteSite site) {
     Shape shape = op.input().shape();
     List<Integer> wide =
         Axes.range(0, shape.rank()).stream().filter(axis -> !shape.dim(axis).is(1)).toList();
@@ -122,7 +122,7 @@ final class RankAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value sliceAsImage(Slice op, Site site) {
+  static @Nullable Value sliceAsImage(Slice op, RewriteSite site) {
     int extra = IMAGE - op.input().rank();
     if (extra <= 0 || extra == IMAGE) return null;
     Builder b = site.builder();
@@ -136,7 +136,7 @@ final class RankAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value stridedSliceAsImage(StridedSlice op, Site site) {
+  static @Nullable Value stridedSliceAsImage(StridedSlice op, RewriteSite site) {
     int extra = IMAGE - op.input().rank();
     if (extra <= 0 || extra == IMAGE || op.dropMask() != 0) return null;
     Builder b = site.builder();
@@ -155,7 +155,7 @@ final class RankAlternatives {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value padAsImage(Op.Moves op, Site site) {
+  static @Nullable Value padAsImage(Op.Moves op, RewriteSite site) {
     int extra = IMAGE - site.shape().rank();
     if (!(op instanceof Pad || op instanceof MirrorPad) || extra <= 0 || extra == IMAGE)
       return null;
@@ -172,7 +172,7 @@ final class RankAlternatives {
 
   /** Whatever the rank, a concatenation has axes before its own and axes after. */
   @Rule(quantized = true)
-  static @Nullable Value concatAsImage(Concat op, Site site) {
+  static @Nullable Value concatAsImage(Concat op, RewriteSite site) {
     if (site.shape().rank() == IMAGE) return null;
     Builder b = site.builder();
     int axis = op.axis();

@@ -11,7 +11,7 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.Assertion;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;

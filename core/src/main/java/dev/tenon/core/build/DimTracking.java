@@ -4,16 +4,16 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.hlo.HloElementwise.HloBinary;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
-import dev.tenon.core.hlo.Twins;
+import dev.tenon.core.hlo.NnEquivalents;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.tensor.DType;
@@ -62,8 +62,8 @@ public final class DimTracking {
           each(types, x -> product(x[0], Dim.of(-1)), input);
       case HloUnary(var kind, var input) when kind == HloUnary.Kind.NEGATE ->
           contents(new Unary(Unary.Kind.NEG, input), types);
-      case HloBinary(var kind, var lhs, var rhs) when Twins.BINARY.containsKey(kind) ->
-          contents(new Binary(Twins.BINARY.get(kind), lhs, rhs), types);
+      case HloBinary(var kind, var lhs, var rhs) when NnEquivalents.BINARY.containsKey(kind) ->
+          contents(new Binary(NnEquivalents.BINARY.get(kind), lhs, rhs), types);
       case Binary(var kind, var lhs, var rhs) ->
           each(types, x -> arithmetic(kind, x[0], x[1]), lhs, rhs);
       case Reduce(var kind, var input, var _, var _)

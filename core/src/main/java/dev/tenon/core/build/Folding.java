@@ -7,7 +7,7 @@ import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;

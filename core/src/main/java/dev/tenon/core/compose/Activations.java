@@ -2,7 +2,7 @@ package dev.tenon.core.compose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 
 /** The formulas of activations, for the targets that have no operator for them. */
 public final class Activations {

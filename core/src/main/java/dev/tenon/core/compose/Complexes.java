@@ -2,9 +2,9 @@ package dev.tenon.core.compose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.MakeComplex;

@@ -3,7 +3,7 @@ package dev.tenon.core.compose;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 
 /** What the sorted segment reductions of the source formats demand of their ids. */
 public final class SegmentIds {

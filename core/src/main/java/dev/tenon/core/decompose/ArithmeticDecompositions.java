@@ -1,17 +1,17 @@
 package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.FakeQuant;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.FakeQuant;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.LocalResponseNorm;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -23,7 +23,7 @@ final class ArithmeticDecompositions {
   private ArithmeticDecompositions() {}
 
   @Rule
-  static @Nullable Value ofInteger(Unary op, Site site) {
+  static @Nullable Value ofInteger(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!x.dtype().isInteger()) return null;
@@ -37,7 +37,7 @@ final class ArithmeticDecompositions {
   }
 
   @Rule
-  static @Nullable Value ofTwo(Binary op, Site site) {
+  static @Nullable Value ofTwo(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -59,7 +59,7 @@ final class ArithmeticDecompositions {
 
   /** The same steps as {@link FakeQuant#grid}, which fold where the bounds are constant. */
   @Rule
-  static Value fakeQuant(FakeQuant op, Site site) {
+  static Value fakeQuant(FakeQuant op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value step = b.div(b.sub(op.max(), op.min()), b.like(x, op.lastLevel() - op.firstLevel()));
@@ -80,7 +80,7 @@ final class ArithmeticDecompositions {
   }
 
   @Rule
-  static Value l2Normalize(L2Normalize op, Site site) {
+  static Value l2Normalize(L2Normalize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value length = b.sqrt(b.reduce(Reduce.Kind.SUM, b.mul(x, x), List.of(x.rank() - 1), true));
@@ -88,11 +88,11 @@ final class ArithmeticDecompositions {
   }
 
   @Rule
-  static Value localResponseNorm(LocalResponseNorm op, Site site) {
+  static Value localResponseNorm(LocalResponseNorm op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
-    Taps channels =
-        new Taps(
+    WindowSlices channels =
+        new WindowSlices(
             Window.of(List.of(1, 1, 1), List.of(1, 1, 1), true),
             Shape.of(1, 1, 2L * op.radius() + 1));
     Value sum = channels.along(b, b.mul(x, x), 2, 0).stream().reduce(b::add).orElseThrow();

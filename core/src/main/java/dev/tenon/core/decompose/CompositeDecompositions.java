@@ -4,12 +4,12 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import java.util.List;
 
 /** Norms and attention in the fewest simpler ops. */
@@ -17,7 +17,7 @@ final class CompositeDecompositions {
   private CompositeDecompositions() {}
 
   @Rule
-  static Value norm(Norm op, Site site) {
+  static Value norm(Norm op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value d = op.kind() == Norm.Kind.LAYER ? b.sub(x, alongLast(b, Reduce.Kind.MEAN, x)) : x;
@@ -33,7 +33,7 @@ final class CompositeDecompositions {
   }
 
   @Rule
-  static Value attention(Attention op, Site site) {
+  static Value attention(Attention op, RewriteSite site) {
     Builder b = site.builder();
     Value scores = b.emit(new MatMul(op.query(), op.key(), false, true).withoutSwaps());
     if (op.scale() != 1) scores = b.mul(scores, op.scale());

@@ -2,12 +2,12 @@ package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Ops in terms of simpler ones, for any target that lacks them. */
 public final class Decompositions {
-  public static final List<Row<Rule>> RULES =
-      Row.scan(
+  public static final List<AnnotatedMethod<Rule>> RULES =
+      AnnotatedMethod.scan(
           MethodHandles.lookup(),
           Rule.class,
           ArithmeticDecompositions.class,
@@ -57,7 +57,7 @@ public final class Decompositions {
   private Decompositions() {}
 
   @Rule
-  static Value clamp(Clamp op, Site site) {
+  static Value clamp(Clamp op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.low() == 0 && op.high() < Double.POSITIVE_INFINITY) {
@@ -69,7 +69,7 @@ public final class Decompositions {
   }
 
   @Rule
-  static @Nullable Value prelu(Binary op, Site site) {
+  static @Nullable Value prelu(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     return op.kind() == Binary.Kind.PRELU ? b.select(b.less(x, 0), b.mul(x, op.rhs()), x) : null;
@@ -77,7 +77,7 @@ public final class Decompositions {
 
   /** The approximation is only good enough for f32 and narrower. */
   @Rule
-  static @Nullable Value errorFunction(Unary op, Site site) {
+  static @Nullable Value errorFunction(Unary op, RewriteSite site) {
     if ((op.kind() != Unary.Kind.ERF && op.kind() != Unary.Kind.ERFC)
         || op.input().dtype() == DType.F64) return null;
     Builder b = site.builder();

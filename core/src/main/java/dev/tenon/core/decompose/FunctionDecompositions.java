@@ -2,10 +2,10 @@ package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import org.jspecify.annotations.Nullable;
 
@@ -22,7 +22,7 @@ final class FunctionDecompositions {
   private FunctionDecompositions() {}
 
   @Rule
-  static @Nullable Value function(Unary op, Site site) {
+  static @Nullable Value function(Unary op, RewriteSite site) {
     if (!op.input().dtype().isFloat()) return null;
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.F64 ? op.input() : b.cast(op.input(), DType.F32);

@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.build.ScalarRegions;
 import dev.tenon.core.collect.Lists;
-import dev.tenon.core.compose.Elimination;
+import dev.tenon.core.compose.GaussianElimination;
 import dev.tenon.core.compose.Padding;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
 import dev.tenon.core.hlo.HloElementwise.ReducePrecision;
@@ -17,17 +17,17 @@ import dev.tenon.core.hlo.HloReductions.ReduceWindow;
 import dev.tenon.core.hlo.HloReductions.SelectAndScatter;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -50,7 +50,7 @@ final class HloDecompositions {
   private HloDecompositions() {}
 
   @Rule
-  static @Nullable Value countBits(HloUnary op, Site site) {
+  static @Nullable Value countBits(HloUnary op, RewriteSite site) {
     if (op.kind() != HloUnary.Kind.POPCNT && op.kind() != HloUnary.Kind.COUNT_LEADING_ZEROS)
       return null;
     Builder b = site.builder();
@@ -67,7 +67,7 @@ final class HloDecompositions {
   }
 
   @Rule
-  static @Nullable Value reducePrecision(ReducePrecision op, Site site) {
+  static @Nullable Value reducePrecision(ReducePrecision op, RewriteSite site) {
     if (op.operand().dtype() != DType.F32) return null;
     Builder b = site.builder();
     Value x = op.operand();
@@ -98,13 +98,13 @@ final class HloDecompositions {
    * LiteRT's arg-max and its delegates make no promise about NaN, so a search for it is not added.
    */
   @Rule
-  static Value ignoreNan(FirstNan op, Site site) {
+  static Value ignoreNan(FirstNan op, RewriteSite site) {
     return op.otherwise();
   }
 
   /** Combines neighbours until one element is left, which keeps the elements in their order. */
   @Rule
-  static @Nullable List<Value> reduceInPairs(HloReduce op, Site site) {
+  static @Nullable List<Value> reduceInPairs(HloReduce op, RewriteSite site) {
     Dim length = op.inputs().getFirst().shape().select(op.dimensions()).product();
     if (!ScalarRegions.isElementwise(op.body())) return null;
     Builder b = site.builder();
@@ -173,7 +173,7 @@ final class HloDecompositions {
   }
 
   @Rule
-  static @Nullable List<Value> reduceByCells(ReduceWindow op, Site site) {
+  static @Nullable List<Value> reduceByCells(ReduceWindow op, RewriteSite site) {
     if (op.window().count() > MOST_CELLS || !ScalarRegions.isElementwise(op.body())) return null;
     Builder b = site.builder();
     List<List<Value>> cells =
@@ -197,7 +197,7 @@ final class HloDecompositions {
 
   /** Compares all pairs. An element's place is the number of those that go before it. */
   @Rule
-  static @Nullable List<Value> sortByCounting(HloSort op, Site site) {
+  static @Nullable List<Value> sortByCounting(HloSort op, RewriteSite site) {
     Dim length = site.shape().dim(op.dimension());
     if ((length.isStatic() && length.size() > MOST_SORTED)
         || !ScalarRegions.isElementwise(op.comparator())) return null;
@@ -226,7 +226,7 @@ final class HloDecompositions {
 
   /** Finds the position that each window selects, and adds the source there. */
   @Rule
-  static @Nullable Value scatterToSelected(SelectAndScatter op, Site site) {
+  static @Nullable Value scatterToSelected(SelectAndScatter op, RewriteSite site) {
     if (op.window().count() > MOST_CELLS
         || !ScalarRegions.isElementwise(op.select())
         || !op.source().dtype().isReal()
@@ -284,20 +284,21 @@ final class HloDecompositions {
   }
 
   @Rule
-  static @Nullable Value cholesky(Cholesky op, Site site) {
+  static @Nullable Value cholesky(Cholesky op, RewriteSite site) {
     if (!op.a().dtype().isFloat()) return null;
     Builder b = site.builder();
-    return flipped(b, Elimination.cholesky(b, flipped(b, op.a(), !op.lower())), !op.lower());
+    return flipped(
+        b, GaussianElimination.cholesky(b, flipped(b, op.a(), !op.lower())), !op.lower());
   }
 
   /** On the right, x a = b is solved as a' x' = b'. */
   @Rule
-  static @Nullable Value substitute(TriangularSolve op, Site site) {
+  static @Nullable Value substitute(TriangularSolve op, RewriteSite site) {
     if (!op.a().dtype().isFloat()) return null;
     Builder b = site.builder();
     boolean transposed = (op.transposeA() != TriangularSolve.Kind.NO_TRANSPOSE) == op.leftSide();
     Value x =
-        Elimination.solve(
+        GaussianElimination.solve(
             b,
             flipped(b, op.a(), transposed),
             flipped(b, op.b(), !op.leftSide()),

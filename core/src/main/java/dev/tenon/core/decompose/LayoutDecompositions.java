@@ -9,8 +9,8 @@ import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Rearrangements.BatchToSpace;
 import dev.tenon.core.nn.Rearrangements.ReverseSequence;
 import dev.tenon.core.nn.Rearrangements.SpaceToBatch;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
@@ -21,7 +21,7 @@ final class LayoutDecompositions {
 
   /** One axis at a time, from the last, whose cells vary fastest in the batch. */
   @Rule
-  static Value spaceToBatch(SpaceToBatch op, Site site) {
+  static Value spaceToBatch(SpaceToBatch op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis = op.block().size(); axis > 0; axis--) {
@@ -46,7 +46,7 @@ final class LayoutDecompositions {
   }
 
   @Rule
-  static Value batchToSpace(BatchToSpace op, Site site) {
+  static Value batchToSpace(BatchToSpace op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis = 1; axis <= op.block().size(); axis++) {
@@ -78,7 +78,7 @@ final class LayoutDecompositions {
   }
 
   @Rule
-  static Value depthToSpace(DepthToSpace op, Site site) {
+  static Value depthToSpace(DepthToSpace op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value block = b.index(op.block());
@@ -94,7 +94,7 @@ final class LayoutDecompositions {
   }
 
   @Rule
-  static Value spaceToDepth(SpaceToDepth op, Site site) {
+  static Value spaceToDepth(SpaceToDepth op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value block = b.index(op.block());
@@ -107,7 +107,7 @@ final class LayoutDecompositions {
   }
 
   @Rule
-  static Value reverseSequence(ReverseSequence op, Site site) {
+  static Value reverseSequence(ReverseSequence op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> leading = List.of(op.batchAxis(), op.sequenceAxis());
     List<Integer> order = Lists.concat(leading, Axes.others(leading, op.input().rank()));

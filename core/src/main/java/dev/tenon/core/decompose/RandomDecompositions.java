@@ -3,8 +3,8 @@ package dev.tenon.core.decompose;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Complexes;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Randoms;
@@ -13,8 +13,8 @@ import dev.tenon.core.nn.Randoms.ScrambleSeed;
 import dev.tenon.core.nn.Randoms.StatelessFill;
 import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.List;
@@ -26,7 +26,7 @@ final class RandomDecompositions {
   private RandomDecompositions() {}
 
   @Rule
-  static List<Value> scrambleSeed(ScrambleSeed op, Site site) {
+  static List<Value> scrambleSeed(ScrambleSeed op, RewriteSite site) {
     Builder b = site.builder();
     Value block =
         blocks(
@@ -40,7 +40,7 @@ final class RandomDecompositions {
   }
 
   @Rule
-  static @Nullable Value stateless(StatelessFill op, Site site) {
+  static @Nullable Value stateless(StatelessFill op, RewriteSite site) {
     if (op.dtype() == DType.F64) return null;
     Builder b = site.builder();
     Value shape = b.cast(op.shape(), DType.I32);

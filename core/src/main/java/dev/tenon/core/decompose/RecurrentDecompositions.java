@@ -7,8 +7,8 @@ import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -20,8 +20,8 @@ import dev.tenon.core.nn.Recurrences.Rnn;
 import dev.tenon.core.nn.Recurrences.Svdf;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
@@ -44,12 +44,12 @@ public final class RecurrentDecompositions {
   private RecurrentDecompositions() {}
 
   @Rule(value = "A recurrent layer becomes dense layers in a loop over time.", quantized = true)
-  static List<Value> recurrent(Recurrent op, Site site) {
+  static List<Value> recurrent(Recurrent op, RewriteSite site) {
     return expand(op, site.builder());
   }
 
   @Rule("A basic LSTM step becomes a dense layer and its gates.")
-  static List<Value> basicLstm(LstmCell op, Site site) {
+  static List<Value> basicLstm(LstmCell op, RewriteSite site) {
     return expand(op, site.builder());
   }
 

@@ -4,16 +4,16 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.CheckedIndex;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.Bucketize;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -31,7 +31,7 @@ final class ScatterDecompositions {
 
   /** A gather fails on an index that is out of range, so the indices are made to depend on one. */
   @Rule
-  static Value checkByGather(CheckedIndex op, Site site) {
+  static Value checkByGather(CheckedIndex op, RewriteSite site) {
     Builder b = site.builder();
     Value indices = op.indices();
     long extent = op.extent().isConstant() ? op.extent().tensor().getLong(0) : 0;
@@ -47,7 +47,7 @@ final class ScatterDecompositions {
 
   /** The input is seen as a list of slices, and each row of coordinates as a number in it. */
   @Rule
-  static Value scatter(Scatter op, Site site) {
+  static Value scatter(Scatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value indices = b.cast(op.indices(), DType.I32);
@@ -112,7 +112,7 @@ final class ScatterDecompositions {
 
   /** Every row looks at every slice, so this is for the types that have no better way. */
   @Rule
-  static Value segment(Segment op, Site site) {
+  static Value segment(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Reduce.Kind kind = Reduce.Kind.valueOf(op.kind().name());
@@ -128,7 +128,7 @@ final class ScatterDecompositions {
 
   /** Hillis and Steele's scan: each round takes in the total from twice as far back. */
   @Rule
-  static Value cumulative(Cumulative op, Site site) {
+  static Value cumulative(Cumulative op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.exclusive() ? shifted(b, op, op.input(), b.index(1)) : op.input();
     Regions.Body round =
@@ -169,7 +169,7 @@ final class ScatterDecompositions {
   }
 
   @Rule
-  static Value bucketize(Bucketize op, Site site) {
+  static Value bucketize(Bucketize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.F64 ? op.input() : b.cast(op.input(), DType.F32);
     List<Double> boundaries = op.boundaries();

@@ -3,10 +3,10 @@ package dev.tenon.core.decompose;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.hlo.HloElementwise.Special;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,7 +23,7 @@ final class SpecialDecompositions {
   private SpecialDecompositions() {}
 
   @Rule
-  static @Nullable Value special(Special op, Site site) {
+  static @Nullable Value special(Special op, RewriteSite site) {
     DType type = op.operand().dtype();
     if (!type.isFloat() || (type == DType.F64 && !op.kind().hasTwin())) return null;
     Builder b = site.builder();

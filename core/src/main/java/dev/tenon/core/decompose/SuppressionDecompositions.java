@@ -3,12 +3,12 @@ package dev.tenon.core.decompose;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Searches.NonMaxSuppression;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 
@@ -18,7 +18,7 @@ final class SuppressionDecompositions {
 
   /** The loop carries the count, the scores that are left, and the two results. */
   @Rule
-  static List<Value> suppress(NonMaxSuppression op, Site site) {
+  static List<Value> suppress(NonMaxSuppression op, RewriteSite site) {
     Builder b = site.builder();
     // One spare box, which is never picked, keeps the reductions from being empty.
     Value boxes = b.pad(op.boxes(), new long[] {0, 1, 0, 0}, 0);

@@ -6,8 +6,8 @@ import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Tables.Lookup;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -26,7 +26,7 @@ final class TableDecompositions {
 
   /** Finds a position in the values, which follow the default, and gathers from there. */
   @Rule("A look-up becomes a search for the key's position and a gather.")
-  static @Nullable Value lookUpByPosition(Lookup op, Site site) {
+  static @Nullable Value lookUpByPosition(Lookup op, RewriteSite site) {
     Builder b = site.builder();
     Value position;
     if (op.keys().dtype() != DType.STRING) {

@@ -2,7 +2,7 @@ package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Layers.Conv;
@@ -13,8 +13,8 @@ import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -31,7 +31,7 @@ public final class WindowDecompositions {
 
   /** A pool is separable, even an average that leaves out the padding. */
   @Rule
-  static Value pool(Pool op, Site site) {
+  static Value pool(Pool op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Window window = op.window();
@@ -54,14 +54,14 @@ public final class WindowDecompositions {
                   window.slice(0, 1).withUnitAxis(1)));
       return b.reshapeTo(pooled, b.extents(pooled, 0, 2), b.extents(planes, 1, rank + 1));
     }
-    Taps taps = new Taps(window, op.extents());
+    WindowSlices taps = new WindowSlices(window, op.extents());
     if (op.kind() == Pool.Kind.MAX) return combine(b, taps, Reduce.Kind.MAX, x);
     Value ones =
         b.broadcastTo(b.like(x, 1), b.vector(b.index(1), b.extents(x, 1, rank + 1), b.index(1)));
     return b.div(combine(b, taps, Reduce.Kind.SUM, x), combine(b, taps, Reduce.Kind.SUM, ones));
   }
 
-  private static Value combine(Builder b, Taps taps, Reduce.Kind kind, Value x) {
+  private static Value combine(Builder b, WindowSlices taps, Reduce.Kind kind, Value x) {
     for (int axis = 0; axis < taps.window().rank(); axis++) {
       x =
           taps.along(b, x, axis, kind.identity()).stream()
@@ -73,11 +73,11 @@ public final class WindowDecompositions {
 
   /** The sum, over the filter's first spatial axis, of convolutions over the others. */
   @Rule
-  public static @Nullable Value convByPlanes(Conv op, Site site) {
+  public static @Nullable Value convByPlanes(Conv op, RewriteSite site) {
     int rank = op.window().rank();
     if (rank < 3) return null;
     Builder b = site.builder();
-    List<Value> taps = new Taps(op.window(), op.extents()).along(b, op.input(), 0, 0);
+    List<Value> taps = new WindowSlices(op.window(), op.extents()).along(b, op.input(), 0, 0);
     Value sum =
         IntStream.range(0, taps.size())
             .mapToObj(
@@ -103,11 +103,11 @@ public final class WindowDecompositions {
    * input with the mirrored filter.
    */
   @Rule
-  public static Value transposedConv(TransposedConv op, Site site) {
+  public static Value transposedConv(TransposedConv op, RewriteSite site) {
     Builder b = site.builder();
     Window window = op.window();
     Value shape = b.cast(op.outputShape(), DType.I32);
-    Taps taps = new Taps(window, Windowed.spatial(op.filter()));
+    WindowSlices taps = new WindowSlices(window, Windowed.spatial(op.filter()));
     IntFunction<Value> extent = axis -> b.gather(shape, b.index(axis + 1), 0);
     if (window.same() || window.hasExplicitPadding()) {
       IntFunction<Value> side =

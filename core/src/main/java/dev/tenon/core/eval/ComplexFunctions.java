@@ -20,7 +20,7 @@ import dev.tenon.core.eval.Scalars.Complex;
 import dev.tenon.core.hlo.HloElementwise.HloBinary;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
 import dev.tenon.core.hlo.HloElementwise.Special;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import java.util.function.UnaryOperator;
 
 /**

@@ -4,7 +4,7 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.tensor.Tensor;

@@ -10,7 +10,7 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.lang.invoke.MethodHandles;
@@ -28,9 +28,9 @@ import java.util.function.UnaryOperator;
  */
 public final class Evaluator implements Frame.Runner {
 
-  private static final Map<Class<?>, Row<Evaluates>> KERNELS =
-      Row.bySubject(
-          Row.scan(
+  private static final Map<Class<?>, AnnotatedMethod<Evaluates>> KERNELS =
+      AnnotatedMethod.bySubject(
+          AnnotatedMethod.scan(
               MethodHandles.lookup(),
               Evaluates.class,
               AudioKernels.class,
@@ -113,7 +113,8 @@ public final class Evaluator implements Frame.Runner {
   }
 
   private static List<Tensor> evaluate(Op op, Function<Value, Tensor> tensorOf, Frame frame) {
-    Row<Evaluates> kernel = requireNonNull(KERNELS.get(op.getClass()), op.getClass().getName());
+    AnnotatedMethod<Evaluates> kernel =
+        requireNonNull(KERNELS.get(op.getClass()), op.getClass().getName());
     UnaryOperator<Value> actual =
         value -> Value.of((value.isConstant() ? value.tensor() : tensorOf.apply(value)).resolved());
     Op bound = OpSchema.map(op, actual, region -> region);

@@ -74,7 +74,7 @@ final class HloLayoutKernels {
         corner,
         axis ->
             Math.clamp(
-                Windows.index(op.start().get(axis).tensor(), 0),
+                GatherIndexing.index(op.start().get(axis).tensor(), 0),
                 0,
                 x.shape().size(axis) - op.sizes().size(axis)));
     long[] strides = Strides.of(x.shape());
@@ -83,8 +83,9 @@ final class HloLayoutKernels {
 
   @Evaluates
   static Tensor gather(HloGather op, TensorType type) {
-    Windows windows =
-        new Windows(op.addressing(), op.operand().shape(), op.indices().tensor(), type.shape());
+    GatherIndexing windows =
+        new GatherIndexing(
+            op.addressing(), op.operand().shape(), op.indices().tensor(), type.shape());
     return op.operand().tensor().gather(type.shape(), i -> windows.locate(i, true));
   }
 }

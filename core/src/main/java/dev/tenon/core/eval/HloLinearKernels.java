@@ -7,7 +7,7 @@ import dev.tenon.core.hlo.HloLinear.Cholesky;
 import dev.tenon.core.hlo.HloLinear.Convolution;
 import dev.tenon.core.hlo.HloLinear.DotGeneral;
 import dev.tenon.core.hlo.HloLinear.TriangularSolve;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;

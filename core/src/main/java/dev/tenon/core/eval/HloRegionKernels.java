@@ -113,8 +113,9 @@ final class HloRegionKernels {
     List<Tensor> updates = tensors(op.updates());
     List<TensorBuffer> out = tensors(op.inputs()).stream().map(TensorBuffer::copyOf).toList();
     List<Tensor> current = frozen(out); // Views, which see each store.
-    Windows windows =
-        new Windows(op.addressing(), shape, op.indices().tensor(), updates.getFirst().shape());
+    GatherIndexing windows =
+        new GatherIndexing(
+            op.addressing(), shape, op.indices().tensor(), updates.getFirst().shape());
     for (long i = 0; i < updates.getFirst().count() && shape.count() > 0; i++) {
       long target = windows.locate(i, false);
       if (target >= 0)

@@ -13,9 +13,9 @@ import dev.tenon.core.fixed.FixedPoint;
 import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -26,7 +26,7 @@ import java.util.function.UnaryOperator;
 final class IntegerArithmetic {
   private IntegerArithmetic() {}
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor binary(Binary op, Quantized q) {
     Affine out = q.output();
     Affine a = Affine.of(op.lhs().type());
@@ -99,7 +99,7 @@ final class IntegerArithmetic {
     };
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor clamp(Clamp op, Quantized q) {
     Affine out = q.output();
     Multiplier factor = Multiplier.of(Affine.of(op.input().type()).scale() / out.scale());

@@ -13,7 +13,7 @@ import dev.tenon.core.fixed.FixedPoint;
 import dev.tenon.core.fixed.LookupTable;
 import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Check;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.tensor.DType;
@@ -39,7 +39,7 @@ final class IntegerFunctions {
     return i == 255 ? 65535 : (int) Math.round(f.applyAsDouble(i) + error / 2);
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor unary(Unary op, Quantized q) {
     Affine in = Affine.of(op.input().type());
     Affine out = q.output();
@@ -153,7 +153,7 @@ final class IntegerFunctions {
   }
 
   /** The result has the scale 1/128, whatever it is said to have. */
-  @Rounds
+  @EvaluatesQuantized
   static Tensor l2Normalize(L2Normalize op, Quantized q) {
 
     return byRow(

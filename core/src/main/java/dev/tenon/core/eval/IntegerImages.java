@@ -9,7 +9,7 @@ import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Select;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layout.Concat;
@@ -28,7 +28,7 @@ final class IntegerImages {
 
   private IntegerImages() {}
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor resize(Resize op, Quantized q) {
     if (op.kind() == Resize.Kind.NEAREST) return onStored(op);
     Tensor x = op.input().tensor();
@@ -79,7 +79,7 @@ final class IntegerImages {
   }
 
   /** Only joins of u8 tensors rescale their parts. */
-  @Rounds
+  @EvaluatesQuantized
   static Tensor moves(Op.Moves op, Quantized q) {
     if (q.storage() != DType.U8 || !(op instanceof Concat || op instanceof Pack))
       return onStored(op);
@@ -100,13 +100,13 @@ final class IntegerImages {
     return fold(OpSchema.map(op, rescaled, region -> region));
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor select(Select op, Quantized unused) {
     return onStored(op);
   }
 
   /** The padding is the result's zero point. */
-  @Rounds
+  @EvaluatesQuantized
   static Tensor spaceToBatch(SpaceToBatch op, Quantized q) {
     int zero = q.output().zero();
     Value shifted = Value.of(map(op.input().tensor(), x -> x - zero));

@@ -9,14 +9,14 @@ import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.nn.Integers.ScaledSoftmax;
 import dev.tenon.core.nn.Reductions.Softmax;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
@@ -31,10 +31,10 @@ import java.util.function.UnaryOperator;
 
 /** Reference kernels of the ops that wrap or convert quantized computation. */
 final class IntegerKernels {
-  private static final List<Row<Rounds>> KERNELS =
-      Row.scan(
+  private static final List<AnnotatedMethod<EvaluatesQuantized>> KERNELS =
+      AnnotatedMethod.scan(
           MethodHandles.lookup(),
-          Rounds.class,
+          EvaluatesQuantized.class,
           IntegerArithmetic.class,
           IntegerFunctions.class,
           IntegerImages.class,
@@ -45,7 +45,7 @@ final class IntegerKernels {
 
   @Evaluates(quantized = true)
   static Tensor quantized(Quantized op, TensorType type) {
-    Row<Rounds> kernel =
+    AnnotatedMethod<EvaluatesQuantized> kernel =
         KERNELS.stream()
             .filter(row -> row.subject().isInstance(op.op()))
             .findFirst()

@@ -28,7 +28,7 @@ import java.util.stream.LongStream;
 final class IntegerLayers {
   private IntegerLayers() {}
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor weighted(Weighted op, Quantized q) {
     Tensor bias = op.bias().tensor();
     Tensor sums = sums(op.with(op.filter(), Value.of(integers(bias.shape(), bias::getLong))));
@@ -44,7 +44,7 @@ final class IntegerLayers {
         });
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor matMul(MatMul op, Quantized q) {
     Affine out = q.output();
     float product = Affine.of(op.lhs().type()).scale() * Affine.of(op.rhs().type()).scale();
@@ -63,7 +63,7 @@ final class IntegerLayers {
   }
 
   /** Pooling works on the stored integers, whatever scale the result is said to have. */
-  @Rounds
+  @EvaluatesQuantized
   static Tensor pool(Pool op, Quantized unused) {
     Tensor x = op.input().tensor();
     Value exact = Value.of(Tensor.ofDoubles(x.type().with(DType.F64), x::getDouble));
@@ -71,7 +71,7 @@ final class IntegerLayers {
     return integers(pooled.shape(), i -> (long) Affine.round(pooled.getDouble(i)));
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor reduce(Reduce op, Quantized q) {
     Affine out = q.output();
     Multiplier ratio = Multiplier.of((double) Affine.of(op.input().type()).scale() / out.scale());

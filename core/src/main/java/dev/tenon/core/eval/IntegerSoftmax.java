@@ -37,7 +37,7 @@ final class IntegerSoftmax {
 
   private IntegerSoftmax() {}
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor softmax(Softmax op, Quantized q) {
     if (op.kind() == Softmax.Kind.SOFTMAX) return scaled(new ScaledSoftmax(op.input(), 1), q);
     if (q.storage() == DType.I16 || op.input().dtype() != q.storage()) throw lacking(q);
@@ -45,7 +45,7 @@ final class IntegerSoftmax {
     return byRow(op.input().tensor(), row -> logarithms(belowGreatest(row), factor, q.storage()));
   }
 
-  @Rounds
+  @EvaluatesQuantized
   static Tensor scaled(ScaledSoftmax op, Quantized q) {
     double unit = Affine.of(op.input().type()).scale() * op.beta();
     if (op.input().dtype() == DType.I16) {

@@ -6,7 +6,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.nn.Projections.HashProjection;
 import dev.tenon.core.nn.Projections.SkipGrams;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -49,7 +49,7 @@ final class ProjectionKernels {
   static Tensor hashProjection(HashProjection op, TensorType type) {
     Tensor input = op.input().tensor();
     // Of strings, the bytes as they are packed are hashed, offsets and all.
-    byte[] bytes = Packing.pack(input).toArray(JAVA_BYTE);
+    byte[] bytes = PackedBytes.pack(input).toArray(JAVA_BYTE);
     int rows = Limit.narrow(input.shape().size(0));
     byte[] seeds = op.seeds().tensor().bytes().toArray(JAVA_BYTE);
     byte[] key = new byte[Float.BYTES + bytes.length / rows];

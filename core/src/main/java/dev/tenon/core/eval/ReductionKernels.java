@@ -2,7 +2,7 @@ package dev.tenon.core.eval;
 
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.eval.Scalars.Complex;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.L2Normalize;

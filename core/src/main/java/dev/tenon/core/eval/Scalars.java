@@ -1,8 +1,8 @@
 package dev.tenon.core.eval;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.function.DoubleBinaryOperator;

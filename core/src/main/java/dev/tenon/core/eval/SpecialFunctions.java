@@ -12,7 +12,7 @@ import static java.lang.StrictMath.sqrt;
 import static java.lang.StrictMath.tan;
 
 import dev.tenon.core.hlo.HloElementwise.Special;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import java.util.function.DoubleUnaryOperator;
 
 /** CHLO's functions of a real number. Formula numbers are those of dlmf.nist.gov. */

@@ -16,7 +16,7 @@ public final class Dialect {
         Composites.class,
         ControlFlow.class,
         Detections.class,
-        Elementwise.class,
+        ElementwiseOps.class,
         Foreign.class,
         Images.class,
         Indexing.class,

@@ -13,7 +13,7 @@ import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Select;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -113,7 +113,7 @@ public final class Integers {
    * A float layer or matrix product with quantized weights, as dynamic-range quantization makes. It
    * rounds its input to 8 bits as it runs, each row or image by its own range, which is symmetric
    * about zero unless {@code asymmetric}. Where only storage is quantized, the weights pass through
-   * {@link Elementwise.Dequantize} into the plain op instead.
+   * {@link ElementwiseOps.Dequantize} into the plain op instead.
    */
   @Mnemonic("nn.hybrid")
   public record Hybrid(Op.Single op, boolean asymmetric) implements Op.Single, Op.Wrapper {

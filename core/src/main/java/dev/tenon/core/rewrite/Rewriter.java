@@ -15,7 +15,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -46,26 +46,26 @@ public final class Rewriter {
   /** A rule that fired, or that matched an op of the result and gave a reason to decline. */
   public record Event(String rule, Location location, @Nullable String skipped) {}
 
-  private final List<Row<Rule>> rules;
+  private final List<AnnotatedMethod<Rule>> rules;
   private final BiPredicate<Op, Location> offered;
-  private final Map<Class<?>, List<Row<Rule>>> bySubject = new ConcurrentHashMap<>();
+  private final Map<Class<?>, List<AnnotatedMethod<Rule>>> bySubject = new ConcurrentHashMap<>();
 
-  public Rewriter(List<Row<Rule>> rules) {
+  public Rewriter(List<AnnotatedMethod<Rule>> rules) {
     this(rules, _ -> true);
   }
 
   /** Leaves alone the ops that are not {@code offered}, as a target does those that are legal. */
-  public Rewriter(List<Row<Rule>> rules, Predicate<Op> offered) {
+  public Rewriter(List<AnnotatedMethod<Rule>> rules, Predicate<Op> offered) {
     this(rules, (op, _) -> offered.test(op));
   }
 
   /** The same, where it matters which layer an op belongs to. */
-  public Rewriter(List<Row<Rule>> rules, BiPredicate<Op, Location> offered) {
+  public Rewriter(List<AnnotatedMethod<Rule>> rules, BiPredicate<Op, Location> offered) {
     this.rules = List.copyOf(rules);
     this.offered = offered;
   }
 
-  public List<Row<Rule>> rules() {
+  public List<AnnotatedMethod<Rule>> rules() {
     return rules;
   }
 
@@ -101,7 +101,7 @@ public final class Rewriter {
   }
 
   /** A branch or loop goes only to the rules that name its class. */
-  private List<Row<Rule>> rulesFor(Op op) {
+  private List<AnnotatedMethod<Rule>> rulesFor(Op op) {
     return bySubject.computeIfAbsent(
         op.getClass(),
         type ->
@@ -115,7 +115,7 @@ public final class Rewriter {
   }
 
   private final class Sweep extends Copier {
-    private final Uses uses;
+    private final UseCounts uses;
     private final Trace trace;
     private final Set<String> fired = new TreeSet<>();
     private final List<Event> skips = new ArrayList<>();
@@ -124,7 +124,7 @@ public final class Rewriter {
     private final Deque<Operation> open = new ArrayDeque<>();
 
     Sweep(Block block, Trace trace) {
-      this.uses = new Uses(block);
+      this.uses = new UseCounts(block);
       this.trace = trace;
     }
 
@@ -170,7 +170,7 @@ public final class Rewriter {
 
     /** What replaces the op's results, or an empty list if it stays. */
     private List<Value> rewrite(Op op, Builder b) {
-      List<Row<Rule>> candidates = rulesFor(op);
+      List<AnnotatedMethod<Rule>> candidates = rulesFor(op);
       if (candidates.isEmpty() || trace.isSpent() || !offered.test(op, b.location()))
         return List.of();
       List<TensorType> types = isFlow(op) ? open.getFirst().resultTypes() : b.infer(op);
@@ -186,9 +186,9 @@ public final class Rewriter {
         if (folded.stream().allMatch(Value::isConstant)) return folded;
       }
       Location location = b.location();
-      for (Row<Rule> rule : candidates) {
+      for (AnnotatedMethod<Rule> rule : candidates) {
         if (quantized && !rule.annotation().quantized()) continue;
-        Site site = new Site(b, uses, open.getFirst(), types);
+        RewriteSite site = new RewriteSite(b, uses, open.getFirst(), types);
         List<Value> replacement = rule.callForAll(op, site, Value.class);
         if (!replacement.isEmpty()) {
           checkTypes(rule, types, replacement);
@@ -202,7 +202,8 @@ public final class Rewriter {
       return List.of();
     }
 
-    private static void checkTypes(Row<Rule> rule, List<TensorType> before, List<Value> after) {
+    private static void checkTypes(
+        AnnotatedMethod<Rule> rule, List<TensorType> before, List<Value> after) {
       if (before.size() != after.size()
           || !IntStream.range(0, before.size())
               .allMatch(i -> before.get(i).mayEqual(after.get(i).type()))) {

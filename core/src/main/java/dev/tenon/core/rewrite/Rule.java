@@ -6,9 +6,9 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Marks a rewrite: a static method that takes an op and a {@link Site}. It returns the values that
- * replace the op's results, or null where it does not apply. The first parameter may be any
- * supertype of the ops that it serves.
+ * Marks a rewrite: a static method that takes an op and a {@link RewriteSite}. It returns the
+ * values that replace the op's results, or null where it does not apply. The first parameter may be
+ * any supertype of the ops that it serves.
  */
 @Retention(RetentionPolicy.RUNTIME)
 @Target(ElementType.METHOD)

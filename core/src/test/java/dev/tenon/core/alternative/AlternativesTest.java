@@ -12,10 +12,10 @@ import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Program;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.rewrite.Fitter;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.rewrite.Legalizer;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
@@ -39,9 +39,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Evaluates each alternative before and after, on the cases in alternatives.txt. */
 final class AlternativesTest {
-  private static final Map<String, Row<Rule>> RULES =
+  private static final Map<String, AnnotatedMethod<Rule>> RULES =
       Stream.concat(Alternatives.RULES.stream(), Alternatives.IN_FLOATS.stream())
-          .collect(Collectors.toMap(Row::name, rule -> rule));
+          .collect(Collectors.toMap(AnnotatedMethod::name, rule -> rule));
 
   static List<String> cases() throws IOException {
     try (InputStream in =
@@ -101,8 +101,8 @@ final class AlternativesTest {
     Block before = parse(cells.subList(1, cells.size()));
     // The target rejects the last op, and takes all that it becomes.
     int[] asked = {0};
-    Fitter fitter =
-        new Fitter(
+    Legalizer fitter =
+        new Legalizer(
             List.of(requireNonNull(RULES.get(cells.getFirst().replace("!", "")))),
             _ -> ++asked[0] != before.size());
     Block after = fitter.apply(before);
@@ -143,7 +143,7 @@ final class AlternativesTest {
   void leavesAnOpWholeUnlessItsExpansionIsAccepted() {
     Block gelu = parse(List.of("f32[4]", "gelu_tanh %a"));
     Predicate<Op> noFunctions = op -> !op.mnemonic().matches("nn.(gelu_tanh|tanh)");
-    assertThat(new Fitter(Alternatives.RULES, noFunctions).apply(gelu).sameAs(gelu)).isTrue();
+    assertThat(new Legalizer(Alternatives.RULES, noFunctions).apply(gelu).sameAs(gelu)).isTrue();
   }
 
   @Test

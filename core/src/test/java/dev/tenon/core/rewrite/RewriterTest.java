@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.text.IrParser;
 import java.lang.invoke.MethodHandles;
@@ -19,22 +19,22 @@ import org.junit.jupiter.api.Test;
 final class RewriterTest {
   static final class Rules {
     @Rule
-    static @Nullable Value sinToCos(Unary op, Site site) {
+    static @Nullable Value sinToCos(Unary op, RewriteSite site) {
       return op.kind() == Unary.Kind.SIN ? site.builder().unary(Unary.Kind.COS, op.input()) : null;
     }
 
     @Rule
-    static @Nullable Value cosToSin(Unary op, Site site) {
+    static @Nullable Value cosToSin(Unary op, RewriteSite site) {
       return op.kind() == Unary.Kind.COS ? site.builder().unary(Unary.Kind.SIN, op.input()) : null;
     }
 
     @Rule
-    static @Nullable Value doubles(Unary op, Site site) {
+    static @Nullable Value doubles(Unary op, RewriteSite site) {
       return site.builder().unary(op.kind(), site.builder().unary(op.kind(), op.input()));
     }
 
     @Rule
-    static @Nullable Value dropsNegations(Unary op, Site site) {
+    static @Nullable Value dropsNegations(Unary op, RewriteSite site) {
       if (op.kind() != Unary.Kind.NEG
           || !(op.input().producer() instanceof Unary(var kind, var x))
           || kind != op.kind()) return null;
@@ -42,14 +42,14 @@ final class RewriterTest {
     }
 
     @Rule
-    static Value changesType(Unary op, Site site) {
+    static Value changesType(Unary op, RewriteSite site) {
       return site.builder().cast(op.input(), DType.I32);
     }
   }
 
   private static Rewriter rewriter(String... names) {
     return new Rewriter(
-        Row.scan(MethodHandles.lookup(), Rule.class, Rules.class).stream()
+        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Rules.class).stream()
             .filter(rule -> List.of(names).contains(rule.name()))
             .toList());
   }

@@ -4,7 +4,7 @@ package dev.tenon.engine.emit;
 public interface Backend {
   Machine machine();
 
-  Kernel compile(Description description);
+  Kernel compile(KernelSpec description);
 
   /** Zeroed memory for kernels to work on, which starts at a cache line. */
   Region allocate(long bytes);

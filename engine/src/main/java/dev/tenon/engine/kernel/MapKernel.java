@@ -1,7 +1,7 @@
 package dev.tenon.engine.kernel;
 
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Constant;
@@ -23,7 +23,7 @@ import java.util.stream.Stream;
  *
  * @param sizes at least two
  */
-public record MapKernel(List<Long> sizes, Epilogue epilogue) implements Description {
+public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSpec {
   private static final List<Cursor.Spot> START = List.of(Cursor.Spot.at(null, 1));
   private static final int BATCH = 8;
   private static final int CHAINS = 4;

@@ -25,14 +25,14 @@ public record RegisterTile(int rows, int vectors, int steps) {
 
   /** The tile that needs the fewest cycles for a result of this size, ragged edges included. */
   public static RegisterTile choose(
-      Machine machine, Arithmetic arithmetic, long rows, long columns) {
+      Machine machine, GemmTypes arithmetic, long rows, long columns) {
     long vectors = Math.ceilDiv(columns, machine.lanes());
     RegisterTile best = new RegisterTile(1, 1, 1);
     for (int r = 1; r <= Math.min(rows, MOST_ROWS); r++) {
       for (int v = 1; v <= Math.min(vectors, MOST_VECTORS); v++) {
         RegisterTile tile = new RegisterTile(r, v, 1);
         // An epilogue needs two registers besides the sums.
-        int others = Math.min(r, v) + (arithmetic == Arithmetic.HALVES ? 2 : 1);
+        int others = Math.min(r, v) + (arithmetic == GemmTypes.HALVES ? 2 : 1);
         if (r * v + others <= machine.registers()
             && tile.cost(rows, vectors) < best.cost(rows, vectors)) best = tile;
       }
@@ -45,7 +45,7 @@ public record RegisterTile(int rows, int vectors, int steps) {
    *
    * @param line how many rows at a time are evenly spaced
    */
-  public static Optional<RegisterTile> forTileUnit(ProductKernel.Left left, long line) {
+  public static Optional<RegisterTile> forTileUnit(GemmKernel.Left left, long line) {
     int rows = left.tabled() ? greatestFactor(line) : (int) Math.min(line, TileUnit.MOST_ROWS);
     int steps = greatestFactor(left.runs().getLast().count());
     return Math.min(rows, steps) >= LEAST_IN_TILE && left.steps() >= LEAST_STEPS

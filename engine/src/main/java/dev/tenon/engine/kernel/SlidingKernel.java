@@ -1,7 +1,7 @@
 package dev.tenon.engine.kernel;
 
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Register;
@@ -35,7 +35,7 @@ public record SlidingKernel(
     Slide slide,
     long channels,
     Epilogue epilogue)
-    implements Description {
+    implements KernelSpec {
   /** How the window moves along one axis. */
   public record Slide(long inputs, long outputs, int taps, int stride, int dilation, int padding) {
     /** The input position that a tap reads, which may be outside. */

@@ -1,8 +1,8 @@
 package dev.tenon.engine.kernel;
 
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Register;
@@ -14,7 +14,7 @@ import dev.tenon.engine.kernel.Tiling.Tile;
  * source and the target, and the strides are the bytes between their rows.
  */
 public record TransposeKernel(long rows, long columns, long sourceStride, long targetStride)
-    implements Description {
+    implements KernelSpec {
   @Override
   public void emit(Emitter e) {
     Word source = e.argument();

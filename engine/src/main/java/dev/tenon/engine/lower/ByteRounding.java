@@ -6,8 +6,8 @@ import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Integers.Quantized;
@@ -46,8 +46,8 @@ final class ByteRounding {
   static Term elementwise(Quantized q, Function<Value, Term> steps, Supplier<Term> real) {
     if (q.op() instanceof Binary(Binary.Kind kind, Value x, Value slope)
         && kind == Binary.Kind.PRELU
-        && Formulas.isQuantizedByte(x)) return leaky(q, x, slope, steps, real);
-    if (!q.operands().stream().allMatch(Formulas::isQuantizedByte)) return real.get();
+        && ElementwiseFormulas.isQuantizedByte(x)) return leaky(q, x, slope, steps, real);
+    if (!q.operands().stream().allMatch(ElementwiseFormulas::isQuantizedByte)) return real.get();
     return switch (q.op()) {
       case Binary(Binary.Kind kind, Value a, Value b) when kind == Binary.Kind.MUL ->
           steps.apply(a).times(steps.apply(b)).times(scale(a) * scale(b) / q.output().scale());
@@ -122,13 +122,14 @@ final class ByteRounding {
       Quantized q, Value input, Value slope, Function<Value, Term> steps, Supplier<Term> real) {
     float ratio = scale(input) / q.output().scale();
     Term x = steps.apply(input);
-    if (Formulas.isQuantizedByte(slope))
+    if (ElementwiseFormulas.isQuantizedByte(slope))
       return x.lessThan(x.like(0))
           .select(
               roundedTwice(
                   x.times(steps.apply(slope)), scale(input) * scale(slope) / q.output().scale()),
               roundedTwice(x, ratio));
-    float negative = Formulas.isNumber(slope) ? ratio * (float) slope.tensor().getDouble(0) : 0;
+    float negative =
+        ElementwiseFormulas.isNumber(slope) ? ratio * (float) slope.tensor().getDouble(0) : 0;
     return hasShortForm(ratio) && hasShortForm(Math.abs(negative))
         ? x.lessThan(x.like(0)).select(timesShort(x, negative), timesShort(x, ratio))
         : real.get();

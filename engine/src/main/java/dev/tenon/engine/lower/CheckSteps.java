@@ -20,9 +20,9 @@ final class CheckSteps {
   private CheckSteps() {}
 
   @Plans
-  static boolean assertion(Assert op, Site site) {
-    if (!Places.fits(op.condition())
-        || !op.data().stream().allMatch(each -> each.isConstant() || Places.fits(each)))
+  static boolean assertion(Assert op, PlanSite site) {
+    if (!ValueStorage.fits(op.condition())
+        || !op.data().stream().allMatch(each -> each.isConstant() || ValueStorage.fits(each)))
       return false;
     View condition = site.places.plain(op.condition());
     List<Buffer> uses = new ArrayList<>(List.of(condition.buffer()));
@@ -57,7 +57,7 @@ final class CheckSteps {
   }
 
   @Plans
-  static boolean checkedIndex(CheckedIndex op, Site site) {
+  static boolean checkedIndex(CheckedIndex op, PlanSite site) {
     View indices = site.places.plain(op.indices());
     View extent = site.places.plain(op.extent());
     long count = indices.count();

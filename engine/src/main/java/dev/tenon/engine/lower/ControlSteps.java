@@ -7,7 +7,7 @@ import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
+import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.StepInfo;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
@@ -19,7 +19,7 @@ final class ControlSteps {
   private ControlSteps() {}
 
   @Plans
-  static boolean branch(If op, Site site) {
+  static boolean branch(If op, PlanSite site) {
     if (!isFixed(site.operation())) return false;
     View condition = site.places.plain(op.condition());
     return choose(
@@ -27,7 +27,7 @@ final class ControlSteps {
   }
 
   @Plans
-  static boolean choose(Case op, Site site) {
+  static boolean choose(Case op, PlanSite site) {
     if (!isFixed(site.operation()) || !IndexSteps.isIndex(op.index())) return false;
     View index = site.places.plain(op.index());
     int branches = op.branches().size();
@@ -36,7 +36,7 @@ final class ControlSteps {
   }
 
   private static boolean choose(
-      List<Block> branches, View selector, IntSupplier chosen, Site site) {
+      List<Block> branches, View selector, IntSupplier chosen, PlanSite site) {
     List<View> results = homes(site);
     int[] starts = new int[branches.size() + 1];
     site.draft.jump(info(site), List.of(selector.buffer()), () -> starts[chosen.getAsInt()]);
@@ -55,7 +55,7 @@ final class ControlSteps {
   }
 
   /** A view of its own for each of the operation's results. */
-  static List<View> homes(Site site) {
+  static List<View> homes(PlanSite site) {
     List<View> homes = new ArrayList<>();
     for (Value result : site.operation().results()) {
       homes.add(View.allocate(Encoding.of(result.type()), result.shape().sizes()));
@@ -65,8 +65,8 @@ final class ControlSteps {
   }
 
   /** All at once: a value that lies in one of the homes is first moved out of the way. */
-  static void assign(List<Value> values, List<View> homes, Site site) {
-    List<List<Call>> tasks = new ArrayList<>();
+  static void assign(List<Value> values, List<View> homes, PlanSite site) {
+    List<List<KernelCall>> tasks = new ArrayList<>();
     long bytes = 0;
     for (int i = 0; i < homes.size(); i++) {
       View value = site.view(values.get(i));
@@ -91,7 +91,7 @@ final class ControlSteps {
     return condition.buffer().memory().get(ValueLayout.JAVA_BYTE, condition.offset()) != 0;
   }
 
-  static StepInfo info(Site site) {
+  static StepInfo info(PlanSite site) {
     return new StepInfo(
         "jump", site.operation().op().mnemonic(), site.operation().location(), 0, 0);
   }

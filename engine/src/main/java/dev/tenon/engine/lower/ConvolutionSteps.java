@@ -12,8 +12,8 @@ import dev.tenon.core.tensor.Strides;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.PlanBuilder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -23,8 +23,8 @@ final class ConvolutionSteps {
   private ConvolutionSteps() {}
 
   @Plans(finishes = true)
-  static boolean conv(Conv op, Site site) {
-    Layer layer = Layer.of(op, site);
+  static boolean conv(Conv op, PlanSite site) {
+    WeightedLayer layer = WeightedLayer.of(op, site);
     if (layer == null) return false;
     View input = layer.productInput();
     if (!site.planner.needsExactSums() && Winograd.add(op, layer, input, site)) return true;
@@ -40,44 +40,42 @@ final class ConvolutionSteps {
     long channels = sizes[sizes.length - 1];
     long depth = input.size(-1) / op.groups();
     long width = channels / op.groups();
-    List<Product> products = new ArrayList<>();
+    List<Gemm> products = new ArrayList<>();
     for (long group = 0; group < op.groups(); group++) {
-      Rows rows = Rows.patches(site.draft, pixels, patch.slice(-1, group * depth, depth));
+      GemmInput rows = GemmInput.patches(site.draft, pixels, patch.slice(-1, group * depth, depth));
       products.add(layer.product(rows, group * width, width));
     }
     // A tap on the padding counts for nothing, but the stored zero times an infinity is NaN.
     if (window.hasExplicitPadding()
         && layer.filter != null
-        && !products.stream().allMatch(Product::hasFiniteFilter)) return false;
+        && !products.stream().allMatch(Gemm::hasFiniteFilter)) return false;
     Term result = layer.result(input.encoding());
     if (op.groups() == 1 && feedsDepthwise(site)) {
-      Product product = products.getFirst();
+      Gemm product = products.getFirst();
       View output = View.allocate(Encoding.F32, sizes);
-      Sink sink = site.finishInto(output, result, pixels.count(), channels);
+      BoundEpilogue sink = site.finishInto(output, result, pixels.count(), channels);
       site.places.defer(
           site.result(),
-          new Places.Deferred(
-              site.info(Product.kernel(input.encoding()), layer.operations()),
-              product,
-              sink,
-              output));
+          new ValueStorage.Deferred(
+              site.info(Gemm.kernel(input.encoding()), layer.operations()), product, sink, output));
       return true;
     }
-    Sink sink = site.finish(result, pixels.count(), channels);
-    long count = Pieces.count(site.draft, layer.operations() / site.draft.machine().vectorBytes());
-    List<List<Call>> tasks = new ArrayList<>();
+    BoundEpilogue sink = site.finish(result, pixels.count(), channels);
+    long count =
+        TaskSplit.count(site.draft, layer.operations() / site.draft.machine().vectorBytes());
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (long group = 0; group < op.groups(); group++) {
-      Product product = products.get((int) group);
+      Gemm product = products.get((int) group);
       tasks.addAll(
           product.tasks(sink.slice(1, group * width, width), Math.ceilDiv(count, op.groups())));
     }
-    return site.add(Product.kernel(input.encoding()), layer.operations(), tasks);
+    return site.add(Gemm.kernel(input.encoding()), layer.operations(), tasks);
   }
 
-  private static boolean feedsDepthwise(Site site) {
+  private static boolean feedsDepthwise(PlanSite site) {
     Operation user = site.outputs.uses().onlyUser(site.result());
     return user != null
-        && Formulas.isTuned(site.result())
+        && ElementwiseFormulas.isTuned(site.result())
         && !(user.op() instanceof Hybrid)
         && Planner.unwrap(user.op()) instanceof DepthwiseConv depthwise
         && depthwise.input() == site.result();
@@ -116,9 +114,9 @@ final class ConvolutionSteps {
 
   /** One plain convolution for each phase, so that no zero is ever multiplied. */
   @Plans(finishes = true)
-  static boolean transposedConv(TransposedConv op, Site site) {
-    Layer layer = Layer.of(op, site);
-    Filter filter = layer == null ? null : layer.filter;
+  static boolean transposedConv(TransposedConv op, PlanSite site) {
+    WeightedLayer layer = WeightedLayer.of(op, site);
+    Weights filter = layer == null ? null : layer.filter;
     if (layer == null
         || filter == null
         || op.window().rank() != 2
@@ -145,22 +143,22 @@ final class ConvolutionSteps {
             Math.max(after[axis], phase.origin + phase.outputs - op.input().shape().size(axis));
       }
     }
-    Filter resolved = new Filter(filter.stored().resolved(), filter.grid());
+    Weights resolved = new Weights(filter.stored().resolved(), filter.grid());
     // The input is padded with zeros, which an infinite weight would turn into NaN.
     if (filter.grid() == null && !resolved.stored().allMatch(Double::isFinite)) return false;
     // The sum of the weights differs from phase to phase, so the input must have no excess.
     View input = layer.productInput();
     if (input.encoding().zero() != 0) input = site.places.view(op.input(), Encoding.I16);
     View padded = site.copies.padded(site.copies.withAdjacentLanes(input), before, after);
-    Sink sink = site.finish(layer.result(input.encoding()), sizes);
-    List<List<Call>> tasks = new ArrayList<>();
+    BoundEpilogue sink = site.finish(layer.result(input.encoding()), sizes);
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (Phase down : phases.get(0)) {
       for (Phase across : phases.get(1)) {
         View source =
             padded
                 .slice(1, before[1] + down.origin, down.outputs)
                 .slice(2, before[2] + across.origin, across.outputs);
-        Sink target =
+        BoundEpilogue target =
             sink.map(
                 view ->
                     view.slice(1, down.first, down.outputs, down.stride)
@@ -169,20 +167,20 @@ final class ConvolutionSteps {
       }
     }
     return site.add(
-        Product.kernel(input.encoding()),
+        Gemm.kernel(input.encoding()),
         layer.operations(),
-        Pieces.bundle(
+        TaskSplit.bundle(
             tasks,
-            Pieces.count(site.draft, layer.operations() / site.draft.machine().vectorBytes())));
+            TaskSplit.count(site.draft, layer.operations() / site.draft.machine().vectorBytes())));
   }
 
-  private static Filter taps(Filter filter, Phase down, Phase across) {
+  private static Weights taps(Weights filter, Phase down, Phase across) {
     Shape all = filter.stored().shape();
     long[] strides = Strides.of(all);
     long first = down.firstTap * strides[1] + across.firstTap * strides[2];
     strides[1] *= down.stride;
     strides[2] *= across.stride;
-    return new Filter(
+    return new Weights(
         filter
             .stored()
             .strided(Shape.of(all.size(0), down.taps, across.taps, all.size(3)), first, strides),
@@ -191,16 +189,20 @@ final class ConvolutionSteps {
 
   /** Later taps take earlier inputs, so a patch runs backwards from its pixel. */
   private static void addPhase(
-      Draft draft, Filter filter, View source, Sink target, List<List<Call>> tasks) {
+      PlanBuilder draft,
+      Weights filter,
+      View source,
+      BoundEpilogue target,
+      List<List<KernelCall>> tasks) {
     Shape taps = filter.stored().shape();
     View patch = source.pick(0, 0).slice(0, 0, taps.size(1), -1).slice(1, 0, taps.size(2), -1);
     // A product takes one line along the longer axis, which for sound may be the height.
     int along = source.size(1) > source.size(2) ? 1 : 2;
     int lines = 3 - along;
-    Product product =
-        Product.of(
+    Gemm product =
+        Gemm.of(
             draft,
-            Rows.patches(draft, source.permute(List.of(along)), patch),
+            GemmInput.patches(draft, source.permute(List.of(along)), patch),
             filter,
             0,
             taps.size(0));

@@ -6,11 +6,11 @@ import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.kernel.MapKernel;
 import dev.tenon.engine.kernel.TransposeKernel;
-import dev.tenon.engine.lower.Pieces.Piece;
+import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -21,10 +21,10 @@ import java.util.stream.Stream;
 
 /** Runs formulas over boxes, and so also copies, converts and pads views. */
 final class Copies {
-  private final Draft draft;
+  private final PlanBuilder draft;
   private final Location location;
 
-  Copies(Draft draft, Location location) {
+  Copies(PlanBuilder draft, Location location) {
     this.draft = draft;
     this.location = location;
   }
@@ -54,11 +54,11 @@ final class Copies {
     return to;
   }
 
-  void add(String kernel, long bytes, List<List<Call>> tasks) {
+  void add(String kernel, long bytes, List<List<KernelCall>> tasks) {
     if (!tasks.isEmpty())
       draft.kernels(
           new StepInfo(kernel, "", location, 0, bytes),
-          Pieces.bundle(tasks, Pieces.count(draft, bytes / 16)));
+          TaskSplit.bundle(tasks, TaskSplit.count(draft, bytes / 16)));
   }
 
   /** Surrounds a view with the number that stands for 0. */
@@ -76,7 +76,7 @@ final class Copies {
   }
 
   void pad(View view, View fill, long[] before, View result) {
-    List<List<Call>> borders = new ArrayList<>();
+    List<List<KernelCall>> borders = new ArrayList<>();
     View inner = result;
     for (int axis = 0; axis < view.rank(); axis++) {
       long end = before[axis] + view.size(axis);
@@ -87,25 +87,26 @@ final class Copies {
       }
       inner = inner.slice(axis, before[axis], view.size(axis));
     }
-    List<List<Call>> tasks = new ArrayList<>(tasks(view, inner));
+    List<List<KernelCall>> tasks = new ArrayList<>(tasks(view, inner));
     if (!borders.isEmpty())
       tasks.set(
           0,
-          Pieces.bundle(Stream.concat(borders.stream(), Stream.of(tasks.getFirst())).toList(), 1)
+          TaskSplit.bundle(Stream.concat(borders.stream(), Stream.of(tasks.getFirst())).toList(), 1)
               .getFirst());
     add("pad", view.bytes() + result.bytes(), tasks);
   }
 
   /** Copies between views of the same sizes, and changes the encoding if they differ in it. */
-  List<List<Call>> tasks(View from, View to) {
+  List<List<KernelCall>> tasks(View from, View to) {
     Terms terms = new Terms();
     if (!from.encoding().equals(to.encoding())) {
       return tasks(
-          new Sink(
+          new BoundEpilogue(
               terms.finish(terms.leaf(0).plus(to.encoding().zero() - from.encoding().zero())),
               List.of(from, to)));
     }
-    Sink sink = merged(new Sink(terms.finish(terms.leaf(0)), List.of(from, to)), 0);
+    BoundEpilogue sink =
+        merged(new BoundEpilogue(terms.finish(terms.leaf(0)), List.of(from, to)), 0);
     int bytes = to.encoding().bytes();
     if (sink.views().stream().allMatch(View::hasAdjacentLanes) && sink.size(-1) * bytes % 4 == 0) {
       return tasks(sink.map(view -> words(view.pick(-1, 0), view.size(-1) * bytes)));
@@ -131,50 +132,50 @@ final class Copies {
   }
 
   /** The source is adjacent along the last axis but one, and the target along the last. */
-  private List<List<Call>> transpose(Sink sink) {
-    List<List<Call>> tasks = new ArrayList<>();
+  private List<List<KernelCall>> transpose(BoundEpilogue sink) {
+    List<List<KernelCall>> tasks = new ArrayList<>();
     if (sink.output().rank() > 2) {
       for (long i = 0; i < sink.size(0); i++) tasks.addAll(transpose(sink.pick(0, i)));
       return tasks;
     }
     for (Piece piece :
-        Pieces.cut(
-            sink.size(0), Pieces.count(draft, sink.output().count()), draft.machine().lanes())) {
+        TaskSplit.cut(
+            sink.size(0), TaskSplit.count(draft, sink.output().count()), draft.machine().lanes())) {
       View from = sink.views().getFirst().slice(0, piece.first(), piece.length());
       View to = sink.output().slice(0, piece.first(), piece.length());
       tasks.add(
           List.of(
-              new Call(
+              new KernelCall(
                   new TransposeKernel(to.size(1), to.size(0), from.stride(1), to.stride(0)),
-                  List.of(Call.Argument.of(from), Call.Argument.of(to)))));
+                  List.of(KernelCall.Argument.of(from), KernelCall.Argument.of(to)))));
     }
     return tasks;
   }
 
-  List<List<Call>> tasks(Sink whole) {
+  List<List<KernelCall>> tasks(BoundEpilogue whole) {
     int kept = whole.formula().readsWholeRows() ? 1 : 0;
-    Sink sink = simplified(whole, kept);
+    BoundEpilogue sink = simplified(whole, kept);
     int rank = sink.output().rank();
     long vectors =
         sink.output().count()
             / sink.size(-1)
             * Math.ceilDiv(sink.size(-1), draft.machine().lanes());
     long count =
-        Pieces.count(draft, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
+        TaskSplit.count(draft, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
     int axis = 0;
     for (int other = 1; other < rank - kept && sink.size(axis) < count; other++) {
       if (sink.size(other) > sink.size(axis)) axis = other;
     }
-    List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (Piece piece :
-        Pieces.cut(sink.size(axis), count, axis == rank - 1 ? Region.ALIGNMENT : 1)) {
+        TaskSplit.cut(sink.size(axis), count, axis == rank - 1 ? Region.ALIGNMENT : 1)) {
       tasks.add(List.of(call(sink.slice(axis, piece.first(), piece.length()))));
     }
     return tasks;
   }
 
   /** For a sink of at least two axes, whose views are all loadable. */
-  static Call call(Sink sink) {
+  static KernelCall call(BoundEpilogue sink) {
     return sink.call(
         epilogue -> new MapKernel(Arrays.stream(sink.output().sizes()).boxed().toList(), epilogue));
   }
@@ -182,15 +183,15 @@ final class Copies {
   /**
    * Merged, and where the lanes are not adjacent, with one more axis to go one element at a time.
    */
-  static Sink simplified(Sink whole, int kept) {
-    Sink sink = merged(whole, kept);
+  static BoundEpilogue simplified(BoundEpilogue whole, int kept) {
+    BoundEpilogue sink = merged(whole, kept);
     return sink.views().stream().allMatch(view -> view.hasAdjacentLanes() || view.stride(-1) == 0)
         ? sink
         : sink.map(view -> view.insert(view.rank(), 1, 0));
   }
 
   /** With as few axes as the strides allow, but at least two. The last {@code kept} stay apart. */
-  private static Sink merged(Sink sink, int kept) {
+  private static BoundEpilogue merged(BoundEpilogue sink, int kept) {
     int rank = sink.output().rank();
     Deque<Long> sizes = new ArrayDeque<>();
     int inner = -1;
@@ -207,7 +208,7 @@ final class Copies {
     return sink.map(view -> view.as(sizes.stream().mapToLong(Long::longValue).toArray()));
   }
 
-  private static boolean continues(Sink sink, int outer, int inner) {
+  private static boolean continues(BoundEpilogue sink, int outer, int inner) {
     return sink.views().stream()
         .allMatch(view -> view.stride(outer) == view.stride(inner) * view.size(inner));
   }

@@ -19,7 +19,7 @@ import java.util.stream.Stream;
 record DynamicRange(View steps, View scales) {
   /** The axes from {@code axis} on share one range. */
   static DynamicRange round(
-      Site site, View input, int axis, boolean asymmetric, Encoding encoding) {
+      PlanSite site, View input, int axis, boolean asymmetric, Encoding encoding) {
     long[] outer = input.sizes();
     Arrays.fill(outer, axis, outer.length, 1);
     View scales = View.allocate(Encoding.F32, outer);
@@ -33,8 +33,9 @@ record DynamicRange(View steps, View scales) {
     Term high = x.apply(Lanewise.MAX, x.like(0)).acrossRow(Combine.MAX);
     Term range = asymmetric ? high.minus(low) : Combine.MAX.apply(low.negated(), high);
     Term scale = range.over(x.like(asymmetric ? 255 : 127));
-    Sink measure =
-        new Sink(terms.finish(scale), List.of(rows, scales.as(matrix[0], 1).broadcastTo(matrix)));
+    BoundEpilogue measure =
+        new BoundEpilogue(
+            terms.finish(scale), List.of(rows, scales.as(matrix[0], 1).broadcastTo(matrix)));
 
     Term zero =
         asymmetric
@@ -47,7 +48,8 @@ record DynamicRange(View steps, View scales) {
     Term inverse = (asymmetric ? x.like(1).over(scale) : x.like(127).over(range)).oncePerRow();
     Term stored =
         x.times(inverse).plus(zero).apply(Lanewise.ROUND).saturate(asymmetric ? -128 : -127, 127);
-    Sink round = new Sink(terms.finish(stored.minus(zero)), List.of(rows, steps.as(matrix)));
+    BoundEpilogue round =
+        new BoundEpilogue(terms.finish(stored.minus(zero)), List.of(rows, steps.as(matrix)));
 
     site.copies.add(
         "dynamic range",

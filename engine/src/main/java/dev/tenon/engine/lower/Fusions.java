@@ -53,7 +53,7 @@ final class Fusions {
     List<List<Operation>> groups = new ArrayList<>();
     for (Operation last : block.operations().reversed()) {
       if (taken.contains(last)) continue;
-      groups.add(Formulas.cover(last) ? fusions.endingIn(last) : List.of(last));
+      groups.add(ElementwiseFormulas.cover(last) ? fusions.endingIn(last) : List.of(last));
       taken.addAll(groups.getLast());
     }
     return groups.reversed();
@@ -69,7 +69,10 @@ final class Fusions {
     while (!candidates.isEmpty()) {
       Operation candidate = candidates.removeLast();
       if (candidate != last && !isInternal(candidate, group)) continue;
-      int larger = Formulas.cover(candidate) ? size + Formulas.size(candidate) : Integer.MAX_VALUE;
+      int larger =
+          ElementwiseFormulas.cover(candidate)
+              ? size + ElementwiseFormulas.size(candidate)
+              : Integer.MAX_VALUE;
       if (candidate == last
           || (larger <= (first == null ? budget.map : budget.epilogue)
               && inputs(group, candidate) <= MOST_INPUTS)) {
@@ -88,7 +91,7 @@ final class Fusions {
   }
 
   private boolean isInternal(Operation candidate, List<Operation> group) {
-    if (candidate.results().size() != 1 || Places.isStoredWeights(candidate)) return false;
+    if (candidate.results().size() != 1 || ValueStorage.isStoredWeights(candidate)) return false;
     Value value = candidate.result();
     return !uses.escapes(value)
         && value.shape().equals(group.getFirst().result().shape())
@@ -100,7 +103,7 @@ final class Fusions {
         .flatMap(operation -> operation.operands().stream())
         .filter(
             value ->
-                !Formulas.isNumber(value)
+                !ElementwiseFormulas.isNumber(value)
                     && Stream.concat(group.stream(), Stream.of(added))
                         .noneMatch(member -> member == value.operation()))
         .distinct()

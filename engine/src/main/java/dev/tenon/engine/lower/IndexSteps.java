@@ -32,7 +32,7 @@ final class IndexSteps {
   private IndexSteps() {}
 
   @Plans
-  static boolean stridedSlice(StridedSlice op, Site site) {
+  static boolean stridedSlice(StridedSlice op, PlanSite site) {
     if (!Stream.of(op.begin(), op.end(), op.strides()).allMatch(Value::isConstant)) return false;
     View view = site.view(op.input());
     List<StridedSlice.Span> spans = op.spans();
@@ -49,7 +49,7 @@ final class IndexSteps {
   }
 
   @Plans
-  static boolean slice(Slice op, Site site) {
+  static boolean slice(Slice op, PlanSite site) {
     long[] sizes = site.sizes();
     if (!op.size().isConstant() || !isIndex(op.begin())) return false;
     if (op.begin().isConstant()) {
@@ -77,8 +77,8 @@ final class IndexSteps {
 
   /** Writes in place where nothing else can see the input, as with a list that a loop fills. */
   @Plans
-  static boolean updateSlice(UpdateSlice op, Site site) {
-    if (!isIndex(op.begin()) || !Places.fits(op.input())) return false;
+  static boolean updateSlice(UpdateSlice op, PlanSite site) {
+    if (!isIndex(op.begin()) || !ValueStorage.fits(op.input())) return false;
     View input = site.view(op.input());
     View result =
         site.outputs.isSpentBy(op.input(), site.operation())
@@ -104,20 +104,21 @@ final class IndexSteps {
 
   /** A constant table is read where the model has it, so that a large one is never copied. */
   @Plans
-  static boolean gather(Gather op, Site site) {
+  static boolean gather(Gather op, PlanSite site) {
     if (!isIndex(op.indices())) return false;
     Shape shape = op.input().shape();
     long extent = shape.size(op.axis());
     if (op.indices().isConstant()
         && op.indices().shape().count() == 1
         && op.batchAxes() == 0
-        && Places.fits(op.input())) {
+        && ValueStorage.fits(op.input())) {
       long at = op.indices().tensor().getLong(0);
       return at >= 0
           && at < extent
           && MoveSteps.reshaped(site.view(op.input()).pick(op.axis(), at), site);
     }
-    MemorySegment constant = Places.isKnown(op.input()) ? Places.tensor(op.input()).bytes() : null;
+    MemorySegment constant =
+        ValueStorage.isKnown(op.input()) ? ValueStorage.tensor(op.input()).bytes() : null;
     View indices = site.places.plain(op.indices());
     View input = constant == null ? site.copies.dense(site.view(op.input())) : null;
     View result =
@@ -150,10 +151,11 @@ final class IndexSteps {
 
   /** Of equal elements the first wins, and any number beats NaN. */
   @Plans
-  static boolean argReduce(ArgReduce op, Site site) {
-    if (!Places.fits(op.input())
+  static boolean argReduce(ArgReduce op, PlanSite site) {
+    if (!ValueStorage.fits(op.input())
         || !isIndex(site.result())
-        || !(Formulas.isTuned(op.input()) || op.input().dtype().bits() == 8)) return false;
+        || !(ElementwiseFormulas.isTuned(op.input()) || op.input().dtype().bits() == 8))
+      return false;
     View input = site.view(op.input());
     View rows =
         input.permute(
@@ -173,7 +175,7 @@ final class IndexSteps {
         "rows",
         0,
         site.copies.tasks(
-            new Sink(
+            new BoundEpilogue(
                 terms.finish(first.lessThan(x.like((double) length)).and(first)),
                 List.of(
                     site.copies.reshaped(rows, sizes),
@@ -193,7 +195,7 @@ final class IndexSteps {
   }
 
   @Plans
-  static boolean oneHot(OneHot op, Site site) {
+  static boolean oneHot(OneHot op, PlanSite site) {
     if (!isIndex(op.indices())
         || !op.on().isConstant()
         || !op.off().isConstant()
@@ -227,7 +229,7 @@ final class IndexSteps {
 
   /** Quantizing keeps the order. */
   @Plans
-  static boolean onStored(Integers.OnStored op, Site site) {
+  static boolean onStored(Integers.OnStored op, PlanSite site) {
     return op.op() instanceof ArgReduce inner && argReduce(inner, site);
   }
 
@@ -241,7 +243,7 @@ final class IndexSteps {
   }
 
   static boolean isIndex(Value value) {
-    return Places.fits(value) && (value.dtype() == DType.I32 || value.dtype() == DType.I64);
+    return ValueStorage.fits(value) && (value.dtype() == DType.I32 || value.dtype() == DType.I64);
   }
 
   /** An element of a dense view of i32 or i64. */

@@ -11,7 +11,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,12 +25,12 @@ final class LoopSteps {
   private LoopSteps() {}
 
   @Plans
-  static boolean loop(While op, Site site) {
+  static boolean loop(While op, PlanSite site) {
     if (!isFixed(site.operation())) return false;
     List<View> carried = homes(site);
     assign(op.initial(), carried, site);
     // What the regions capture is copied in once, and not in each iteration.
-    site.operation().inputs().stream().filter(Places::fits).forEach(site::view);
+    site.operation().inputs().stream().filter(ValueStorage::fits).forEach(site::view);
     int start = site.draft.position();
     int[] exit = new int[1];
     MapLoop parts = MapLoop.of(op, site.draft.threads());
@@ -42,7 +42,7 @@ final class LoopSteps {
     return true;
   }
 
-  private static void iteration(While op, List<View> carried, int[] exit, Site site) {
+  private static void iteration(While op, List<View> carried, int[] exit, PlanSite site) {
     test(op, carried, () -> exit[0], site);
     site.places.inRegion(
         () -> {
@@ -56,7 +56,8 @@ final class LoopSteps {
    * An iteration for each thread. The counters run ahead, the threads do the work, and then the
    * lists are written in order, so that the outcome is the same wherever the writes fall.
    */
-  private static void round(While op, MapLoop parts, List<View> carried, int[] exit, Site site) {
+  private static void round(
+      While op, MapLoop parts, List<View> carried, int[] exit, PlanSite site) {
     int lanes = site.draft.threads();
     int[] active = new int[1];
     int[] fork = new int[1];
@@ -113,12 +114,12 @@ final class LoopSteps {
       site.draft.jump(
           info(site),
           List.of(),
-          () -> active[0] == number + 1 && active[0] < lanes ? exit[0] : Draft.NEXT);
+          () -> active[0] == number + 1 && active[0] < lanes ? exit[0] : PlanBuilder.NEXT);
     }
   }
 
   /** Goes on if the loop's condition holds, and counts the iteration. */
-  private static void test(While op, List<View> carried, IntSupplier otherwise, Site site) {
+  private static void test(While op, List<View> carried, IntSupplier otherwise, PlanSite site) {
     State state = site.planner.state;
     site.places.inRegion(
         () -> {
@@ -131,12 +132,12 @@ final class LoopSteps {
               () -> {
                 if (!holds(condition)) return otherwise.getAsInt();
                 state.step();
-                return Draft.NEXT;
+                return PlanBuilder.NEXT;
               });
         });
   }
 
-  private static void bind(Block region, List<View> arguments, Site site) {
+  private static void bind(Block region, List<View> arguments, PlanSite site) {
     for (int i = 0; i < arguments.size(); i++)
       site.places.bind(region.parameters().get(i), arguments.get(i));
   }

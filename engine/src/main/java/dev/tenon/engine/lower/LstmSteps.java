@@ -12,7 +12,7 @@ import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.PlanBuilder;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
@@ -28,7 +28,7 @@ final class LstmSteps {
   private static final long EXACT_IN_FLOATS = (1 << 24) / (255 * 128);
 
   private final Lstm op;
-  private final Site site;
+  private final PlanSite site;
   private final Encoding centred;
   private final IntegerLstm arithmetic;
   private final int batch;
@@ -36,7 +36,7 @@ final class LstmSteps {
   /** The step in time that the loop is at. */
   private long time;
 
-  private LstmSteps(Lstm op, Site site, Encoding centred) {
+  private LstmSteps(Lstm op, PlanSite site, Encoding centred) {
     this.op = op;
     this.site = site;
     this.centred = centred;
@@ -45,7 +45,7 @@ final class LstmSteps {
   }
 
   @Plans
-  static boolean lstm(Lstm op, Site site) {
+  static boolean lstm(Lstm op, PlanSite site) {
     Encoding centred = site.draft.machine().dot() == Machine.Dot.NONE ? Encoding.F32 : Encoding.I16;
     List<Value> changing = List.of(op.input(), op.hidden(), op.cell());
     if (!op.input().type().isQuantized()
@@ -103,7 +103,7 @@ final class LstmSteps {
                 row.applyAsLong(sequence) * bytes,
                 bytes);
           }
-          return ++time < steps ? start : Draft.NEXT;
+          return ++time < steps ? start : PlanBuilder.NEXT;
         });
     site.draft.closeLoop(site.info("jump", 0), start);
 
@@ -142,8 +142,8 @@ final class LstmSteps {
         matrices.stream()
             .map(matrix -> Value.of(matrix.tensor().as(matrix.type().with(DType.I8))))
             .toList();
-    Filter filter =
-        new Filter(
+    Weights filter =
+        new Weights(
             Evaluator.fold(new Layout.Concat(stored, 0)).getFirst(), Quantization.perTensor(1, 0));
     long channels = filter.stored().shape().size(0);
     View sums =
@@ -152,9 +152,10 @@ final class LstmSteps {
             rows.size(0),
             channels);
     site.add(
-        Product.kernel(centred),
+        Gemm.kernel(centred),
         2 * rows.count() * channels,
-        Product.of(site.draft, Rows.of(rows), filter, 0, channels).tasks(Sink.plain(sums)));
+        Gemm.of(site.draft, GemmInput.of(rows), filter, 0, channels)
+            .tasks(BoundEpilogue.plain(sums)));
     return sums;
   }
 

@@ -59,7 +59,7 @@ record MapLoop(
           && uses.users(after).isEmpty()
           && Collections.frequency(body.results(), after) == 1
           && !tested.containsKey(loop.condition().parameters().get(i))
-          && Places.fit(user)) {
+          && ValueStorage.fit(user)) {
         lists.add(i);
         writes.add(user);
         written.addAll(List.of(update, begin));

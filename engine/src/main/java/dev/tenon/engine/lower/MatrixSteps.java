@@ -8,10 +8,10 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.engine.formula.Formula;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
-import dev.tenon.engine.lower.Pieces.Piece;
+import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
+import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -22,65 +22,66 @@ final class MatrixSteps {
   private MatrixSteps() {}
 
   @Plans(finishes = true)
-  static boolean fullyConnected(FullyConnected op, Site site) {
-    Layer layer = Layer.of(op, site);
+  static boolean fullyConnected(FullyConnected op, PlanSite site) {
+    WeightedLayer layer = WeightedLayer.of(op, site);
     if (layer == null) return false;
     View input = layer.productInput();
     long rows = input.count() / input.size(-1);
     long channels = op.filter().shape().size(0);
     View matrix = site.copies.withAdjacentLanes(site.copies.reshaped(input, rows, input.size(-1)));
-    Product product = layer.product(Rows.of(matrix), 0, channels);
+    Gemm product = layer.product(GemmInput.of(matrix), 0, channels);
     return site.add(
-        Product.kernel(input.encoding()),
+        Gemm.kernel(input.encoding()),
         layer.operations(),
         product.tasks(site.finish(layer.result(input.encoding()), rows, channels)));
   }
 
   /** Neither side can be packed ahead, so quantized ones are multiplied as floats. */
   @Plans(finishes = true)
-  static boolean matMul(MatMul op, Site site) {
+  static boolean matMul(MatMul op, PlanSite site) {
     boolean hybrid = site.operation().op() instanceof Hybrid;
     if (!Stream.of(op.lhs(), op.rhs(), site.operation().result())
-            .allMatch(x -> Places.fits(x) && Formulas.isTuned(x))
+            .allMatch(x -> ValueStorage.fits(x) && ElementwiseFormulas.isTuned(x))
         || (hybrid && !Encoding.of(op.rhs().type()).equals(new Encoding(DType.I8, 0))))
       return false;
     View left = site.places.view(op.lhs(), Encoding.F32);
     View right = site.places.view(op.rhs(), Encoding.F32);
     left = op.transposeLhs() ? left.swap(-1, -2) : left;
     right = site.copies.withAdjacentLanes(op.transposeRhs() ? right.swap(-1, -2) : right);
-    Term result = site.terms.total().times(Site.unit(op.lhs()) * Site.unit(op.rhs()) / site.unit());
+    Term result =
+        site.terms.total().times(PlanSite.unit(op.lhs()) * PlanSite.unit(op.rhs()) / site.unit());
     if (site.operation().op() instanceof Hybrid(_, boolean asymmetric)) {
       DynamicRange range =
           DynamicRange.round(site, left, left.rank() - 1, asymmetric, Encoding.F32);
       left = range.steps();
       result = result.times(site.leaf(range.scales()));
     }
-    Sink sink = site.finish(result, site.sizes());
+    BoundEpilogue sink = site.finish(result, site.sizes());
     List<View> lefts = matrices(left, sink);
     List<View> rights = matrices(right, sink);
-    Product product = Product.of(site.draft, Rows.of(lefts.getFirst()), rights.getFirst());
-    long count = Pieces.count(site.draft, product.cycles() * lefts.size());
-    List<List<Call>> tasks = new ArrayList<>();
+    Gemm product = Gemm.of(site.draft, GemmInput.of(lefts.getFirst()), rights.getFirst());
+    long count = TaskSplit.count(site.draft, product.cycles() * lefts.size());
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (int i = 0; i < lefts.size(); i++) {
       tasks.addAll(
           product
-              .at(lefts.get(i), Call.Argument.of(rights.get(i)))
+              .at(lefts.get(i), KernelCall.Argument.of(rights.get(i)))
               .tasks(matrix(sink, i), Math.ceilDiv(count, lefts.size())));
     }
     return site.add(
-        "product", 2 * sink.output().count() * left.size(-1), Pieces.bundle(tasks, count));
+        "product", 2 * sink.output().count() * left.size(-1), TaskSplit.bundle(tasks, count));
   }
 
   /**
    * A band of queries goes through both products and the softmax while its scores are in the cache.
    */
   @Plans(finishes = true)
-  static boolean attention(Attention op, Site site) {
-    if (op.query().dtype() != DType.F32 || !op.operands().stream().allMatch(Places::fits))
+  static boolean attention(Attention op, PlanSite site) {
+    if (op.query().dtype() != DType.F32 || !op.operands().stream().allMatch(ValueStorage::fits))
       return false;
     View keys = site.copies.withAdjacentLanes(site.view(op.key()).swap(-1, -2));
     View values = site.copies.withAdjacentLanes(site.view(op.value()));
-    Sink sink = site.finish(site.terms.total(), site.sizes());
+    BoundEpilogue sink = site.finish(site.terms.total(), site.sizes());
     long queries = sink.size(-2);
     long length = keys.size(-1);
     List<View> q = matrices(site.view(op.query()), sink);
@@ -99,35 +100,35 @@ final class MatrixSteps {
     Formula normalize = third.finish(RowSteps.share(third.leaf(0)));
 
     long operations = 2L * q.size() * queries * length * (keys.size(-2) + values.size(-1));
-    long count = Pieces.count(site.draft, operations / site.draft.machine().vectorBytes());
+    long count = TaskSplit.count(site.draft, operations / site.draft.machine().vectorBytes());
     long bands =
         Math.max(
             Math.ceilDiv(count, q.size()),
             Math.ceilDiv(4 * queries * length, site.draft.machine().cacheBytes() / 8));
-    List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (int i = 0; i < q.size(); i++) {
-      for (Piece band : Pieces.cut(queries, bands, 6)) {
+      for (Piece band : TaskSplit.cut(queries, bands, 6)) {
         View scores = View.scratch(Encoding.F32, band.length(), length);
         View mask =
             biases.get(i).broadcastTo(queries, length).slice(0, band.first(), band.length());
         tasks.add(
             List.of(
-                Product.of(
+                Gemm.of(
                         site.draft,
-                        Rows.of(q.get(i).slice(0, band.first(), band.length())),
+                        GemmInput.of(q.get(i).slice(0, band.first(), band.length())),
                         k.get(i))
-                    .call(0, 0, new Sink(scale, List.of(mask, scores))),
-                Copies.call(new Sink(exponentials, List.of(scores, scores))),
-                Copies.call(new Sink(normalize, List.of(scores, scores))),
-                Product.of(site.draft, Rows.of(scores), v.get(i))
+                    .call(0, 0, new BoundEpilogue(scale, List.of(mask, scores))),
+                Copies.call(new BoundEpilogue(exponentials, List.of(scores, scores))),
+                Copies.call(new BoundEpilogue(normalize, List.of(scores, scores))),
+                Gemm.of(site.draft, GemmInput.of(scores), v.get(i))
                     .call(0, 0, matrix(sink, i).slice(0, band.first(), band.length()))));
       }
     }
-    return site.add("attention", operations, Pieces.bundle(tasks, count));
+    return site.add("attention", operations, TaskSplit.bundle(tasks, count));
   }
 
   /** An operand's matrix for each of the result's. */
-  private static List<View> matrices(View operand, Sink result) {
+  private static List<View> matrices(View operand, BoundEpilogue result) {
     long[] sizes = result.output().sizes();
     long count = result.output().count() / result.size(-1) / result.size(-2);
     sizes[sizes.length - 2] = operand.size(-2);
@@ -136,7 +137,7 @@ final class MatrixSteps {
     return LongStream.range(0, count).mapToObj(i -> matrix(all, i)).toList();
   }
 
-  private static Sink matrix(Sink sink, long number) {
+  private static BoundEpilogue matrix(BoundEpilogue sink, long number) {
     return sink.map(view -> matrix(view, number));
   }
 

@@ -23,7 +23,7 @@ import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
+import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -35,24 +35,24 @@ final class MoveSteps {
   private MoveSteps() {}
 
   @Plans
-  static boolean reshape(Reshape op, Site site) {
+  static boolean reshape(Reshape op, PlanSite site) {
     return op.shape().isConstant() && reshaped(site.view(op.input()), site);
   }
 
   @Plans
-  static boolean expandDims(ExpandDims op, Site site) {
+  static boolean expandDims(ExpandDims op, PlanSite site) {
     return reshaped(site.view(op.input()), site);
   }
 
   @Plans
-  static boolean squeeze(Squeeze op, Site site) {
+  static boolean squeeze(Squeeze op, PlanSite site) {
     return reshaped(site.view(op.input()), site);
   }
 
   @Plans
-  static boolean reinterpret(Integers.Reinterpret op, Site site) {
+  static boolean reinterpret(Integers.Reinterpret op, PlanSite site) {
     return op.shape().isConstant()
-        && Places.fits(op.input())
+        && ValueStorage.fits(op.input())
         && reshaped(
             site.places
                 .view(op.input(), Encoding.of(op.input().type()))
@@ -60,23 +60,23 @@ final class MoveSteps {
             site);
   }
 
-  static boolean reshaped(View view, Site site) {
+  static boolean reshaped(View view, PlanSite site) {
     View same = view.reshape(site.sizes());
     return site.is(same != null ? same : site.copies.dense(view).as(site.sizes()));
   }
 
   @Plans
-  static boolean transpose(Transpose op, Site site) {
+  static boolean transpose(Transpose op, PlanSite site) {
     return site.is(site.view(op.input()).permute(op.permutation()));
   }
 
   @Plans
-  static boolean broadcastTo(BroadcastTo op, Site site) {
+  static boolean broadcastTo(BroadcastTo op, PlanSite site) {
     return op.shape().isConstant() && site.is(site.view(op.input()).broadcastTo(site.sizes()));
   }
 
   @Plans
-  static boolean tile(Tile op, Site site) {
+  static boolean tile(Tile op, PlanSite site) {
     if (!op.multiples().isConstant()) return false;
     View view = site.view(op.input());
     for (int axis = view.rank() - 1; axis >= 0; axis--)
@@ -85,21 +85,21 @@ final class MoveSteps {
   }
 
   @Plans
-  static boolean reverse(Reverse op, Site site) {
+  static boolean reverse(Reverse op, PlanSite site) {
     View view = site.view(op.input());
     for (int axis : op.axes()) view = view.slice(axis, view.size(axis) - 1, view.size(axis), -1);
     return site.is(view);
   }
 
   @Plans
-  static boolean depthToSpace(DepthToSpace op, Site site) {
+  static boolean depthToSpace(DepthToSpace op, PlanSite site) {
     long[] x = op.input().shape().sizes();
     return reshaped(
         site.view(op.input()).as(x[0], x[1], x[2], op.block(), x[3] / op.block()).swap(2, 3), site);
   }
 
   @Plans
-  static boolean spaceToDepth(SpaceToDepth op, Site site) {
+  static boolean spaceToDepth(SpaceToDepth op, PlanSite site) {
     long[] y = site.sizes();
     return reshaped(
         site.view(op.input())
@@ -109,7 +109,7 @@ final class MoveSteps {
   }
 
   @Plans
-  static boolean split(Split op, Site site) {
+  static boolean split(Split op, PlanSite site) {
     if (!op.sizes().isConstant()) return false;
     long first = 0;
     for (Value piece : site.operation().results()) {
@@ -121,19 +121,19 @@ final class MoveSteps {
   }
 
   @Plans
-  static boolean unpack(Unpack op, Site site) {
+  static boolean unpack(Unpack op, PlanSite site) {
     for (int i = 0; i < op.count(); i++)
       site.places.bind(site.operation().results().get(i), site.view(op.input()).pick(op.axis(), i));
     return true;
   }
 
   @Plans
-  static boolean concat(Concat op, Site site) {
+  static boolean concat(Concat op, PlanSite site) {
     return join(op.data().stream().map(site::view).toList(), op.axis(), site);
   }
 
   @Plans
-  static boolean pack(Pack op, Site site) {
+  static boolean pack(Pack op, PlanSite site) {
     return join(
         op.data().stream().map(part -> site.view(part).insert(op.axis(), 1, 0)).toList(),
         op.axis(),
@@ -141,9 +141,9 @@ final class MoveSteps {
   }
 
   /** Most parts are there already, since {@link Outputs} told their producers where to write. */
-  private static boolean join(List<View> parts, int axis, Site site) {
+  private static boolean join(List<View> parts, int axis, PlanSite site) {
     View whole = site.outputs.of(site.result());
-    List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> tasks = new ArrayList<>();
     long first = 0;
     long bytes = 0;
     for (View part : parts) {
@@ -159,7 +159,7 @@ final class MoveSteps {
 
   /** An axis at a time, so that the corners mirror the edges. */
   @Plans
-  static boolean mirrorPad(Layout.MirrorPad op, Site site) {
+  static boolean mirrorPad(Layout.MirrorPad op, PlanSite site) {
     if (!op.amounts().isConstant() || !op.amounts().tensor().allMatch(amount -> amount >= 0))
       return false;
     long[] amounts = op.amounts().tensor().toLongs();
@@ -179,7 +179,7 @@ final class MoveSteps {
       long before = amounts[2 * axis];
       long after = amounts[2 * axis + 1];
       long end = before + input.size(axis);
-      List<List<Call>> tasks = new ArrayList<>();
+      List<List<KernelCall>> tasks = new ArrayList<>();
       if (before > 0)
         tasks.addAll(
             site.copies.tasks(
@@ -197,13 +197,13 @@ final class MoveSteps {
    * Of the quantized ops that move elements, only LiteRT's join of u8 tensors heeds their scales.
    */
   @Plans
-  static boolean rescalingConcat(Integers.Quantized q, Site site) {
+  static boolean rescalingConcat(Integers.Quantized q, PlanSite site) {
     if (!(q.op() instanceof Concat(List<Value> parts, int axis))
         || q.storage() != DType.U8
-        || !parts.stream().allMatch(Formulas::isQuantizedByte)) return false;
+        || !parts.stream().allMatch(ElementwiseFormulas::isQuantizedByte)) return false;
     View whole = site.outputs.of(site.result());
     int zero = q.output().zero();
-    List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> tasks = new ArrayList<>();
     long first = 0;
     for (Value part : parts) {
       View view = site.view(part);
@@ -212,11 +212,11 @@ final class MoveSteps {
           terms
               .leaf(0)
               .plus(-view.encoding().zero())
-              .times(Site.unit(part) / site.unit())
+              .times(PlanSite.unit(part) / site.unit())
               .saturate(q.min() - zero, q.max() - zero);
       tasks.addAll(
           site.copies.tasks(
-              new Sink(
+              new BoundEpilogue(
                   terms.finish(steps.apply(Lanewise.ROUND).plus(whole.encoding().zero())),
                   List.of(view, whole.slice(axis, first, view.size(axis))))));
       first += view.size(axis);
@@ -226,7 +226,7 @@ final class MoveSteps {
   }
 
   @Plans
-  static boolean pad(Pad op, Site site) {
+  static boolean pad(Pad op, PlanSite site) {
     if (!op.amounts().isConstant()
         || op.amounts().tensor().resolved().allMatch(amount -> amount == 0)
         || !op.amounts().tensor().allMatch(amount -> amount >= 0)

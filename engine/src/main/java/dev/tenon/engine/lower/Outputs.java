@@ -87,7 +87,7 @@ final class Outputs {
   }
 
   private boolean fits(Operation operation) {
-    return fitting.computeIfAbsent(operation, Places::fit);
+    return fitting.computeIfAbsent(operation, ValueStorage::fit);
   }
 
   /** Where each part first appears along the axis of a join. */
@@ -104,13 +104,13 @@ final class Outputs {
   /** A quantized tensor that is to be multiplied is stored as the multiplier takes it. */
   private Encoding encoding(Value value, int horizon) {
     Encoding declared = Encoding.of(value.type());
-    if (!value.type().isQuantized() || !Formulas.isTuned(value)) return declared;
+    if (!value.type().isQuantized() || !ElementwiseFormulas.isTuned(value)) return declared;
     for (Operation user : uses.users(value)) {
       Op op = Planner.unwrap(user.op());
       if (user.op() instanceof Quantized && op instanceof Layers.MatMul) return Encoding.F32;
       if (user.op() instanceof Quantized
           && op instanceof Weighted layer
-          && !(op instanceof Layers.DepthwiseConv)) return Layer.forProduct(layer, machine);
+          && !(op instanceof Layers.DepthwiseConv)) return WeightedLayer.forProduct(layer, machine);
       if (horizon > 0 && user.op() instanceof Op.Moves && fits(user)) {
         Encoding wish = encoding(user.result(), horizon - 1);
         if (user.result().type().isQuantized() && !wish.equals(Encoding.of(user.result().type())))

@@ -5,12 +5,12 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.Plan;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.Resources;
 import dev.tenon.engine.plan.StepInfo;
-import dev.tenon.engine.plan.Workers;
+import dev.tenon.engine.plan.ThreadPool;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Function;
@@ -40,23 +40,22 @@ public record Peaks(double floats, double integers, double bytes) {
     return step.operations() == 0 ? bytes : step.kernel().startsWith(INTEGER) ? integers : floats;
   }
 
-  private record Load(List<Call> calls, long work) {}
+  private record Load(List<KernelCall> calls, long work) {}
 
-  private static Load product(Draft draft, Encoding encoding) {
+  private static Load product(PlanBuilder draft, Encoding encoding) {
     boolean onTiles = draft.machine().tiles() && encoding.bytes() == 1;
     long rows = onTiles ? 32 : 24;
     long depth = (onTiles ? 2048 : 256) / encoding.bytes();
     long columns = 64;
-    Rows left = Rows.of(View.allocate(encoding, rows, depth));
-    Call.Argument right = Call.Argument.of(View.allocate(encoding, 2 * columns, depth));
-    Product product =
-        Product.packed(
-            draft, left, Product.tile(draft, left, columns), Element.F32, right, columns);
-    Sink sink = Sink.plain(View.allocate(Encoding.F32, rows, columns));
+    GemmInput left = GemmInput.of(View.allocate(encoding, rows, depth));
+    KernelCall.Argument right = KernelCall.Argument.of(View.allocate(encoding, 2 * columns, depth));
+    Gemm product =
+        Gemm.packed(draft, left, Gemm.tile(draft, left, columns), Element.F32, right, columns);
+    BoundEpilogue sink = BoundEpilogue.plain(View.allocate(Encoding.F32, rows, columns));
     return new Load(product.tasks(sink, 1).getFirst(), 2 * rows * depth * columns);
   }
 
-  private static Load copy(Draft draft) {
+  private static Load copy(PlanBuilder draft) {
     View from = View.allocate(Encoding.F32, draft.machine().cacheBytes() / 16);
     return new Load(
         new Copies(draft, Location.unknown())
@@ -65,10 +64,10 @@ public record Peaks(double floats, double integers, double bytes) {
         2 * from.bytes());
   }
 
-  private static double best(Resources resources, Function<Draft, Load> make) {
+  private static double best(Resources resources, Function<PlanBuilder, Load> make) {
     int repeats = 200;
-    try (Draft draft = new Draft(resources, 1);
-        Workers workers = new Workers(resources, 1)) {
+    try (PlanBuilder draft = new PlanBuilder(resources, 1);
+        ThreadPool workers = new ThreadPool(resources, 1)) {
       Load load = make.apply(draft);
       draft.kernels(
           new StepInfo("peak", "", Location.unknown(), 0, 0),

@@ -8,11 +8,11 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.Quantized;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.engine.plan.Box;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.HeapSlot;
 import dev.tenon.engine.plan.Plan;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.Resources;
 import dev.tenon.engine.plan.StepInfo;
 import java.lang.invoke.MethodHandles;
@@ -26,9 +26,9 @@ public final class Planner {
   /** Kernels address a tensor with 32-bit offsets, and may widen its elements to four bytes. */
   public static final long MOST_ELEMENTS = 1 << 28;
 
-  private static final Map<Class<?>, Row<Plans>> ROWS =
-      Row.bySubject(
-          Row.scan(
+  private static final Map<Class<?>, AnnotatedMethod<Plans>> ROWS =
+      AnnotatedMethod.bySubject(
+          AnnotatedMethod.scan(
               MethodHandles.lookup(),
               Plans.class,
               CheckSteps.class,
@@ -47,27 +47,27 @@ public final class Planner {
   /** Adds a step that runs an operation on the reference evaluator. */
   public interface Fallback {
     /** Gives the function from the operation's inputs to its results. */
-    UnaryOperator<List<Tensor>> prepare(Operation operation, Draft draft);
+    UnaryOperator<List<Tensor>> prepare(Operation operation, PlanBuilder draft);
   }
 
-  final Draft draft;
-  final Places places;
+  final PlanBuilder draft;
+  final ValueStorage places;
   final State state;
   private final Fallback fallback;
   private boolean exactSums;
 
-  private Planner(Draft draft, State state, Fallback fallback) {
+  private Planner(PlanBuilder draft, State state, Fallback fallback) {
     this.draft = draft;
     this.state = state;
     this.fallback = fallback;
-    places = new Places(draft);
+    places = new ValueStorage(draft);
   }
 
   public static Plan plan(
       Block block, Resources resources, int threads, State state, Fallback fallback) {
-    try (Draft draft = new Draft(resources, threads)) {
+    try (PlanBuilder draft = new PlanBuilder(resources, threads)) {
       Planner planner = new Planner(draft, state, fallback);
-      List<Box> inputs = block.parameters().stream().map(_ -> draft.input()).toList();
+      List<HeapSlot> inputs = block.parameters().stream().map(_ -> draft.input()).toList();
       for (int i = 0; i < inputs.size(); i++)
         planner.places.bind(block.parameters().get(i), inputs.get(i));
       planner.add(block, List.of());
@@ -85,14 +85,14 @@ public final class Planner {
     owned.forEach(outputs::own);
     for (List<Operation> group : Fusions.of(block, draft.machine(), uses, Planner::finishes)) {
       Operation first = group.getFirst();
-      if (Places.isStoredWeights(first)) continue;
+      if (ValueStorage.isStoredWeights(first)) continue;
       List<Operation> elementwise = group;
-      if (!Formulas.cover(first)) {
-        if (addTuned(new Site(this, outputs, group))) continue;
-        if (!WideLayers.add(new Site(this, outputs, List.of(first)))) addReference(first);
+      if (!ElementwiseFormulas.cover(first)) {
+        if (addTuned(new PlanSite(this, outputs, group))) continue;
+        if (!Int16Layers.add(new PlanSite(this, outputs, List.of(first)))) addReference(first);
         elementwise = group.subList(1, group.size());
       }
-      if (!elementwise.isEmpty()) new Site(this, outputs, elementwise).map();
+      if (!elementwise.isEmpty()) new PlanSite(this, outputs, elementwise).map();
     }
   }
 
@@ -109,24 +109,24 @@ public final class Planner {
     return exactSums;
   }
 
-  private boolean addTuned(Site site) {
+  private boolean addTuned(PlanSite site) {
     Operation operation = site.operation();
     Op op = unwrap(operation.op());
     if (!finishes(operation)) op = operation.op();
-    Row<Plans> row = ROWS.get(op.getClass());
-    return row != null && Places.fit(operation) && Boolean.TRUE.equals(row.call(op, site));
+    AnnotatedMethod<Plans> row = ROWS.get(op.getClass());
+    return row != null && ValueStorage.fit(operation) && Boolean.TRUE.equals(row.call(op, site));
   }
 
   private void addReference(Operation operation) {
-    List<Box> inputs = operation.inputs().stream().map(places::box).toList();
-    List<Box> results = operation.results().stream().map(_ -> new Box()).toList();
+    List<HeapSlot> inputs = operation.inputs().stream().map(places::box).toList();
+    List<HeapSlot> results = operation.results().stream().map(_ -> new HeapSlot()).toList();
     UnaryOperator<List<Tensor>> evaluate = fallback.prepare(operation, draft);
     String kernel = isControl(operation.op()) ? StepInfo.CONTROL : StepInfo.REFERENCE;
     draft.java(
         new StepInfo(kernel, unwrap(operation.op()).mnemonic(), operation.location(), 0, 0),
         Stream.concat(inputs.stream(), results.stream()).toList(),
         () -> {
-          List<Tensor> tensors = evaluate.apply(inputs.stream().map(Box::get).toList());
+          List<Tensor> tensors = evaluate.apply(inputs.stream().map(HeapSlot::get).toList());
           for (int i = 0; i < results.size(); i++) results.get(i).set(tensors.get(i));
         });
     for (int i = 0; i < results.size(); i++)
@@ -141,7 +141,7 @@ public final class Planner {
   }
 
   private static boolean finishes(Operation operation) {
-    Row<Plans> row = ROWS.get(unwrap(operation.op()).getClass());
+    AnnotatedMethod<Plans> row = ROWS.get(unwrap(operation.op()).getClass());
     return row != null && row.annotation().finishes();
   }
 

@@ -6,15 +6,15 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Marks a method that adds the tuned steps for an op, given the op and a {@link Site}. If it gives
- * false it must have added nothing, and the reference evaluator runs the op.
+ * Marks a method that adds the tuned steps for an op, given the op and a {@link PlanSite}. If it
+ * gives false it must have added nothing, and the reference evaluator runs the op.
  */
 @Retention(RetentionPolicy.RUNTIME)
 @Target(ElementType.METHOD)
 @interface Plans {
   /**
-   * Whether the method ends with {@link Site#finish}. It then takes in the elementwise ops after
-   * it, and is offered the op's quantized forms too.
+   * Whether the method ends with {@link PlanSite#finish}. It then takes in the elementwise ops
+   * after it, and is offered the op's quantized forms too.
    */
   boolean finishes() default false;
 }

@@ -10,7 +10,7 @@ import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
+import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.DoubleUnaryOperator;
@@ -23,12 +23,12 @@ final class ResizeSteps {
   private ResizeSteps() {}
 
   @Plans(finishes = true)
-  static boolean resize(Resize op, Site site) {
+  static boolean resize(Resize op, PlanSite site) {
     long[] from = op.input().shape().sizes();
     long[] to = site.sizes();
     boolean blends = op.kind() == Resize.Kind.BILINEAR;
-    if (!Places.fits(op.input())
-        || !Formulas.shareGrid(op.input(), site.operation().result())
+    if (!ValueStorage.fits(op.input())
+        || !ElementwiseFormulas.shareGrid(op.input(), site.operation().result())
         || (blends
             && op.input().dtype().isSigned()
             && !(isExact(op, from[1], to[1]) && isExact(op, from[2], to[2])))) return false;
@@ -45,19 +45,19 @@ final class ResizeSteps {
     site.copies.add(
         "resize",
         input.bytes() + wide.bytes(),
-        pass(op, 2, input, new Sink(terms.finish(blended), views)));
+        pass(op, 2, input, new BoundEpilogue(terms.finish(blended), views)));
 
     View standIn = wide.slice(1, 0, 1);
     Term result =
         blends
             ? blend(site.leaf(standIn), site.leaf(standIn), site.leaf(fractions(op, site, 1)))
             : site.leaf(standIn);
-    Sink sink = site.finish(result, to);
+    BoundEpilogue sink = site.finish(result, to);
     return site.add(
         "resize",
         0,
-        Pieces.bundle(
-            pass(op, 1, wide, sink), Pieces.count(site.draft, sink.output().count() / 2)));
+        TaskSplit.bundle(
+            pass(op, 1, wide, sink), TaskSplit.count(site.draft, sink.output().count() / 2)));
   }
 
   private static boolean isExact(Resize op, long from, long to) {
@@ -69,7 +69,7 @@ final class ResizeSteps {
     return high.minus(low).timesPlus(fraction, low);
   }
 
-  private static View fractions(Resize op, Site site, int axis) {
+  private static View fractions(Resize op, PlanSite site, int axis) {
     long from = op.input().shape().size(axis);
     long to = site.sizes()[axis];
     TensorType type = new TensorType(DType.F32, Shape.of(1, 1, 1, 1).with(axis, Dim.of(to)));
@@ -80,8 +80,8 @@ final class ResizeSteps {
   }
 
   /** The sink's first leaves stand in for the source's lower and higher neighbours. */
-  private static List<List<Call>> pass(Resize op, int axis, View source, Sink sink) {
-    List<List<Call>> tasks = new ArrayList<>();
+  private static List<List<KernelCall>> pass(Resize op, int axis, View source, BoundEpilogue sink) {
+    List<List<KernelCall>> tasks = new ArrayList<>();
     long from = source.size(axis);
     long to = sink.size(axis);
     for (long at = 0; at < to; at++) {
@@ -92,7 +92,8 @@ final class ResizeSteps {
         views.set(0, source.pick(axis, op.between(at, from, to).low()));
         views.set(1, source.pick(axis, op.between(at, from, to).high()));
       }
-      tasks.add(List.of(Copies.call(Copies.simplified(new Sink(sink.formula(), views), 0))));
+      tasks.add(
+          List.of(Copies.call(Copies.simplified(new BoundEpilogue(sink.formula(), views), 0))));
     }
     return tasks;
   }

@@ -28,7 +28,7 @@ final class RowSteps {
   private RowSteps() {}
 
   @Plans(finishes = true)
-  static boolean softmax(Softmax op, Site site) {
+  static boolean softmax(Softmax op, PlanSite site) {
     if (op.kind() == Softmax.Kind.SOFTMAX)
       return scaledSoftmax(new ScaledSoftmax(op.input(), 1), site);
     if (op.input().dtype() != DType.F32) return false;
@@ -42,17 +42,17 @@ final class RowSteps {
    * LiteRT's integer kernel takes the result's range to be from 0 to 1, whatever it is said to be.
    */
   @Plans(finishes = true)
-  static boolean scaledSoftmax(ScaledSoftmax op, Site site) {
+  static boolean scaledSoftmax(ScaledSoftmax op, PlanSite site) {
     TensorType result = site.operation().result().type();
-    if (!Formulas.isTuned(op.input())
-        || !Formulas.isTuned(site.operation().result())
+    if (!ElementwiseFormulas.isTuned(op.input())
+        || !ElementwiseFormulas.isTuned(site.operation().result())
         || (result.isQuantized()
             && !Affine.of(result)
                 .equals(new Affine(result.dtype(), 1 / 256f, (int) result.dtype().min()))))
       return false;
     Term x = site.leaf(site.view(op.input()));
     return site.map(
-        share(belowMaximum(x, op.beta() * Site.unit(op.input()))).times(1 / site.unit()));
+        share(belowMaximum(x, op.beta() * PlanSite.unit(op.input()))).times(1 / site.unit()));
   }
 
   /** The exponential of how far each element is below its row's largest, times a factor. */
@@ -66,7 +66,7 @@ final class RowSteps {
   }
 
   @Plans(finishes = true)
-  static boolean norm(Norm op, Site site) {
+  static boolean norm(Norm op, PlanSite site) {
     if (op.input().dtype() != DType.F32) return false;
     Term x = site.real(op.input());
     Term length = x.like((double) op.input().shape().size(-1));
@@ -87,7 +87,7 @@ final class RowSteps {
   }
 
   @Plans(finishes = true)
-  static boolean l2Normalize(L2Normalize op, Site site) {
+  static boolean l2Normalize(L2Normalize op, PlanSite site) {
     if (op.input().dtype() != DType.F32) return false;
     Term x = site.real(op.input());
     return site.map(
@@ -100,18 +100,20 @@ final class RowSteps {
   }
 
   @Plans(finishes = true)
-  static boolean reduce(Reduce op, Site site) {
+  static boolean reduce(Reduce op, PlanSite site) {
     Value result = site.operation().result();
     Combine combine =
         switch (op.kind()) {
           case SUM, MEAN ->
-              Formulas.isTuned(op.input()) && Formulas.isTuned(result) ? Combine.SUM : null;
+              ElementwiseFormulas.isTuned(op.input()) && ElementwiseFormulas.isTuned(result)
+                  ? Combine.SUM
+                  : null;
           case PROD -> op.input().dtype() == DType.F32 ? Combine.PRODUCT : null;
-          case MAX -> Formulas.shareGrid(op.input(), result) ? Combine.MAX : null;
-          case MIN -> Formulas.shareGrid(op.input(), result) ? Combine.MIN : null;
+          case MAX -> ElementwiseFormulas.shareGrid(op.input(), result) ? Combine.MAX : null;
+          case MIN -> ElementwiseFormulas.shareGrid(op.input(), result) ? Combine.MIN : null;
           case ANY, ALL -> null;
         };
-    if (combine == null || !Places.fits(op.input())) return false;
+    if (combine == null || !ValueStorage.fits(op.input())) return false;
     int rank = op.input().rank();
     long terms = op.input().shape().select(op.axes()).count();
     int firstInner = op.axes().stream().max(Integer::compare).orElse(-1) + 1;
@@ -127,7 +129,7 @@ final class RowSteps {
     UnaryOperator<Term> scaled =
         total ->
             (op.kind() == Reduce.Kind.MEAN ? total.over(total.like((double) terms)) : total)
-                .times(Site.unit(op.input()) / site.unit());
+                .times(PlanSite.unit(op.input()) / site.unit());
     if (inRows) {
       long[] sizes = LongStream.concat(LongStream.of(site.sizes()), LongStream.of(terms)).toArray();
       return site.map(

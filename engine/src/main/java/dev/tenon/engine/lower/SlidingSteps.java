@@ -16,12 +16,12 @@ import dev.tenon.engine.formula.Combine;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.kernel.SlidingKernel;
 import dev.tenon.engine.kernel.SlidingKernel.Slide;
-import dev.tenon.engine.lower.Pieces.Piece;
+import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Call.Argument;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.KernelCall.Argument;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
 import java.util.ArrayList;
 import java.util.List;
@@ -74,8 +74,8 @@ final class SlidingSteps {
      *
      * @param input indexed as the whole image is, but only the rows that the band needs are read
      */
-    List<Call> calls(View input, long firstChannel, Piece band, Sink image) {
-      List<Call> calls = new ArrayList<>();
+    List<KernelCall> calls(View input, long firstChannel, Piece band, BoundEpilogue image) {
+      List<KernelCall> calls = new ArrayList<>();
       long stop = band.first() + band.length();
       for (long first = band.first(), end = first + 1; first < stop; first = end++) {
         int tap = down.firstTap(first);
@@ -93,7 +93,7 @@ final class SlidingSteps {
                     epilogue ->
                         new SlidingKernel(
                             combine,
-                            Sink.access(source),
+                            BoundEpilogue.access(source),
                             input.encoding().zero(),
                             weights == null ? 0 : weights.stride(1),
                             across,
@@ -109,26 +109,26 @@ final class SlidingSteps {
       return calls;
     }
 
-    long cycles(Draft draft, Sink sink) {
+    long cycles(PlanBuilder draft, BoundEpilogue sink) {
       return sink.output().count()
           / draft.machine().lanes()
           * ((long) down.taps() * across.taps() / 2 + 3);
     }
 
-    List<List<Call>> tasks(Draft draft, View input, Sink sink) {
-      long count = Pieces.count(draft, cycles(draft, sink));
-      List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> tasks(PlanBuilder draft, View input, BoundEpilogue sink) {
+      long count = TaskSplit.count(draft, cycles(draft, sink));
+      List<List<KernelCall>> tasks = new ArrayList<>();
       for (long image = 0; image < sink.size(0); image++) {
-        for (Piece band : Pieces.cut(down.outputs(), Math.ceilDiv(count, sink.size(0)), 1))
+        for (Piece band : TaskSplit.cut(down.outputs(), Math.ceilDiv(count, sink.size(0)), 1))
           tasks.add(calls(input.pick(0, image), 0, band, sink.pick(0, image)));
       }
-      return Pieces.bundle(tasks, count);
+      return TaskSplit.bundle(tasks, count);
     }
   }
 
   @Plans(finishes = true)
-  static boolean depthwise(DepthwiseConv op, Site site) {
-    Layer layer = Layer.of(op, site);
+  static boolean depthwise(DepthwiseConv op, PlanSite site) {
+    WeightedLayer layer = WeightedLayer.of(op, site);
     Sweep bare = Sweep.of(op, site.result(), Combine.SUM);
     if (layer == null || bare == null) return false;
     Sweep sweep =
@@ -139,9 +139,9 @@ final class SlidingSteps {
                 .pick(0, 0));
     long[] sizes = op.input().shape().sizes();
     long multiplier = site.sizes()[3] / sizes[3];
-    Places.Deferred before = multiplier == 1 ? site.places.takeDeferred(op.input()) : null;
+    ValueStorage.Deferred before = multiplier == 1 ? site.places.takeDeferred(op.input()) : null;
     if (before != null) {
-      Sink sink = site.finish(layer.result(site.terms.total(), 0), site.sizes());
+      BoundEpilogue sink = site.finish(layer.result(site.terms.total(), 0), site.sizes());
       StepInfo own = site.info(before.info().kernel() + ", sliding", layer.operations());
       site.draft.kernels(
           new StepInfo(
@@ -165,7 +165,7 @@ final class SlidingSteps {
   }
 
   /** These filters are small, so they are widened ahead. Their scales are left to the epilogue. */
-  private static View asFloats(Draft draft, Filter filter) {
+  private static View asFloats(PlanBuilder draft, Weights filter) {
     Shape shape = filter.stored().shape();
     if (filter.stored().dtype() == DType.F32) return draft.constant(filter.stored());
     return draft.constant(
@@ -186,19 +186,19 @@ final class SlidingSteps {
    * Makes the input of a depthwise convolution a block at a time, just before it is used, so that
    * it never leaves the cache. Blocks of channels need nothing twice, and bands of rows a little.
    */
-  private static List<List<Call>> fused(
-      Draft draft, Places.Deferred before, Sweep sweep, Sink sink) {
-    Product product = before.product();
+  private static List<List<KernelCall>> fused(
+      PlanBuilder draft, ValueStorage.Deferred before, Sweep sweep, BoundEpilogue sink) {
+    Gemm product = before.product();
     Slide down = sweep.down;
     long width = sweep.across.inputs();
     long channels = sink.size(3);
     long room = draft.machine().cacheBytes() / 4 / 4;
     long count =
         Math.ceilDiv(
-            Pieces.count(draft, product.cycles() + sweep.cycles(draft, sink)), sink.size(0));
+            TaskSplit.count(draft, product.cycles() + sweep.cycles(draft, sink)), sink.size(0));
     long unit = Math.ceilDiv(LEAST_BLOCK, product.panelWidth()) * product.panelWidth();
     List<Piece> blocks =
-        Pieces.cut(
+        TaskSplit.cut(
             channels, Math.max(count, Math.ceilDiv(down.inputs() * width * channels, room)), unit);
     long fewest =
         Math.max(
@@ -206,8 +206,8 @@ final class SlidingSteps {
             Math.ceilDiv(down.inputs() * width * blocks.getFirst().length(), room));
     long span = (long) (down.taps() - 1) * down.dilation();
     List<Piece> bands =
-        Pieces.cut(down.outputs(), Math.min(fewest, down.inputs() / Math.max(1, 4 * span)), 1);
-    List<List<Call>> tasks = new ArrayList<>();
+        TaskSplit.cut(down.outputs(), Math.min(fewest, down.inputs() / Math.max(1, 4 * span)), 1);
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (long image = 0; image < sink.size(0); image++) {
       for (Piece band : bands) {
         long top = Math.max(0, down.position(band.first(), 0));
@@ -219,9 +219,9 @@ final class SlidingSteps {
         long pixel = (image * down.inputs() + top) * width;
         for (Piece block : blocks) {
           View scratch = View.scratch(Encoding.F32, rows, width, block.length());
-          Sink made =
+          BoundEpilogue made =
               before.sink().slice(0, pixel, rows * width).slice(1, block.first(), block.length());
-          List<Call> task =
+          List<KernelCall> task =
               new ArrayList<>(
                   List.of(
                       product.call(
@@ -242,9 +242,9 @@ final class SlidingSteps {
   }
 
   @Plans(finishes = true)
-  static boolean pool(Pool op, Site site) {
-    if (!Places.fits(op.input()) || !Formulas.shareGrid(op.input(), site.operation().result()))
-      return false;
+  static boolean pool(Pool op, PlanSite site) {
+    if (!ValueStorage.fits(op.input())
+        || !ElementwiseFormulas.shareGrid(op.input(), site.operation().result())) return false;
     boolean average = op.kind() == Pool.Kind.AVERAGE;
     Window window = op.explicitWindow();
     if (op.extents().equals(Windowed.spatial(op.input())) && !window.hasExplicitPadding()) {
@@ -274,7 +274,7 @@ final class SlidingSteps {
                               sweep.down.tapsInside(i / columns)
                                   * sweep.across.tapsInside(i % columns)))));
     }
-    Sink sink =
+    BoundEpilogue sink =
         site.finish(
             result, input.size(0), sweep.down.outputs(), sweep.across.outputs(), input.size(-1));
     return site.add(
@@ -284,21 +284,23 @@ final class SlidingSteps {
   }
 
   /** Combines along the middle axis of [outer, combined, inner], into a sink of [outer, inner]. */
-  static List<List<Call>> combineMiddle(Draft draft, View input, Combine combine, Sink sink) {
+  static List<List<KernelCall>> combineMiddle(
+      PlanBuilder draft, View input, Combine combine, BoundEpilogue sink) {
     // Whole vectors of a row act as pixels, which keeps several sums in flight.
     long lanes =
         input.size(2) % draft.machine().lanes() == 0 ? draft.machine().lanes() : input.size(2);
-    long count = Pieces.count(draft, input.count() / draft.machine().lanes());
-    List<List<Call>> tasks = new ArrayList<>();
-    for (Piece outer : Pieces.cut(input.size(0), count, 1)) {
-      for (Piece inner : Pieces.cut(input.size(2), Math.ceilDiv(count, input.size(0)), 4 * lanes)) {
+    long count = TaskSplit.count(draft, input.count() / draft.machine().lanes());
+    List<List<KernelCall>> tasks = new ArrayList<>();
+    for (Piece outer : TaskSplit.cut(input.size(0), count, 1)) {
+      for (Piece inner :
+          TaskSplit.cut(input.size(2), Math.ceilDiv(count, input.size(0)), 4 * lanes)) {
         long pixels = inner.length() / lanes;
         View source =
             input
                 .slice(0, outer.first(), outer.length())
                 .slice(2, inner.first(), inner.length())
                 .as(outer.length(), input.size(1), pixels, lanes);
-        Sink target =
+        BoundEpilogue target =
             sink.slice(0, outer.first(), outer.length())
                 .slice(1, inner.first(), inner.length())
                 .map(view -> view.as(outer.length(), pixels, lanes));
@@ -308,7 +310,7 @@ final class SlidingSteps {
                     epilogue ->
                         new SlidingKernel(
                             combine,
-                            Sink.access(source),
+                            BoundEpilogue.access(source),
                             input.encoding().zero(),
                             0,
                             new Slide(pixels, pixels, 1, 1, 1, 0),

@@ -14,7 +14,7 @@ final class StateSteps {
   private StateSteps() {}
 
   @Plans
-  static boolean read(ReadVariable op, Site site) {
+  static boolean read(ReadVariable op, PlanSite site) {
     View view = View.allocate(Encoding.of(site.result().type()), site.sizes());
     State state = site.planner.state;
     long bytes = view.bytes();
@@ -26,8 +26,8 @@ final class StateSteps {
   }
 
   @Plans
-  static boolean write(WriteVariable op, Site site) {
-    if (!Places.fits(op.value())) return false;
+  static boolean write(WriteVariable op, PlanSite site) {
+    if (!ValueStorage.fits(op.value())) return false;
     View view = site.places.plain(op.value());
     State state = site.planner.state;
     site.java(
@@ -39,8 +39,8 @@ final class StateSteps {
 
   /** The observer keeps nothing, so it can look at the arena. */
   @Plans
-  static boolean probe(Probe op, Site site) {
-    if (!Places.fits(op.input())) return false;
+  static boolean probe(Probe op, PlanSite site) {
+    if (!ValueStorage.fits(op.input())) return false;
     View view = site.places.plain(op.input());
     site.java(
         "probe",

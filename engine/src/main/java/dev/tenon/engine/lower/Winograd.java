@@ -9,14 +9,14 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.kernel.RegisterTile;
-import dev.tenon.engine.kernel.SandwichKernel;
-import dev.tenon.engine.kernel.SandwichKernel.Edge;
+import dev.tenon.engine.kernel.WinogradTransformKernel;
+import dev.tenon.engine.kernel.WinogradTransformKernel.Edge;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Call.Argument;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.KernelCall.Argument;
+import dev.tenon.engine.plan.PlanBuilder;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
@@ -46,15 +46,15 @@ final class Winograd {
   /** How much faster a direct product is on 16-bit integers than on floats. */
   private static final double INTEGER_SPEED = 1.5;
 
-  private final Site site;
-  private final Draft draft;
+  private final PlanSite site;
+  private final PlanBuilder draft;
   private final WinogradMatrices form;
   private final long down;
   private final long across;
   private final long patches;
   private final int positions;
 
-  private Winograd(Site site, WinogradMatrices form) {
+  private Winograd(PlanSite site, WinogradMatrices form) {
     this.site = site;
     this.draft = site.draft;
     this.form = form;
@@ -65,8 +65,8 @@ final class Winograd {
   }
 
   /** Adds the steps if that is possible and pays. */
-  static boolean add(Conv op, Layer layer, View input, Site site) {
-    Filter filter = layer.filter;
+  static boolean add(Conv op, WeightedLayer layer, View input, PlanSite site) {
+    Weights filter = layer.filter;
     Window window = op.explicitWindow();
     long depth = input.size(-1);
     long channels = op.filter().shape().size(0);
@@ -107,23 +107,23 @@ final class Winograd {
   }
 
   /** False, with no step added, if the weights are such that the method cannot be guarded. */
-  private boolean addSteps(Layer layer, Filter filter, View input, Window window) {
+  private boolean addSteps(WeightedLayer layer, Weights filter, View input, Window window) {
     View spread = planes(input.size(-1));
     View products = planes(site.sizes()[3]);
-    Rows rows = Rows.of(spread.permute(List.of(0, 3)));
-    RegisterTile tile = Product.tile(draft, rows, products.size(3));
-    Weights weights = weights(filter, tile.vectors() * draft.machine().lanes());
+    GemmInput rows = GemmInput.of(spread.permute(List.of(0, 3)));
+    RegisterTile tile = Gemm.tile(draft, rows, products.size(3));
+    TransformedFilter weights = weights(filter, tile.vectors() * draft.machine().lanes());
     if (!WinogradGuard.canGuard(weights.gains)) return false;
-    Sink sink = site.finish(layer.result(Encoding.F32), site.sizes());
+    BoundEpilogue sink = site.finish(layer.result(Encoding.F32), site.sizes());
     // Quantized inputs are whole numbers of a few bits, none of which can dwarf a step.
     WinogradGuard guard =
         site.operation().op() instanceof Integers.Quantized
             ? null
             : new WinogradGuard(filter, weights.gains, input, window, form.outputs(), sink);
-    List<List<Call>> in = new ArrayList<>();
-    List<List<Call>> out = new ArrayList<>();
+    List<List<KernelCall>> in = new ArrayList<>();
+    List<List<KernelCall>> out = new ArrayList<>();
     for (long row = 0; row < patches / across; row++) {
-      List<Call> calls =
+      List<KernelCall> calls =
           transformInputs(
               input.pick(0, row / down), window, row % down, spread.slice(0, row * across, across));
       in.add(guard == null ? calls : Lists.concat(calls, guard.measure(row / down, row % down)));
@@ -132,8 +132,7 @@ final class Winograd {
               products.slice(0, row * across, across), row % down, sink.pick(0, row / down)));
     }
     site.copies.add("winograd in", input.bytes() + spread.bytes(), in);
-    Product product =
-        Product.packed(draft, rows, tile, Element.F32, weights.first, products.size(3));
+    Gemm product = Gemm.packed(draft, rows, tile, Element.F32, weights.first, products.size(3));
     site.add(
         "winograd",
         2 * spread.count() * products.size(3),
@@ -158,7 +157,7 @@ final class Winograd {
         Encoding.F32);
   }
 
-  private List<Call> transformInputs(View image, Window window, long row, View target) {
+  private List<KernelCall> transformInputs(View image, Window window, long row, View target) {
     int n = form.inputs();
     long top = row * form.outputs() - window.before().get(0);
     LongUnaryOperator left = column -> column * form.outputs() - window.before().get(1);
@@ -176,7 +175,7 @@ final class Winograd {
               source,
               inputEdge(top, image.size(0)),
               edge.apply(first),
-              Sink.plain(target.slice(0, first, count)));
+              BoundEpilogue.plain(target.slice(0, first, count)));
         });
   }
 
@@ -187,7 +186,7 @@ final class Winograd {
         form.inputs());
   }
 
-  private List<Call> transformOutputs(View source, long row, Sink image) {
+  private List<KernelCall> transformOutputs(View source, long row, BoundEpilogue image) {
     int m = form.outputs();
     LongFunction<Edge> edge = column -> outputEdge(image.size(1) - column * m);
     return alongRow(
@@ -210,8 +209,9 @@ final class Winograd {
   }
 
   /** One call for each run of patches with the same edge. */
-  private List<Call> alongRow(LongFunction<Edge> edge, BiFunction<Long, Long, Call> call) {
-    List<Call> calls = new ArrayList<>();
+  private List<KernelCall> alongRow(
+      LongFunction<Edge> edge, BiFunction<Long, Long, KernelCall> call) {
+    List<KernelCall> calls = new ArrayList<>();
     for (long first = 0, end = 1; first < across; first = end++) {
       while (end < across && edge.apply(end).equals(edge.apply(first))) end++;
       calls.add(call.apply(first, end - first));
@@ -219,13 +219,13 @@ final class Winograd {
     return calls;
   }
 
-  private static Call transform(
-      List<List<Float>> matrix, View source, Edge down, Edge across, Sink target) {
+  private static KernelCall transform(
+      List<List<Float>> matrix, View source, Edge down, Edge across, BoundEpilogue target) {
     return target.call(
         epilogue ->
-            new SandwichKernel(
+            new WinogradTransformKernel(
                 matrix,
-                Sink.access(source),
+                BoundEpilogue.access(source),
                 down,
                 across,
                 source.size(0),
@@ -235,9 +235,9 @@ final class Winograd {
   }
 
   /** The transformed filter, as one matrix for each position, and the guard's gains after it. */
-  private record Weights(Argument first, long matrixBytes, View gains) {}
+  private record TransformedFilter(Argument first, long matrixBytes, View gains) {}
 
-  private Weights weights(Filter filter, int width) {
+  private TransformedFilter weights(Weights filter, int width) {
     long depth = filter.depth() / 9;
     long matrixBytes = 4 * depth * Math.ceilDiv(site.sizes()[3], width) * width;
     long end = positions * matrixBytes;
@@ -248,13 +248,14 @@ final class Winograd {
             memory ->
                 WinogradGuard.writeGains(
                     pack(filter, width, memory.asSlice(0, end)), memory.asSlice(end)));
-    return new Weights(
+    return new TransformedFilter(
         new Argument(buffer, 0), matrixBytes, View.dense(buffer, end, Encoding.F32, depth));
   }
 
-  private List<List<Call>> multiply(Product product, Weights weights, View spread, View products) {
-    long count = Pieces.count(draft, positions * product.cycles());
-    List<List<Call>> tasks = new ArrayList<>();
+  private List<List<KernelCall>> multiply(
+      Gemm product, TransformedFilter weights, View spread, View products) {
+    long count = TaskSplit.count(draft, positions * product.cycles());
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (int at = 0; at < positions; at++) {
       int row = at / form.inputs();
       int column = at % form.inputs();
@@ -262,7 +263,7 @@ final class Winograd {
           product
               .at(spread.pick(1, row).pick(1, column), weights.first.plus(at * weights.matrixBytes))
               .tasks(
-                  Sink.plain(products.pick(1, row).pick(1, column)),
+                  BoundEpilogue.plain(products.pick(1, row).pick(1, column)),
                   Math.ceilDiv(count, positions)));
     }
     return tasks;
@@ -272,7 +273,7 @@ final class Winograd {
    * Transforms a panel at a time, with each tap's part of it as one vector. Gives the largest
    * magnitude among the weights of each input channel.
    */
-  private float[] pack(Filter filter, int width, MemorySegment target) {
+  private float[] pack(Weights filter, int width, MemorySegment target) {
     MemorySegment bytes = filter.stored().bytes();
     int length = filter.depth() / 9 * width;
     int n = form.inputs();

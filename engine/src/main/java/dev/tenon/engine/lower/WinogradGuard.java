@@ -10,8 +10,8 @@ import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
-import dev.tenon.engine.plan.Call;
-import dev.tenon.engine.plan.Draft;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -40,10 +40,10 @@ final class WinogradGuard {
   /** With weights and gains within this factor of 1, a finite energy rules out an overflow. */
   private static final float MOST_WEIGHT = 0x1p40f;
 
-  private final Filter filter;
+  private final Weights filter;
   private final View input;
   private final View gains;
-  private final Sink sink;
+  private final BoundEpilogue sink;
   private final int side;
   private final int top;
   private final int left;
@@ -72,7 +72,8 @@ final class WinogradGuard {
    * @param gains what {@link #writeGains} gave for the filter
    * @param side how many outputs a patch has along each axis
    */
-  WinogradGuard(Filter filter, View gains, View input, Window window, int side, Sink sink) {
+  WinogradGuard(
+      Weights filter, View gains, View input, Window window, int side, BoundEpilogue sink) {
     this.filter = filter;
     this.input = input;
     this.gains = gains;
@@ -107,26 +108,26 @@ final class WinogradGuard {
   }
 
   /** Measures a band's share of the input's rows, while its transform has them in the cache. */
-  List<Call> measure(long image, long band) {
+  List<KernelCall> measure(long image, long band) {
     long first = band * side;
     long end = band == bands - 1 ? input.size(1) : Math.min(first + side, input.size(1));
     if (first >= end) return List.of();
     Terms terms = new Terms();
     Term x = terms.leaf(0).times(terms.leaf(1));
-    Sink all =
-        new Sink(
+    BoundEpilogue all =
+        new BoundEpilogue(
             terms.finish(x.times(x).acrossRow(Combine.SUM)),
             List.of(input, gains.broadcastTo(input.sizes()), energies.broadcastTo(input.sizes())));
     return List.of(Copies.call(all.pick(0, image).slice(0, first, end - first)));
   }
 
   /** Adds the steps that follow the method's own. */
-  void addSteps(Draft draft, Location location) {
+  void addSteps(PlanBuilder draft, Location location) {
     int end = draft.position() + 2;
     draft.jump(
         new StepInfo("winograd check", "", location, 0, energies.bytes()),
         List.of(energies.buffer()),
-        () -> findSpoiled() ? Draft.NEXT : end);
+        () -> findSpoiled() ? PlanBuilder.NEXT : end);
     List<Buffer> uses = new ArrayList<>(List.of(input.buffer(), scratch.buffer()));
     sink.views().forEach(view -> uses.add(view.buffer()));
     draft.kernelsOnDemand(
@@ -198,23 +199,23 @@ final class WinogradGuard {
   }
 
   /** One task for each strip, which pads its input in scratch memory and multiplies each line. */
-  private List<List<Call>> directTasks(Draft draft, Copies copies) {
-    Rows windows =
-        Rows.patches(
+  private List<List<KernelCall>> directTasks(PlanBuilder draft, Copies copies) {
+    GemmInput windows =
+        GemmInput.patches(
             draft,
             scratch.pick(0, 0).pick(1, 0).slice(0, 0, STRIP),
             scratch.slice(0, 0, 3).slice(1, 0, 3));
-    Product product = Product.of(draft, windows, filter, 0, sink.size(3));
+    Gemm product = Gemm.of(draft, windows, filter, 0, sink.size(3));
     View zeros = draft.constant(Tensor.scalar(DType.F32, 0)).broadcastTo(scratch.sizes());
-    List<List<Call>> clear = copies.tasks(zeros, scratch);
-    List<List<Call>> tasks = new ArrayList<>();
+    List<List<KernelCall>> clear = copies.tasks(zeros, scratch);
+    List<List<KernelCall>> tasks = new ArrayList<>();
     for (long image = 0; image < input.size(0); image++) {
       for (long band = 0; band < bands; band++) {
         for (long x = 0; x < sink.size(2); x += STRIP) {
-          List<Call> task = new ArrayList<>();
+          List<KernelCall> task = new ArrayList<>();
           clear.forEach(task::addAll);
           copyIn(copies, input.pick(0, image), band * side - top, x - left).forEach(task::addAll);
-          Sink strip = sink.pick(0, image).slice(1, x, Math.min(STRIP, sink.size(2) - x));
+          BoundEpilogue strip = sink.pick(0, image).slice(1, x, Math.min(STRIP, sink.size(2) - x));
           for (int y = 0; y < heightOf(band); y++)
             task.add(product.at(scratch.pick(0, y)).call(0, 0, strip.pick(0, band * side + y)));
           tasks.add(task);
@@ -225,7 +226,7 @@ final class WinogradGuard {
   }
 
   /** Copies the part of the image that the scratch covers when its corner is at this pixel. */
-  private List<List<Call>> copyIn(Copies copies, View image, long... corner) {
+  private List<List<KernelCall>> copyIn(Copies copies, View image, long... corner) {
     View from = image;
     View to = scratch;
     for (int axis = 0; axis < corner.length; axis++) {

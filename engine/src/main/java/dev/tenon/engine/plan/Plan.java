@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Plan implements AutoCloseable {
   private final Step[] steps;
-  private final List<Box> inputs;
+  private final List<HeapSlot> inputs;
   private final List<Output> outputs;
   private final long scratchBytes;
   private final List<Runnable> releases;
 
   Plan(
       List<Step> steps,
-      List<Box> inputs,
+      List<HeapSlot> inputs,
       List<Output> outputs,
       long scratchBytes,
       List<Runnable> releases) {
@@ -35,7 +35,7 @@ public final class Plan implements AutoCloseable {
    * @param stopwatch is told the nanoseconds that each step takes
    */
   public List<Output> run(
-      List<Tensor> arguments, Workers workers, @Nullable ObjLongConsumer<Step> stopwatch) {
+      List<Tensor> arguments, ThreadPool workers, @Nullable ObjLongConsumer<Step> stopwatch) {
     workers.reserve(scratchBytes);
     for (int i = 0; i < inputs.size(); i++) inputs.get(i).set(arguments.get(i));
     Step.run(steps, 0, steps.length, workers, stopwatch);

@@ -5,7 +5,7 @@ import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.memory.Allocator;
-import dev.tenon.engine.memory.Shared;
+import dev.tenon.engine.memory.SharedCache;
 
 /** What all the plans of an engine share. */
 public final class Resources implements AutoCloseable {
@@ -13,15 +13,15 @@ public final class Resources implements AutoCloseable {
 
   final Backend backend;
   final Allocator allocator;
-  final Shared<Kernel> kernels;
-  final Shared<Region> constants;
+  final SharedCache<Kernel> kernels;
+  final SharedCache<Region> constants;
 
   /**
    * @param keptGenerations for how many {@link #age generations} to keep what no plan uses
    */
   public Resources(Backend backend, Allocator allocator, int keptGenerations) {
-    kernels = new Shared<>(IDLE_KERNELS, keptGenerations, Kernel::close);
-    constants = new Shared<>(0, keptGenerations, Region::close);
+    kernels = new SharedCache<>(IDLE_KERNELS, keptGenerations, Kernel::close);
+    constants = new SharedCache<>(0, keptGenerations, Region::close);
     this.backend = backend;
     this.allocator = allocator;
   }

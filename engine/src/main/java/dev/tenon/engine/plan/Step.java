@@ -11,11 +11,11 @@ public final class Step {
   private final StepInfo info;
 
   /** Gives the position of the step to go on with. */
-  private final ToIntFunction<Crew> action;
+  private final ToIntFunction<Parallelism> action;
 
-  final List<Box> expiring = new ArrayList<>();
+  final List<HeapSlot> expiring = new ArrayList<>();
 
-  Step(StepInfo info, ToIntFunction<Crew> action) {
+  Step(StepInfo info, ToIntFunction<Parallelism> action) {
     this.info = info;
     this.action = action;
   }
@@ -25,14 +25,14 @@ public final class Step {
   }
 
   static void run(
-      Step[] steps, int from, int to, Crew crew, @Nullable ObjLongConsumer<Step> stopwatch) {
+      Step[] steps, int from, int to, Parallelism crew, @Nullable ObjLongConsumer<Step> stopwatch) {
     for (int at = from; at < to; ) {
       Step step = steps[at];
       long start = stopwatch == null ? 0 : System.nanoTime();
       int next = step.action.applyAsInt(crew);
       if (stopwatch != null) stopwatch.accept(step, System.nanoTime() - start);
       for (int i = 0; i < step.expiring.size(); i++) step.expiring.get(i).set(null);
-      at = next == Draft.NEXT ? at + 1 : next;
+      at = next == PlanBuilder.NEXT ? at + 1 : next;
     }
   }
 }

@@ -1,8 +1,8 @@
 package dev.tenon.engine.portable;
 
 import dev.tenon.engine.emit.Backend;
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import java.lang.classfile.ClassFile;
@@ -49,7 +49,7 @@ public final class Portable implements Backend {
   }
 
   @Override
-  public Kernel compile(Description description) {
+  public Kernel compile(KernelSpec description) {
     List<Object> constants = new ArrayList<>();
     ClassDesc name =
         ClassDesc.of(Portable.class.getPackageName(), description.getClass().getSimpleName());

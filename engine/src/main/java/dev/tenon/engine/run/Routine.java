@@ -1,6 +1,6 @@
 package dev.tenon.engine.run;
 
-import dev.tenon.core.build.Inlining;
+import dev.tenon.core.build.Inliner;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
@@ -20,7 +20,7 @@ import java.util.Set;
  */
 final class Routine implements AutoCloseable {
   private final Block block;
-  private final Session session;
+  private final EngineSession session;
   private final List<Stage> stages = new ArrayList<>();
 
   /** The position of the last operation that needs each value. */
@@ -28,8 +28,8 @@ final class Routine implements AutoCloseable {
 
   private int staged;
 
-  Routine(Block source, Session session) {
-    this.block = Inlining.apply(source);
+  Routine(Block source, EngineSession session) {
+    this.block = Inliner.apply(source);
     this.session = session;
     List<Operation> operations = block.operations();
     for (int i = 0; i < operations.size(); i++) {

@@ -10,7 +10,7 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.nn.Detections;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.DType;

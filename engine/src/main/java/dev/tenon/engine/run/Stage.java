@@ -23,12 +23,12 @@ final class Stage implements AutoCloseable {
 
   private final Block block;
   private final List<Value> inputs;
-  private final Session session;
+  private final EngineSession session;
 
   /** The most recently used first. */
   private final List<Entry> entries = new ArrayList<>();
 
-  Stage(Block block, Session session) {
+  Stage(Block block, EngineSession session) {
     this.block = block;
     this.inputs = block.inputs();
     this.session = session;

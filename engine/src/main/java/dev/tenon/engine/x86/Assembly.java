@@ -42,7 +42,7 @@ final class Assembly {
         ICRegisters.rip, ICRegister.NONE, 1, offset, 8, false, ICRegister.NONE);
   }
 
-  Image encode() {
+  MachineCode encode() {
     ByteBuffer pool = ByteBuffer.allocate(LINE * constants.size()).order(ByteOrder.LITTLE_ENDIAN);
     for (List<Integer> lanes : constants.keySet()) {
       for (int lane = 0; lane < LINE / 4; lane++) pool.putInt(lanes.get(lane % lanes.size()));
@@ -59,6 +59,6 @@ final class Assembly {
       }
       encoder.encode(instruction, addresses[i]);
     }
-    return new Image(MemorySegment.ofArray(out.toByteArray()), pool.capacity());
+    return new MachineCode(MemorySegment.ofArray(out.toByteArray()), pool.capacity());
   }
 }

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 
 /** Machine code in pages of its own. */
 record MappedKernel(Region pages, MemorySegment entry) implements Kernel {
-  static MappedKernel of(Image image) {
+  static MappedKernel of(MachineCode image) {
     Region pages = Pages.forCode(image.bytes());
     return new MappedKernel(pages, pages.memory().asSlice(image.entry()));
   }

@@ -84,7 +84,7 @@ abstract class ScalarEmitter extends Emitter {
     for (int more = 1; more < vectors; more++) slot();
   }
 
-  final Image finish() {
+  final MachineCode finish() {
     if (usesTiles) new Amx(this).release();
     reserve.setImmediate32to64(offsetOfSlot(mostSlots()));
     code.add(Instruction.create(VEX_VZEROUPPER));

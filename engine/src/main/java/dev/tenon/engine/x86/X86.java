@@ -1,8 +1,8 @@
 package dev.tenon.engine.x86;
 
 import dev.tenon.engine.emit.Backend;
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import java.util.List;
@@ -39,7 +39,7 @@ public record X86(Machine machine) implements Backend {
   }
 
   @Override
-  public Kernel compile(Description description) {
+  public Kernel compile(KernelSpec description) {
     return MappedKernel.of(assemble(description));
   }
 
@@ -48,7 +48,7 @@ public record X86(Machine machine) implements Backend {
     return Pages.forData(bytes);
   }
 
-  Image assemble(Description description) {
+  MachineCode assemble(KernelSpec description) {
     X86Emitter emitter = new X86Emitter(machine);
     description.emit(emitter);
     return emitter.finish();

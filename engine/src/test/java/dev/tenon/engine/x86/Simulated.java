@@ -4,8 +4,8 @@ import com.github.icedland.iced.x86.Instruction;
 import com.github.icedland.iced.x86.dec.ByteArrayCodeReader;
 import com.github.icedland.iced.x86.dec.Decoder;
 import dev.tenon.engine.emit.Backend;
-import dev.tenon.engine.emit.Description;
 import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import java.lang.foreign.ValueLayout;
@@ -26,8 +26,8 @@ public record Simulated(Machine machine, GuardedMemory memory) implements Backen
           X86.avx2(false, CACHE));
 
   @Override
-  public Kernel compile(Description description) {
-    Image image = new X86(machine).assemble(description);
+  public Kernel compile(KernelSpec description) {
+    MachineCode image = new X86(machine).assemble(description);
     Region loaded = memory.allocate(image.bytes().byteSize());
     loaded.memory().copyFrom(image.bytes());
     byte[] code = image.bytes().asSlice(image.entry()).toArray(ValueLayout.JAVA_BYTE);

@@ -135,7 +135,7 @@ public final class Disk {
 
   /** Writes beside the file and then renames, so that a failure leaves the old file whole. */
   public static void replace(Path file, Content content) {
-    try (Draft draft = new Draft(file)) {
+    try (StagedFile draft = new StagedFile(file)) {
       draft.write(content);
       draft.commit();
     }

@@ -20,8 +20,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The files that one command or API call reads and writes. {@link Disk} enters each file that is
- * read and {@link Draft} asks before each write, so no output replaces an input or another output.
- * Files are compared as the system resolves them, through symbolic and hard links.
+ * read and {@link StagedFile} asks before each write, so no output replaces an input or another
+ * output. Files are compared as the system resolves them, through symbolic and hard links.
  */
 public final class Ledger {
   /** A thread that the work starts shares its ledger. */

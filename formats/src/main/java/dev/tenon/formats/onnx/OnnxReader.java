@@ -19,8 +19,8 @@ import dev.tenon.formats.onnx.graph.OnnxValue;
 import dev.tenon.formats.onnx.graph.OnnxValue.Plain;
 import dev.tenon.formats.onnx.graph.Scope;
 import dev.tenon.formats.onnx.lower.OnnxLowerings;
-import dev.tenon.formats.onnx.proto.Graph;
-import dev.tenon.formats.onnx.proto.Node;
+import dev.tenon.formats.onnx.proto.GraphProto;
+import dev.tenon.formats.onnx.proto.NodeProto;
 import dev.tenon.formats.onnx.proto.OnnxModel;
 import dev.tenon.formats.onnx.proto.ValueInfo;
 import java.util.ArrayList;
@@ -70,7 +70,7 @@ public final class OnnxReader {
   }
 
   private void checkNames() {
-    Graph graph = model.graph();
+    GraphProto graph = model.graph();
     if (outputs.isEmpty()) throw Code.DAMAGED_FILE.refuse("the graph has no output");
     List<String> inputs = names(graph.inputs());
     for (List<String> list : List.of(inputs, options.inputs(), outputs)) {
@@ -88,7 +88,7 @@ public final class OnnxReader {
     }
   }
 
-  private Scope.Context context(Map<Node, Boolean> branches) {
+  private Scope.Context context(Map<NodeProto, Boolean> branches) {
     return new Scope.Context(model, OnnxLowerings.TABLE, branches);
   }
 
@@ -111,7 +111,7 @@ public final class OnnxReader {
    * Imports the model. Where the branches of an {@code If} conflict, it keeps the only one with
    * which the later ops are valid: the model fails anyway whenever it takes the other.
    */
-  private Signature settle(IdentityHashMap<Node, Boolean> branches, boolean sampleSizes) {
+  private Signature settle(IdentityHashMap<NodeProto, Boolean> branches, boolean sampleSizes) {
     try {
       imports++;
       return signature(context(branches), sampleSizes);
@@ -121,7 +121,7 @@ public final class OnnxReader {
       List<Refusal> invalid = new ArrayList<>();
       for (boolean first : List.of(true, false)) {
         if (imports >= MOST_IMPORTS) throw undecided;
-        IdentityHashMap<Node, Boolean> more = new IdentityHashMap<>(branches);
+        IdentityHashMap<NodeProto, Boolean> more = new IdentityHashMap<>(branches);
         more.put(conflict.node(), first);
         try {
           valid.add(settle(more, sampleSizes));
@@ -166,7 +166,7 @@ public final class OnnxReader {
     model
         .graph()
         .schedule(outputs, Set.copyOf(options.inputs()))
-        .forEach(node -> used.addAll(Graph.uses(node)));
+        .forEach(node -> used.addAll(GraphProto.uses(node)));
     return Stream.concat(options.inputs().stream(), own.stream().filter(used::contains))
         .distinct()
         .toList();

@@ -36,9 +36,9 @@ import dev.tenon.core.verify.Verifier;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.Draft;
 import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.tflite.write.LiteTarget;
 import dev.tenon.formats.tflite.write.RuntimeNeeds;
 import java.nio.file.Path;
@@ -239,7 +239,7 @@ public final class Conversion {
     if (options.quantize() != null)
       return quantize(optimized, pipeline, options.quantize(), events);
     begin("writing");
-    try (Draft draft = new Draft(output)) {
+    try (StagedFile draft = new StagedFile(output)) {
       Path written = draft.write(format.encode(optimized, options.write(), file));
       Verdict verdict = check(written, optimized);
       State.checkInterrupt();
@@ -275,7 +275,7 @@ public final class Conversion {
     try (Background<Verdict> inFloats =
             new Background<>(() -> checker == null ? TURNED_OFF : checker.check(() -> optimized));
         Runners runners = new Runners(Kernels.AUTO);
-        Draft draft = new Draft(output)) {
+        StagedFile draft = new StagedFile(output)) {
       Quantizing quantizing =
           new Quantizing(
               new Quantizing.Source(source, options.read().declaredOrder()),
@@ -383,7 +383,7 @@ public final class Conversion {
     } catch (Refusal notYetConvertible) {
       return check(partial) instanceof Verdict.Differs;
     }
-    try (Draft draft = new Draft(output)) {
+    try (StagedFile draft = new StagedFile(output)) {
       Path written = draft.write(bytes);
       return check(written, partial) instanceof Verdict.Differs;
     }

@@ -17,7 +17,7 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tenon.api.internal.verify.Checker;
 import dev.tenon.api.internal.verify.Verdict;
 import dev.tenon.compiler.Passes;
-import dev.tenon.compiler.place.Filter;
+import dev.tenon.compiler.place.OperatorFilter;
 import dev.tenon.compiler.place.Partition;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.compiler.place.Placer;
@@ -21,8 +21,8 @@ import dev.tenon.core.text.IrPrinter;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.Draft;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteSerializer;
 import dev.tenon.formats.tflite.schema.RuntimeMetadata;
@@ -58,7 +58,7 @@ public final class Placing {
       ReadOptions options,
       List<Hardware> devices,
       @Nullable Release runtime,
-      Filter filter) {
+      OperatorFilter filter) {
     file = ModelFile.find(model);
     source = Assertions.removed(file.read(options, OutputFormat.TFLITE), Assert.class);
     target = new LiteTarget(runtime, null);
@@ -98,10 +98,10 @@ public final class Placing {
     LiteModel written = LiteWriter.write(placement.program(), target, origins::put);
     LiteModel lite =
         file.format() == ModelFile.Format.TFLITE ? Carryover.apply(file.lite(), written) : written;
-    try (Draft draft = new Draft(output);
-        Draft metadata =
+    try (StagedFile draft = new StagedFile(output);
+        StagedFile metadata =
             withMetadata
-                ? new Draft(
+                ? new StagedFile(
                     output.resolveSibling(
                         String.valueOf(output.getFileName()).replaceFirst("[^.]*$", "rtmeta")))
                 : null) {

@@ -7,7 +7,7 @@ import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.Unrolling;
 import dev.tenon.core.build.Assertions;
 import dev.tenon.core.build.Copier;
-import dev.tenon.core.build.Inlining;
+import dev.tenon.core.build.Inliner;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
@@ -107,7 +107,7 @@ public final class Targeting {
     return grouped(
         Code.NOT_CONVERTIBLE,
         program.bodies().stream()
-            .flatMap(body -> Inlining.calls(body).stream())
+            .flatMap(body -> Inliner.calls(body).stream())
             .map(
                 call ->
                     new Leftover(

@@ -13,7 +13,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.Assert;
-import dev.tenon.core.nn.Elementwise.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;

@@ -5,20 +5,20 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.api.internal.quantize.CalibrationData.Split;
 import dev.tenon.api.internal.verify.Background;
 import dev.tenon.compiler.quantize.Boundary;
-import dev.tenon.compiler.quantize.Layer;
 import dev.tenon.compiler.quantize.Portability;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Recipe.Choice;
+import dev.tenon.compiler.quantize.RecipeLayer;
 import dev.tenon.compiler.quantize.Target;
 import dev.tenon.compiler.quantize.calibrate.Host;
 import dev.tenon.compiler.quantize.calibrate.Sample;
 import dev.tenon.compiler.quantize.calibrate.Statistics;
 import dev.tenon.compiler.quantize.search.Attribution;
 import dev.tenon.compiler.quantize.search.Attribution.Cost;
+import dev.tenon.compiler.quantize.search.CandidateEvaluator;
 import dev.tenon.compiler.quantize.search.Fidelity;
-import dev.tenon.compiler.quantize.search.Judge;
 import dev.tenon.compiler.quantize.search.Search;
 import dev.tenon.compiler.quantize.search.Search.Outcome;
 import dev.tenon.core.diagnostic.Code;
@@ -87,7 +87,7 @@ public final class Quantizing {
   private final Quantizer quantizer;
   private final Recipe recipe;
   private final Quantizer.Result result;
-  private @Nullable Judge judge;
+  private @Nullable CandidateEvaluator judge;
 
   public Quantizing(
       Source source,
@@ -125,10 +125,11 @@ public final class Quantizing {
     // The float model runs on the held-out samples while the weights are rounded.
     List<Sample> held =
         data == null || judge != null || !destination.verified() ? null : data.heldOut();
-    try (Background<Optional<Judge>> floats =
+    try (Background<Optional<CandidateEvaluator>> floats =
         new Background<>(
             () ->
-                Optional.ofNullable(held).map(each -> new Judge(quantizer.model(), each, host)))) {
+                Optional.ofNullable(held)
+                    .map(each -> new CandidateEvaluator(quantizer.model(), each, host)))) {
       result = quantizer.apply(recipe);
       floats.get().ifPresent(ready -> judge = ready);
     }
@@ -268,9 +269,10 @@ public final class Quantizing {
     }
   }
 
-  private Judge judge() {
+  private CandidateEvaluator judge() {
     if (judge == null)
-      judge = new Judge(quantizer.model(), data != null ? data.heldOut() : seeded(), host);
+      judge =
+          new CandidateEvaluator(quantizer.model(), data != null ? data.heldOut() : seeded(), host);
     return judge;
   }
 
@@ -303,7 +305,7 @@ public final class Quantizing {
     List<Cost> costs = Attribution.of(quantizer, result, fidelity.map(_ -> judge()));
     Map<Precision, Long> mix = new EnumMap<>(Precision.class);
     SequencedMap<String, Choice> listed = new LinkedHashMap<>();
-    for (Layer layer : quantizer.layers()) {
+    for (RecipeLayer layer : quantizer.layers()) {
       Choice choice = requireNonNull(result.choices().get(layer));
       if (layer.weights() > 1)
         mix.merge(
@@ -326,7 +328,7 @@ public final class Quantizing {
                 : data.isShared() ? " calibration samples" : " held-out samples");
     return new QuantizeReport(
         bytes,
-        Float.BYTES * quantizer.layers().stream().mapToLong(Layer::weights).sum(),
+        Float.BYTES * quantizer.layers().stream().mapToLong(RecipeLayer::weights).sum(),
         mix,
         fidelity,
         samples,

@@ -11,8 +11,8 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.Draft;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.StagedFile;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -78,7 +78,7 @@ public final class HtmlReport {
       throw Code.WRONG_FORMAT
           .refuse("a report is HTML, which %s is not", file)
           .hint("end its name with .html");
-    try (Draft trial = new Draft(file)) {
+    try (StagedFile trial = new StagedFile(file)) {
       trial.write(_ -> {});
     }
   }

@@ -6,7 +6,7 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.ReadOptions;
 import java.lang.foreign.MemorySegment;
@@ -48,7 +48,7 @@ public final class Execution implements AutoCloseable {
   /** Makes this as new, but for its plans. No call may be in progress. */
   public void reset() {
     state.reset(model.program().globals());
-    Session tuned = runner.tuned();
+    EngineSession tuned = runner.tuned();
     if (tuned != null) tuned.endThreads();
   }
 
@@ -88,7 +88,7 @@ public final class Execution implements AutoCloseable {
   public Runnable bind(
       Signature signature, Map<String, Tensor> inputs, List<MemorySegment> outputs) {
     List<Tensor> bound = Inputs.bind(signature, inputs);
-    Session tuned = runner.tuned();
+    EngineSession tuned = runner.tuned();
     if (tuned != null) return () -> tuned.runInto(signature.body(), bound, outputs);
     // The reference evaluator may keep an input as a variable's value.
     return () ->

@@ -3,7 +3,7 @@ package dev.tenon.api.internal.run;
 import dev.tenon.engine.lower.Peaks;
 import dev.tenon.engine.plan.Step;
 import dev.tenon.engine.plan.StepInfo;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -36,7 +36,7 @@ public final class Profile {
   static List<Line> of(
       Runners runners, Runners.Runner runner, int threads, int calls, Runnable call) {
     Peaks peaks = runners.peaks();
-    Session session = Objects.requireNonNull(runner.tuned());
+    EngineSession session = Objects.requireNonNull(runner.tuned());
     Map<Step, long[]> nanos = new LinkedHashMap<>();
     Map<Step, Long> runs = new HashMap<>();
     for (int i = 0; i < calls; i++) {

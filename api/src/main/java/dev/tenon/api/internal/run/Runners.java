@@ -11,7 +11,7 @@ import dev.tenon.engine.Backends;
 import dev.tenon.engine.Engine;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.lower.Peaks;
-import dev.tenon.engine.run.Session;
+import dev.tenon.engine.run.EngineSession;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -25,7 +25,7 @@ public final class Runners implements AutoCloseable {
   static final String ADD_MODULE = "start Java with --add-modules jdk.incubator.vector";
 
   /** A session. With no tuned kernels it has no profile. */
-  public record Runner(Frame.Runner blocks, @Nullable Session tuned)
+  public record Runner(Frame.Runner blocks, @Nullable EngineSession tuned)
       implements Frame.Runner, AutoCloseable {
     @Override
     public List<Tensor> run(Block block, List<Tensor> inputs) {
@@ -52,7 +52,7 @@ public final class Runners implements AutoCloseable {
 
   public Runner open(State state, int threads) {
     if (engine == null) return new Runner(new Evaluator(state), null);
-    Session session = engine.open(state, threads);
+    EngineSession session = engine.open(state, threads);
     return new Runner(session, session);
   }
 

@@ -7,12 +7,12 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Quantize;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Variables.ReadVariable;
@@ -48,7 +48,7 @@ final class Jitter {
   /**
    * The outputs with noise on the f32 inputs alone, or none if there are none or it is rejected.
    */
-  static List<Tensor> nudged(Session session, Block body, List<Tensor> inputs) {
+  static List<Tensor> nudged(StatefulRunner session, Block body, List<Tensor> inputs) {
     if (inputs.stream().noneMatch(input -> input.dtype() == DType.F32)) return List.of();
     SplittableRandom random = new SplittableRandom(0);
     List<Tensor> moved = new ArrayList<>(inputs);
@@ -68,17 +68,17 @@ final class Jitter {
   }
 
   /** For each run, the outputs of each call. A run that the source rejects midway is shorter. */
-  static List<List<List<Tensor>>> runs(Program source, List<Call> calls) {
+  static List<List<List<Tensor>>> runs(Program source, List<RecordedCall> calls) {
     Map<List<Object>, Noisy> bodies = new HashMap<>();
     List<List<List<Tensor>>> runs = new ArrayList<>();
-    try (Session session = new Session(source, 2 * Session.STEP_BUDGET)) {
+    try (StatefulRunner session = new StatefulRunner(source, 2 * StatefulRunner.STEP_BUDGET)) {
       for (int run = 0; run < 2 * PAIRS; run++) {
         session.restart();
         SplittableRandom random = new SplittableRandom(run / 2);
         List<List<Tensor>> outputs = new ArrayList<>();
         runs.add(outputs);
         try {
-          for (Call call : calls) {
+          for (RecordedCall call : calls) {
             Block body = call.signature().body();
             List<TensorType> types = call.inputs().stream().map(Tensor::type).toList();
             Noisy noisy = bodies.computeIfAbsent(List.of(body, types), _ -> new Noisy(body, types));

@@ -20,7 +20,7 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
@@ -54,11 +54,11 @@ final class RaisingCheck {
   private @Nullable String difference;
 
   /** Makes the calls until each op has been seen at work, or one is wrong. */
-  RaisingCheck(Program program, UnaryOperator<Program> raise, List<Call> calls) {
+  RaisingCheck(Program program, UnaryOperator<Program> raise, List<RecordedCall> calls) {
     Program probed =
         raise.apply(program.mapBodies(body -> new Probing().copy(body, body.parameterTypes())));
-    try (Session session = new Session(probed, 8 * Session.STEP_BUDGET)) {
-      for (Call call : calls) {
+    try (StatefulRunner session = new StatefulRunner(probed, 8 * StatefulRunner.STEP_BUDGET)) {
+      for (RecordedCall call : calls) {
         if (difference == null && !unchecked.isEmpty()) Reference.repeat(call, probed, session);
       }
     } catch (Refusal refusal) {

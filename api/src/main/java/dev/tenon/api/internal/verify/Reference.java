@@ -41,7 +41,7 @@ public final class Reference {
 
   private final Program source;
   private final Workload workload;
-  private final List<Call> calls = new ArrayList<>();
+  private final List<RecordedCall> calls = new ArrayList<>();
 
   /** Why a signature has no calls, by its name. */
   private final Map<String, String> obstacles = new LinkedHashMap<>();
@@ -75,7 +75,7 @@ public final class Reference {
     }
 
     int rounds = Probes.Spread.values().length * (workload.isTiny() ? tinyRepeats : 1);
-    try (Session session = new Session(source, Session.STEP_BUDGET)) {
+    try (StatefulRunner session = new StatefulRunner(source, StatefulRunner.STEP_BUDGET)) {
       // Signatures take turns, so that each sees the state that the others leave.
       for (int round = 0; round < rounds; round++) {
         Probes.Spread spread = Probes.Spread.values()[round % Probes.Spread.values().length];
@@ -113,10 +113,10 @@ public final class Reference {
   }
 
   /** A rejected call may have left half its writes behind, so the accepted ones run again. */
-  private void replay(Session session) {
+  private void replay(StatefulRunner session) {
     session.restart();
     for (int i = 0; i < calls.size(); i++) {
-      Call call = calls.get(i);
+      RecordedCall call = calls.get(i);
       try {
         calls.set(i, run(session, call.signature(), call.inputs()));
       } catch (Refusal refusal) {
@@ -126,13 +126,13 @@ public final class Reference {
   }
 
   /** With its kernels at hand, a second run of a large model costs far less than it would later. */
-  private Call run(Session session, Signature signature, List<Tensor> inputs) {
+  private RecordedCall run(StatefulRunner session, Signature signature, List<Tensor> inputs) {
     List<Tensor> outputs = session.call(signature.body(), inputs);
     List<Tensor> nudged =
         workload.needsEngine() && !isStateful()
             ? Jitter.nudged(session, signature.body(), inputs)
             : List.of();
-    return new Call(signature, inputs, outputs, nudged);
+    return new RecordedCall(signature, inputs, outputs, nudged);
   }
 
   /** Looks for inputs that one signature accepts. */
@@ -153,7 +153,7 @@ public final class Reference {
       this.plans = new ArrayList<>(probes.plans());
     }
 
-    void call(Session session, Probes.Spread spread) {
+    void call(StatefulRunner session, Probes.Spread spread) {
       if (given != null) {
         if (made < (isStateful() ? STATEFUL_CALLS : 1) && overruns == 0) attempt(session, given);
         return;
@@ -172,7 +172,7 @@ public final class Reference {
       }
     }
 
-    private boolean attempt(Session session, List<Tensor> inputs) {
+    private boolean attempt(StatefulRunner session, List<Tensor> inputs) {
       try {
         calls.add(run(session, signature, inputs));
         made++;
@@ -203,8 +203,8 @@ public final class Reference {
     List<List<Tensor>> outputs = new ArrayList<>();
     try {
       Program other = program.get().mapBodies(body -> body);
-      try (Session session = new Session(other, 8 * Session.STEP_BUDGET)) {
-        for (Call call : calls) outputs.add(repeat(call, other, session));
+      try (StatefulRunner session = new StatefulRunner(other, 8 * StatefulRunner.STEP_BUDGET)) {
+        for (RecordedCall call : calls) outputs.add(repeat(call, other, session));
       }
     } catch (Refusal refusal) {
       Diagnostic cause = refusal.diagnostics().getFirst();
@@ -220,7 +220,7 @@ public final class Reference {
   }
 
   /** Goes by names, as a user would. A format with one entry point may call it something else. */
-  static List<Tensor> repeat(Call call, Program program, Session session) {
+  static List<Tensor> repeat(RecordedCall call, Program program, StatefulRunner session) {
     Signature ours = call.signature();
     List<Signature> all = program.signatures();
     Signature theirs =
@@ -246,7 +246,7 @@ public final class Reference {
         .toList();
   }
 
-  List<Call> calls() {
+  List<RecordedCall> calls() {
     return calls;
   }
 
@@ -257,7 +257,7 @@ public final class Reference {
     Map<String, String> doubts = new LinkedHashMap<>();
     Map<String, Double> ranges = new HashMap<>();
     Set<String> sound = new HashSet<>();
-    for (Call call : calls) {
+    for (RecordedCall call : calls) {
       for (int o = 0; o < call.outputs().size(); o++) {
         String output = describe(call.signature(), o);
         ranges.merge(output, Comparison.range(call.outputs().get(o)), Math::max);
@@ -265,7 +265,7 @@ public final class Reference {
       }
     }
     for (int c = 0; c < calls.size(); c++) {
-      Call call = calls.get(c);
+      RecordedCall call = calls.get(c);
       for (int o = 0; o < call.outputs().size(); o++) {
         String output = describe(call.signature(), o);
         // An overflow that gives NaN in one element also spoils its neighbours in a sum.

@@ -10,7 +10,7 @@ import dev.tenon.compiler.Passes;
 import dev.tenon.compiler.Pipeline;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.formats.io.ReadOptions;
@@ -52,7 +52,8 @@ final class ConversionTest {
       throws IOException {
     Path model = Files.writeString(folder.resolve("model.ir"), "tenon.ir 1\n" + text);
     List<Pass> passes = new ArrayList<>(Passes.standard().passes());
-    List<Row<Rule>> wrong = Row.scan(MethodHandles.lookup(), Rule.class, WrongRules.class);
+    List<AnnotatedMethod<Rule>> wrong =
+        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, WrongRules.class);
     passes.add(
         new Pass(
             "planted",

@@ -6,7 +6,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;

@@ -1,6 +1,6 @@
 package dev.tenon.api.internal.device;
 
-import dev.tenon.compiler.place.Filter;
+import dev.tenon.compiler.place.OperatorFilter;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.compiler.place.Placer;
 import dev.tenon.core.build.Builder;
@@ -8,8 +8,8 @@ import dev.tenon.core.device.Hardware;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.write.LiteTarget;
@@ -75,7 +75,7 @@ final class PlacementBenchmark {
       for (int i = 0; i < sizes.length; i++) {
         Program program = Program.of(build(kind, sizes[i]));
         long start = System.nanoTime();
-        Placement placement = Placer.place(program, devices, LiteTarget.STOCK, Filter.NONE);
+        Placement placement = Placer.place(program, devices, LiteTarget.STOCK, OperatorFilter.NONE);
         seconds[i] = (double) (System.nanoTime() - start) / 1e9;
         System.out.printf(
             Locale.ROOT,

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.tenon.api.LiteRt;
-import dev.tenon.compiler.place.Filter;
+import dev.tenon.compiler.place.OperatorFilter;
 import dev.tenon.compiler.place.Partition;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.compiler.place.Placer;
@@ -57,7 +57,7 @@ final class PlacementTest {
   }
 
   /** Places the block, and holds the result to it on the real runtime. */
-  private static Placement place(String text, Hardware device, Filter filter) {
+  private static Placement place(String text, Hardware device, OperatorFilter filter) {
     Block source = block(text);
     Placement placement =
         Placer.place(Program.of(source), List.of(device, device("CPU")), LiteTarget.STOCK, filter);
@@ -95,7 +95,8 @@ final class PlacementTest {
   void costsOneOperator(String input, String op, double cpu, double gpu) {
     Block block = block("(%x: " + input + ") { %y = nn." + op + " return %y }");
     // A filter keeps the operator as it is.
-    Filter all = new Filter(List.of(Pattern.compile(".*")), List.of(), List.of(), List.of());
+    OperatorFilter all =
+        new OperatorFilter(List.of(Pattern.compile(".*")), List.of(), List.of(), List.of());
     Map<String, Double> costs =
         Placer.place(
                 Program.of(block),
@@ -139,7 +140,7 @@ final class PlacementTest {
     Placement placement =
         place(
             "(%x: f32[1000]) { %a = nn.cast %x, to=i64  %b = nn.cast %a, to=f32  %y = nn.add %b, %b  return %y }",
-            device("GPU"), Filter.NONE);
+            device("GPU"), OperatorFilter.NONE);
     assertThat(layout(placement))
         .containsExactly("func_0_CPU_FLOAT[CAST, CAST]", "func_1_CPU_FLOAT[ADD]");
     assertThat(placement.partitions().getLast().alternatives())
@@ -158,7 +159,7 @@ final class PlacementTest {
 
     String text =
         "(%x: f32[1000]) { %a = nn.tanh %x  %b = nn.add %a, %x  %c = nn.slice %b, i32[1][0], i32[1][10]  %y = nn.sin %c  return %y }";
-    Placement placement = place(text, npu, Filter.NONE);
+    Placement placement = place(text, npu, OperatorFilter.NONE);
     assertThat(layout(placement))
         .containsExactly("func_0_NPU_FLOAT[TANH, ADD, SLICE]", "func_1_CPU_FLOAT[SIN]");
     assertThat(placement.cost()).isEqualTo(2000 + 20 + 40 + 1_000_000);
@@ -183,7 +184,7 @@ final class PlacementTest {
                 place(
                     "(%x: f32[2,3], %z: f32[2,3]) { %y = nn." + op + " return %y }",
                     npu,
-                    Filter.NONE)))
+                    OperatorFilter.NONE)))
         .containsExactly("func_0_NPU_FLOAT[" + operators + "]");
   }
 
@@ -193,7 +194,7 @@ final class PlacementTest {
             layout(
                 place(
                     "(%x: f32[1,3,3,2]) { %y = nn.reduce_mean %x, axes=[1, 2], keepDims=true return %y }",
-                    device("NNAPI"), Filter.NONE)))
+                    device("NNAPI"), OperatorFilter.NONE)))
         .containsExactly("func_0_NNAPI_FLOAT[AVERAGE_POOL_2D]");
   }
 
@@ -205,7 +206,7 @@ final class PlacementTest {
                 + GRID
                 + " %s = nn.quantized op=(nn.add %q, %q), INTO_INT8  return %s }",
             device("GPU"),
-            Filter.NONE);
+            OperatorFilter.NONE);
     assertThat(layout(placement))
         .containsExactly(
             "func_0_GPU_FLOAT[QUANTIZE]", "func_1_GPU_FLOAT[DEQUANTIZE, ADD, QUANTIZE]");
@@ -228,7 +229,7 @@ final class PlacementTest {
             body=(%j: i64[], %b: f32[4]) { %k = nn.add %j, i64[][1]  %p = nn.pack data=[%b, %t], axis=0
               %e = nn.reduce_sum %p, axes=[0], keepDims=false  return %k, %e }
           return %y }""",
-            device("GPU"), Filter.NONE);
+            device("GPU"), OperatorFilter.NONE);
     assertThat(layout(placement))
         .containsExactly(
             "func_0_GPU_FLOAT[TANH]",
@@ -253,7 +254,8 @@ final class PlacementTest {
           return %y }""",
             "state.ir");
     Placement placement =
-        Placer.place(program, List.of(device("GPU"), device("CPU")), LiteTarget.STOCK, Filter.NONE);
+        Placer.place(
+            program, List.of(device("GPU"), device("CPU")), LiteTarget.STOCK, OperatorFilter.NONE);
     assertThat(layout(placement))
         .containsExactly(
             "func_0_GPU_FLOAT[TANH]",
@@ -265,20 +267,21 @@ final class PlacementTest {
   void filtersKeepOperatorsOnTheCpu() {
     String text =
         "(%x: f32[4]) { %a = nn.tanh %x @ node{path=\"first\"}  %y = nn.sin %a  return %y }";
-    Function<Filter, List<String>> devices =
+    Function<OperatorFilter, List<String>> devices =
         filter ->
             place(text, device("GPU"), filter).partitions().stream()
                 .map(Partition::device)
                 .toList();
     List<Pattern> none = List.of();
     List<Pattern> all = List.of(Pattern.compile("serving.*"));
-    assertThat(devices.apply(new Filter(all, none, none, none))).containsExactly("CPU");
-    assertThat(devices.apply(new Filter(all, all, none, none))).containsExactly("GPU");
-    assertThat(devices.apply(new Filter(none, none, List.of(Pattern.compile("SIN")), none)))
+    assertThat(devices.apply(new OperatorFilter(all, none, none, none))).containsExactly("CPU");
+    assertThat(devices.apply(new OperatorFilter(all, all, none, none))).containsExactly("GPU");
+    assertThat(devices.apply(new OperatorFilter(none, none, List.of(Pattern.compile("SIN")), none)))
         .containsExactly("GPU", "CPU");
-    assertThat(devices.apply(new Filter(none, none, List.of(Pattern.compile("fir.t")), none)))
+    assertThat(
+            devices.apply(new OperatorFilter(none, none, List.of(Pattern.compile("fir.t")), none)))
         .containsExactly("CPU", "GPU");
-    assertThat(devices.apply(new Filter(none, none, none, List.of(Pattern.compile("SIN")))))
+    assertThat(devices.apply(new OperatorFilter(none, none, none, List.of(Pattern.compile("SIN")))))
         .containsExactly("CPU", "GPU");
   }
 

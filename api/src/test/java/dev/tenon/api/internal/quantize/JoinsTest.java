@@ -11,13 +11,13 @@ import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.calibrate.Host;
 import dev.tenon.compiler.quantize.calibrate.Sample;
 import dev.tenon.compiler.quantize.calibrate.Statistics;
+import dev.tenon.compiler.quantize.search.CandidateEvaluator;
 import dev.tenon.compiler.quantize.search.Fidelity;
-import dev.tenon.compiler.quantize.search.Judge;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.ArrayList;
@@ -148,7 +148,8 @@ class JoinsTest {
   }
 
   private static Fidelity judge(Specimen specimen, Program candidate) {
-    return new Judge(specimen.model(), samples(specimen), Host.REFERENCE).measure(candidate);
+    return new CandidateEvaluator(specimen.model(), samples(specimen), Host.REFERENCE)
+        .measure(candidate);
   }
 
   @ParameterizedTest

@@ -74,7 +74,7 @@ final class RaisingCheckTest {
   @Test
   void aFaultInRaisingAnyOpIsFoundAndNamed() throws IOException {
     Program source = read(NETWORK);
-    List<Call> calls = new Reference(Raising.apply(source), Map.of()).calls();
+    List<RecordedCall> calls = new Reference(Raising.apply(source), Map.of()).calls();
     for (String op : List.of("convolution", "tanh", "reduce_window", "dot_general", "reduce")) {
       Verdict verdict =
           new RaisingCheck(source, mirroring("stablehlo." + op), calls)

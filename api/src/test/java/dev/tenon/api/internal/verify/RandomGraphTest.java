@@ -14,7 +14,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.text.IrPrinter;
 import dev.tenon.core.verify.Verifier;
@@ -46,7 +46,7 @@ final class RandomGraphTest {
 
   private final Set<String> idle =
       Passes.named("optimize").rules().stream()
-          .map(Row::name)
+          .map(AnnotatedMethod::name)
           .collect(Collectors.toCollection(TreeSet::new));
   private long unchecked;
   private long unconverted;
@@ -82,7 +82,7 @@ final class RandomGraphTest {
     String stage = "exact rules";
     try {
       Block exact = optimize(source, Passes.standard().exact()).bodies().getFirst();
-      for (Call call : reference.calls()) {
+      for (RecordedCall call : reference.calls()) {
         List<Tensor> got = new Evaluator(new State(List.of())).run(exact, call.inputs());
         // The source of a large graph has run on tuned kernels, which round differently.
         if (!same(got, call.outputs())) {

@@ -5,8 +5,8 @@ import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Rearrangements.BatchToSpace;
 import dev.tenon.core.nn.Rearrangements.SpaceToBatch;
@@ -16,8 +16,8 @@ import dev.tenon.core.nn.Shapes.Squeeze;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Dim;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -39,7 +39,7 @@ final class DilationRules {
       value =
           "Batch-to-space moves ahead of a clamp, or of arithmetic with a constant for each channel",
       exact = true)
-  static @Nullable Value raiseOverElementwise(BatchToSpace op, Site site) {
+  static @Nullable Value raiseOverElementwise(BatchToSpace op, RewriteSite site) {
     Op.Single producer =
         switch (op.input().producer()) {
           case Clamp clamp -> clamp;
@@ -60,7 +60,7 @@ final class DilationRules {
   }
 
   @Rule(value = "Batch-to-space drops a pad that it would crop away", exact = true)
-  static @Nullable Value dropCroppedPad(BatchToSpace op, Site site) {
+  static @Nullable Value dropCroppedPad(BatchToSpace op, RewriteSite site) {
     if (!(op.input().producer() instanceof Pad(var x, var amounts, var _))
         || !amounts.isConstant()
         || !op.amounts().isConstant()) return null;
@@ -85,7 +85,7 @@ final class DilationRules {
    * crops.
    */
   @Rule("A convolution between space-to-batch and batch-to-space becomes a dilated one")
-  static @Nullable Value fuseDilation(BatchToSpace op, Site site) {
+  static @Nullable Value fuseDilation(BatchToSpace op, RewriteSite site) {
     Value result =
         op.input().producer() instanceof Reshapes reshapes ? reshapes.input() : op.input();
     if (!(result.producer() instanceof Windowed layer && layer instanceof Weighted)) return null;

@@ -5,7 +5,7 @@ import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.tensor.Tensor;
 import java.util.HashMap;
 import java.util.List;

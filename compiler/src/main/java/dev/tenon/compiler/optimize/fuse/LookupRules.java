@@ -3,13 +3,13 @@ package dev.tenon.compiler.optimize.fuse;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import java.util.stream.Stream;
@@ -25,7 +25,7 @@ final class LookupRules {
    */
   @Rule(
       "One-hot times a matrix becomes a look-up that still gives the bias for an index out of range")
-  static @Nullable Value oneHotToLookup(FullyConnected op, Site site) {
+  static @Nullable Value oneHotToLookup(FullyConnected op, RewriteSite site) {
     Value rows = op.input().producer() instanceof Reshapes view ? view.input() : op.input();
     if (!(rows.producer() instanceof OneHot(var indices, var _, var on, var off, var axis)))
       return null;
@@ -52,7 +52,7 @@ final class LookupRules {
   @Rule(
       value = "Arithmetic with constants on looked-up rows is done once, in the table",
       exact = true)
-  static @Nullable Value foldIntoTable(Binary op, Site site) {
+  static @Nullable Value foldIntoTable(Binary op, RewriteSite site) {
     if (!(op.lhs().producer() instanceof Gather(var table, var indices, var axis, var batchAxes))
         || axis != 0
         || !table.isConstant()

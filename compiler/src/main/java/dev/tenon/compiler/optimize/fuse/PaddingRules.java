@@ -3,14 +3,14 @@ package dev.tenon.compiler.optimize.fuse;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Shape;
 import java.util.ArrayList;
@@ -24,7 +24,7 @@ final class PaddingRules {
   private PaddingRules() {}
 
   @Rule(value = "Two pads with one fill become one", exact = true)
-  static @Nullable Value mergePads(Pad op, Site site) {
+  static @Nullable Value mergePads(Pad op, RewriteSite site) {
     if (!(op.input().producer() instanceof Pad(var x, var amounts, var fill))
         || !Stream.of(amounts, fill, op.amounts(), op.fill()).allMatch(Value::isConstant)
         || !fill.tensor().equals(op.fill().tensor())
@@ -38,7 +38,7 @@ final class PaddingRules {
    * wins. The layer may be seen through a reshape that adds axes, as in a 1-D convolution.
    */
   @Rule("A pad with zeros joins the convolution after it, and one that cannot win joins a max pool")
-  static @Nullable Value foldPadIntoWindow(Windowed op, Site site) {
+  static @Nullable Value foldPadIntoWindow(Windowed op, RewriteSite site) {
     Value padded = op.input().producer() instanceof Reshapes view ? view.input() : op.input();
     if (!(padded.producer() instanceof Pad(var x, var amounts, var fill))) return null;
     if (!amounts.isConstant() || !isNeutral(fill, x, op))

@@ -7,9 +7,9 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -19,8 +19,8 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -37,7 +37,7 @@ final class WeightRules {
 
   /** Runtimes pack a layer's weights ahead, and can add a bias to it. */
   @Rule(value = "A product with a constant matrix becomes a dense layer", exact = true)
-  static @Nullable Value matMulToFullyConnected(MatMul op, Site site) {
+  static @Nullable Value matMulToFullyConnected(MatMul op, RewriteSite site) {
     Value rhs = op.rhs();
     int extra = rhs.rank() - 2;
     boolean stored =
@@ -67,7 +67,7 @@ final class WeightRules {
    */
   @Rule(
       "A scale or shift by one constant per channel, such as batch norm, joins the layer before it")
-  static @Nullable Value foldIntoWeights(Binary op, Site site) {
+  static @Nullable Value foldIntoWeights(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL || op.kind() == Binary.Kind.DIV;
     if ((!scales && op.kind() != Binary.Kind.ADD) || !op.rhs().isConstant()) return null;
     Reshapes view = op.lhs().producer() instanceof Reshapes reshapes ? reshapes : null;
@@ -95,7 +95,7 @@ final class WeightRules {
 
   /** A recurrent cell adds its bias to the sum of two products. */
   @Rule("`(layer + y) + c` becomes `(layer + c) + y`, so that the constant can join the bias")
-  static @Nullable Value biasPastSum(Binary op, Site site) {
+  static @Nullable Value biasPastSum(Binary op, RewriteSite site) {
     Binary sum = Match.binary(op.lhs(), Binary.Kind.ADD);
     if (op.kind() != Binary.Kind.ADD || sum == null || !Match.isFiniteConstant(op.rhs()))
       return null;
@@ -116,7 +116,7 @@ final class WeightRules {
   }
 
   @Rule("`-layer` and `c - layer` become a layer with negated weights")
-  static @Nullable Value negateWeights(Op.Single op, Site site) {
+  static @Nullable Value negateWeights(Op.Single op, RewriteSite site) {
     Value result =
         switch (op) {
           case Unary(var kind, var x) when kind == Unary.Kind.NEG -> x;
@@ -136,7 +136,7 @@ final class WeightRules {
   }
 
   @Rule("A scale by one constant per channel joins the layer after it")
-  static @Nullable Value foldScaleAhead(Weighted op, Site site) {
+  static @Nullable Value foldScaleAhead(Weighted op, RewriteSite site) {
     Value c = perInputChannel(op, Binary.Kind.MUL, site);
     if (c == null) return null;
     Builder b = site.builder();
@@ -145,7 +145,7 @@ final class WeightRules {
   }
 
   @Rule("A shift by one constant per channel joins the bias of an unpadded layer after it")
-  static @Nullable Value foldShiftAhead(Weighted op, Site site) {
+  static @Nullable Value foldShiftAhead(Weighted op, RewriteSite site) {
     if (op instanceof TransposedConv) return null;
     Value c = perInputChannel(op, Binary.Kind.ADD, site);
     if (c == null) return null;
@@ -166,7 +166,7 @@ final class WeightRules {
   }
 
   /** The constant of the op before the layer, as a vector along the filter's last axis. */
-  private static @Nullable Value perInputChannel(Weighted op, Binary.Kind kind, Site site) {
+  private static @Nullable Value perInputChannel(Weighted op, Binary.Kind kind, RewriteSite site) {
     Binary before = Match.binary(unflattened(op), kind);
     if (before == null
         || !Match.isFiniteConstant(before.rhs())
@@ -203,7 +203,7 @@ final class WeightRules {
   }
 
   /** The filter times one gain for each position along an axis, or null with a reason. */
-  private static @Nullable Value scaled(Value filter, int axis, Value gains, Site site) {
+  private static @Nullable Value scaled(Value filter, int axis, Value gains, RewriteSite site) {
     Value stored = filter.producer() instanceof Dequantize(var input) ? input : filter;
     if (!stored.isConstant()) return site.skip("the weights are not constant");
     if (site.uses(stored) * site.uses(filter) > 1 && stored.type().byteSize() > SMALL_BYTES)
@@ -228,7 +228,7 @@ final class WeightRules {
   @Rule(
       value = "A convolution with one input channel in each group becomes a depthwise one",
       exact = true)
-  static @Nullable Value groupsToDepthwise(Conv op, Site site) {
+  static @Nullable Value groupsToDepthwise(Conv op, RewriteSite site) {
     if (op.window().rank() != 2
         || op.groups() == 1
         || !op.filter().dim(3).is(1)

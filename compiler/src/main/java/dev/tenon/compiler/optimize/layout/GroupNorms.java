@@ -7,16 +7,16 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Reshape;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class GroupNorms {
   private static final Rewriter SPLITTER =
-      new Rewriter(Row.scan(MethodHandles.lookup(), Rule.class, GroupNorms.class));
+      new Rewriter(AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, GroupNorms.class));
 
   /** How many elementwise ops may lie between the norm and the transpose that it could save. */
   private static final int MOST_BETWEEN = 8;
@@ -51,7 +51,7 @@ final class GroupNorms {
   }
 
   @Rule
-  static @Nullable Value splitNormalizedAxis(Reshape restore, Site site) {
+  static @Nullable Value splitNormalizedAxis(Reshape restore, RewriteSite site) {
     if (!(restore.input().producer() instanceof Norm op)
         || !(op.input().producer() instanceof Reshape merge)
         || site.uses(restore.input()) > 1) return null;

@@ -10,8 +10,8 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Shape;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -24,7 +24,7 @@ final class ReshapeRules {
   private ReshapeRules() {}
 
   @Rule(value = "Reshapes move past elementwise ops", exact = true)
-  static @Nullable Value sinkReshape(Op.Single op, Site site) {
+  static @Nullable Value sinkReshape(Op.Single op, RewriteSite site) {
     if (!Match.isElementwise(op)) return null;
     for (Value operand : op.operands()) {
       if (!(operand.producer() instanceof Reshapes view)) continue;
@@ -42,7 +42,7 @@ final class ReshapeRules {
   @Rule(
       value = "Reshapes around dense layers, norms, softmax and elementwise ops become one",
       exact = true)
-  static @Nullable Value cancelReshapes(Reshapes op, Site site) {
+  static @Nullable Value cancelReshapes(Reshapes op, RewriteSite site) {
     boolean spellable = site.shape().isSpellable();
     if (!spellable && !(op instanceof Reshape)) return null;
     Cone cone =

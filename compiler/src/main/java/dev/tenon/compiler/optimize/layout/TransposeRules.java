@@ -6,8 +6,8 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Shape;
 import java.util.List;
@@ -19,7 +19,7 @@ final class TransposeRules {
   private TransposeRules() {}
 
   @Rule("A dense layer after a transpose and a flatten has its weights reordered instead")
-  static @Nullable Value transposeIntoDense(FullyConnected op, Site site) {
+  static @Nullable Value transposeIntoDense(FullyConnected op, RewriteSite site) {
     if (!(op.input().producer() instanceof Reshapes flatten)
         || !(flatten.input().producer() instanceof Transpose(var x, var order))
         || !op.filter().isConstant()

@@ -11,13 +11,13 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layers.Conv;
@@ -38,9 +38,9 @@ import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Shapes.ExpandDims;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.ShapeOf;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
 import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
@@ -54,13 +54,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Takes work out of loops. */
 public final class LoopRules {
-  public static final List<Row<Rule>> RULES =
-      Row.scan(MethodHandles.lookup(), Rule.class, LoopRules.class);
+  public static final List<AnnotatedMethod<Rule>> RULES =
+      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, LoopRules.class);
 
   private LoopRules() {}
 
   @Rule(value = "A loop whose condition fails at once goes", exact = true)
-  static @Nullable List<Value> dropIdleLoop(While op, Site site) {
+  static @Nullable List<Value> dropIdleLoop(While op, RewriteSite site) {
     if (!isPure(op.condition())) return null;
     Value first =
         new Copier().inline(op.condition(), site.builder().region(), op.initial()).getFirst();
@@ -77,7 +77,7 @@ public final class LoopRules {
   @Rule(
       value = "What is the same in every iteration, and cannot fail, is computed before the loop",
       exact = true)
-  static @Nullable List<Value> hoistInvariants(While op, Site site) {
+  static @Nullable List<Value> hoistInvariants(While op, RewriteSite site) {
     Builder b = site.builder();
     Location location = b.location();
     Copier copier = new Copier();
@@ -121,7 +121,7 @@ public final class LoopRules {
   }
 
   @Rule(value = "The check of an index that the loop's counter keeps in range goes", exact = true)
-  static @Nullable List<Value> dropProvenChecks(While op, Site site) {
+  static @Nullable List<Value> dropProvenChecks(While op, RewriteSite site) {
     LoopBounds bounds = new LoopBounds(op);
     Set<Operation> proven = new HashSet<>();
     op.body()
@@ -146,7 +146,7 @@ public final class LoopRules {
 
   /** TensorFlow counts each loop twice: once for the model, and once for its own limit. */
   @Rule(value = "Two carried values that start and change alike become one", exact = true)
-  static @Nullable List<Value> mergeCounters(While op, Site site) {
+  static @Nullable List<Value> mergeCounters(While op, RewriteSite site) {
     Map<List<Object>, Integer> firstOfKind = new HashMap<>();
     List<Integer> leaders = new ArrayList<>();
     for (int i = 0; i < op.initial().size(); i++) {

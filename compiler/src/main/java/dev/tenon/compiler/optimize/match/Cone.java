@@ -5,7 +5,7 @@ import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.rewrite.Site;
+import dev.tenon.core.rewrite.RewriteSite;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -33,10 +33,10 @@ public final class Cone {
   private final List<Operation> members = new ArrayList<>();
 
   private final Set<Value> leaves = new LinkedHashSet<>();
-  private final Site site;
+  private final RewriteSite site;
 
   /** Grows from the root's operands, through the ops that are admitted. */
-  public Cone(List<Value> operands, Site site, Predicate<Op> admitted) {
+  public Cone(List<Value> operands, RewriteSite site, Predicate<Op> admitted) {
     this.site = site;
     Deque<Value> waiting = new ArrayDeque<>(operands);
     while (!waiting.isEmpty()) {

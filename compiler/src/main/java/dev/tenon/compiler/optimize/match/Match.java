@@ -5,14 +5,14 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.FakeQuant;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.FakeQuant;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.Reduce;
@@ -21,7 +21,7 @@ import dev.tenon.core.nn.Searches.Bucketize;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.nn.Shapes.Reshapes;
-import dev.tenon.core.rewrite.Site;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -43,7 +43,7 @@ public final class Match {
   private Match() {}
 
   /** Whether the op's result soon meets a step, where 2.9999998 in place of 3 is a wrong answer. */
-  public static boolean feedsRounding(Site site) {
+  public static boolean feedsRounding(RewriteSite site) {
     return site.feeds(
         op ->
             switch (op) {

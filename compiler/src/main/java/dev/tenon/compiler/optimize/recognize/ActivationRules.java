@@ -4,17 +4,17 @@ import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layout.Concat;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -37,7 +37,7 @@ final class ActivationRules {
   private ActivationRules() {}
 
   @Rule(value = "A maximum or minimum with a number becomes a clamp", exact = true)
-  static @Nullable Value boundToClamp(Binary op, Site site) {
+  static @Nullable Value boundToClamp(Binary op, RewriteSite site) {
     double bound = Match.scalar(op.rhs());
     // JAX takes the maximum of a row and -inf, which bounds nothing.
     if ((op.kind() == Binary.Kind.MAXIMUM && op.rhs().rank() == 0 && op.rhs().isAll(-INFINITY))
@@ -53,7 +53,7 @@ final class ActivationRules {
 
   /** Clamping the inner bounds by the outer ones is right for ranges that do not meet, too. */
   @Rule(value = "Two clamps become one", exact = true)
-  static @Nullable Value mergeClamps(Clamp op, Site site) {
+  static @Nullable Value mergeClamps(Clamp op, RewriteSite site) {
     if (op.is(-INFINITY, INFINITY)) return op.input();
     if (!(op.input().producer() instanceof Clamp(var x, var low, var high))) return null;
     Clamp merged =
@@ -64,7 +64,7 @@ final class ActivationRules {
   }
 
   @Rule(value = "A ReLU after a join of layers goes to each layer, where it is free", exact = true)
-  static @Nullable Value clampBeforeJoin(Clamp op, Site site) {
+  static @Nullable Value clampBeforeJoin(Clamp op, RewriteSite site) {
     if (!(op.input().producer() instanceof Concat(var parts, var axis))
         || !(op.is(0, INFINITY) || op.is(0, 6))
         || op.input().dtype() != DType.F32
@@ -82,7 +82,7 @@ final class ActivationRules {
   }
 
   @Rule("`1 / (1 + exp(-x))` becomes a sigmoid")
-  static @Nullable Value findSigmoid(Binary op, Site site) {
+  static @Nullable Value findSigmoid(Binary op, RewriteSite site) {
     Binary sum = Match.binary(op.rhs(), Binary.Kind.ADD);
     if (op.kind() != Binary.Kind.DIV || sum == null || Match.scalar(sum.rhs()) != 1) return null;
     Value exponent = Match.operandOf(sum.lhs(), Unary.Kind.EXP);
@@ -96,7 +96,7 @@ final class ActivationRules {
 
   /** Each of these activations is a number times x times a gate that depends on x. */
   @Rule("GELU, by erf, erfc or tanh, and hard swish become one op, however they are bracketed")
-  static @Nullable Value gatedActivation(Binary op, Site site) {
+  static @Nullable Value gatedActivation(Binary op, RewriteSite site) {
     if (op.lhs().dtype() != DType.F32 || !Polynomial.isArithmetic(op)) return null;
     for (Value gate : ancestors(op.operands())) {
       Op curve = gate.producer();
@@ -173,7 +173,7 @@ final class ActivationRules {
   }
 
   @Rule("`x > 0 ? x : exp(x) - 1` becomes ELU")
-  static @Nullable Value findElu(Select op, Site site) {
+  static @Nullable Value findElu(Select op, RewriteSite site) {
     if (!(op.condition().producer() instanceof Compare(var kind, var x, var bound))
         || x.dtype() != DType.F32
         || Match.scalar(bound) != 0) return null;

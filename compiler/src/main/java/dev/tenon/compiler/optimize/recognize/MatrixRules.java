@@ -4,12 +4,12 @@ import dev.tenon.compiler.optimize.match.Transposes;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -19,13 +19,13 @@ final class MatrixRules {
   private MatrixRules() {}
 
   @Rule(value = "A swap of an operand's last two axes becomes a flag of the product", exact = true)
-  static @Nullable Value transposeIntoMatMul(MatMul op, Site site) {
+  static @Nullable Value transposeIntoMatMul(MatMul op, RewriteSite site) {
     MatMul direct = op.withoutSwaps();
     return direct.equals(op) ? null : site.builder().emit(direct);
   }
 
   @Rule(value = "`(a b)'` becomes `b' a'`", exact = true)
-  static @Nullable Value transposeOfMatMul(Transpose op, Site site) {
+  static @Nullable Value transposeOfMatMul(Transpose op, RewriteSite site) {
     if (!op.swapsLastAxes()
         || !(op.input().producer() instanceof MatMul(var a, var b, var swapA, var swapB))
         || !site.absorbs(op.input())) return null;
@@ -34,7 +34,7 @@ final class MatrixRules {
 
   /** Runtimes have fast kernels for a transposed right operand, but not for a left one. */
   @Rule(value = "A product's flag for its left operand joins the transpose before it", exact = true)
-  static @Nullable Value leftFlagIntoTranspose(MatMul op, Site site) {
+  static @Nullable Value leftFlagIntoTranspose(MatMul op, RewriteSite site) {
     if (!op.transposeLhs()
         || !(op.lhs().producer() instanceof Transpose earlier)
         || earlier.swapsLastAxes()
@@ -44,7 +44,7 @@ final class MatrixRules {
   }
 
   @Rule("`softmax(q k' * scale + mask) v` becomes attention")
-  static @Nullable Value findAttention(MatMul op, Site site) {
+  static @Nullable Value findAttention(MatMul op, RewriteSite site) {
     // An einsum may compute the result's transpose, v' softmax'.
     boolean flipped = op.transposeRhs() && op.rhs().producer() instanceof Softmax;
     Value weights = flipped ? op.rhs() : op.lhs();
@@ -74,12 +74,12 @@ final class MatrixRules {
                     ? swap(b, op.lhs(), !op.transposeLhs())
                     : swap(b, op.rhs(), op.transposeRhs()),
                 bias,
-                Product.of(scaled, 1, scores::equals).scale()));
+                Monomial.of(scaled, 1, scores::equals).scale()));
     return swap(b, result, flipped);
   }
 
   private static Value unscaled(Value value) {
-    Product parts = Product.of(value, 1, _ -> false);
+    Monomial parts = Monomial.of(value, 1, _ -> false);
     return parts.factors().size() == 1
             && parts.divisors().isEmpty()
             && Double.isFinite(parts.scale())

@@ -7,13 +7,13 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -37,7 +37,7 @@ final class NormRules {
   private record Moment(Predicate<Value> subject, Function<Builder, Value> quotient) {}
 
   @Rule("`x * s + (c - mean * s)`, as TensorFlow writes a norm, becomes `(x - mean) * s + c`")
-  static @Nullable Value centerBeforeScaling(Binary op, Site site) {
+  static @Nullable Value centerBeforeScaling(Binary op, RewriteSite site) {
     if (!op.lhs().dtype().isFloat()) return null;
     if (op.kind() == Binary.Kind.SUB)
       return center(op.lhs(), new Shift(null, op.rhs(), 1), op.rhs(), site);
@@ -59,13 +59,14 @@ final class NormRules {
     }
   }
 
-  private static @Nullable Value center(Value scaled, Shift shift, Value shifted, Site site) {
+  private static @Nullable Value center(
+      Value scaled, Shift shift, Value shifted, RewriteSite site) {
     Binary product = Match.binary(scaled, Binary.Kind.MUL);
     if (product == null) return null;
     for (int side = 0; side < 2; side++) {
       Value x = product.operands().get(side);
       Value s = product.operands().get(1 - side);
-      Product parts = Product.of(shift.term, 2, s::equals);
+      Monomial parts = Monomial.of(shift.term, 2, s::equals);
       for (Value mean : parts.factors()) {
         if (mean.producer() instanceof Reduce reduce
             && reduce.kind() == Reduce.Kind.MEAN
@@ -84,16 +85,16 @@ final class NormRules {
 
   @Rule(
       "A value over the root of its variance or mean square, or over its length with a floor of 1e-6, becomes a norm")
-  static @Nullable Value findNorm(Binary op, Site site) {
+  static @Nullable Value findNorm(Binary op, RewriteSite site) {
     if (op.lhs().dtype() != DType.F32) return null;
-    Product outline = Product.of(op, Product.MOST_DEPTH, _ -> false);
+    Monomial outline = Monomial.of(op, Monomial.MOST_DEPTH, _ -> false);
     if (outline == null) return null;
     for (Value root : Lists.concat(outline.factors(), outline.divisors())) {
       boolean divides = outline.divisors().contains(root);
       Moment moment =
           divides ? underDivisor(root) : moment(Match.operandOf(root, Unary.Kind.RSQRT));
       if (moment == null) continue;
-      Product parts = requireNonNull(Product.of(op, Product.MOST_DEPTH, moment.subject));
+      Monomial parts = requireNonNull(Monomial.of(op, Monomial.MOST_DEPTH, moment.subject));
       List<Value> rest = new ArrayList<>(parts.factors());
       Value subject = rest.stream().filter(moment.subject).findFirst().orElse(null);
       if (!rest.remove(subject)
@@ -181,7 +182,7 @@ final class NormRules {
   }
 
   @Rule("A scale or shift by one constant per channel joins the norm before it")
-  static @Nullable Value foldIntoNorm(Binary op, Site site) {
+  static @Nullable Value foldIntoNorm(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL;
     if ((!scales && op.kind() != Binary.Kind.ADD)
         || !(op.lhs().producer() instanceof Norm norm)

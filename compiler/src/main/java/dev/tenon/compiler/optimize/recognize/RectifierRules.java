@@ -7,13 +7,13 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.Collections;
 import java.util.IdentityHashMap;
@@ -33,7 +33,7 @@ final class RectifierRules {
   private RectifierRules() {}
 
   @Rule("A leaky or parametric ReLU made of relu, abs, max, min or select becomes one op")
-  static @Nullable Value findLeakyRelu(Op.Single op, Site site) {
+  static @Nullable Value findLeakyRelu(Op.Single op, RewriteSite site) {
     boolean joins =
         op instanceof Select
             || (op instanceof Binary
@@ -51,7 +51,7 @@ final class RectifierRules {
     return null;
   }
 
-  private static @Nullable Value rebuild(Op op, Value x, Site site) {
+  private static @Nullable Value rebuild(Op op, Value x, RewriteSite site) {
     Builder b = site.builder();
     Value rising = at(op, x, b.like(x, 1), b);
     Value slope = b.neg(at(op, x, b.like(x, -1), b));

@@ -7,13 +7,13 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.stream.Stream;
@@ -24,13 +24,13 @@ final class ArithmeticRules {
   private ArithmeticRules() {}
 
   @Rule(value = "A constant goes to the right of an op that commutes", exact = true)
-  static @Nullable Value constantToTheRight(Binary op, Site site) {
+  static @Nullable Value constantToTheRight(Binary op, RewriteSite site) {
     boolean swaps = op.kind().commutes() && op.lhs().isConstant() && !op.rhs().isConstant();
     return swaps ? site.builder().binary(op.kind(), op.rhs(), op.lhs()) : null;
   }
 
   @Rule(value = "A constant that repeats along an axis is left to broadcasting", exact = true)
-  static @Nullable Value shrinkConstant(Op.Single op, Site site) {
+  static @Nullable Value shrinkConstant(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     for (Value operand : op.operands()) {
       if (!operand.isConstant() || operand.rank() == 0) continue;
@@ -47,7 +47,7 @@ final class ArithmeticRules {
   }
 
   @Rule(value = "`x * 1`, `x / 1` and `x ^ 1` become `x`", exact = true)
-  static @Nullable Value dropOne(Binary op, Site site) {
+  static @Nullable Value dropOne(Binary op, RewriteSite site) {
     return switch (op.kind()) {
       case MUL, DIV, POW, PRELU -> dropNeutral(op, 1, site);
       default -> null;
@@ -56,13 +56,13 @@ final class ArithmeticRules {
 
   /** Not exact: -0 + 0 is 0. */
   @Rule("`x + 0` and `x - 0` become `x`")
-  static @Nullable Value dropZero(Binary op, Site site) {
+  static @Nullable Value dropZero(Binary op, RewriteSite site) {
     return op.kind() == Binary.Kind.ADD || op.kind() == Binary.Kind.SUB
         ? dropNeutral(op, 0, site)
         : null;
   }
 
-  private static @Nullable Value dropNeutral(Binary op, double neutral, Site site) {
+  private static @Nullable Value dropNeutral(Binary op, double neutral, RewriteSite site) {
     if (!op.rhs().isAll(neutral)) return null;
     return op.rhs().shape().fitsInto(op.lhs().shape())
         ? op.lhs()
@@ -70,7 +70,7 @@ final class ArithmeticRules {
   }
 
   @Rule(value = "`x - c` becomes `x + -c`", exact = true)
-  static @Nullable Value subtractConstantAsAdd(Binary op, Site site) {
+  static @Nullable Value subtractConstantAsAdd(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.SUB || !Match.isFiniteConstant(op.rhs())) return null;
     Builder b = site.builder();
     Value negated = b.neg(op.rhs());
@@ -78,7 +78,7 @@ final class ArithmeticRules {
   }
 
   @Rule("`x / c` becomes `x * (1 / c)`, unless the result is about to be rounded or compared")
-  static @Nullable Value divideByConstant(Binary op, Site site) {
+  static @Nullable Value divideByConstant(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.DIV
         || !hasF32Constant(op)
         || !op.rhs().tensor().allMatch(c -> Math.abs(Math.getExponent(c)) < 100)) return null;
@@ -91,7 +91,7 @@ final class ArithmeticRules {
 
   /** Only where that neither overflows nor cancels what x + a rounded away. */
   @Rule("`(x + a) + b` and `(x * a) * b` take one step")
-  static @Nullable Value mergeConstants(Binary op, Site site) {
+  static @Nullable Value mergeConstants(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.ADD && op.kind() != Binary.Kind.MUL) return null;
     Binary inner = Match.binary(op.lhs(), op.kind());
     if (inner == null || !op.rhs().isConstant() || !inner.rhs().isConstant()) return null;
@@ -108,7 +108,7 @@ final class ArithmeticRules {
   }
 
   @Rule("`(x * a + b) * c` and `(x + a) * b + c` become one product and one sum")
-  static @Nullable Value mergeScaleAndShift(Binary op, Site site) {
+  static @Nullable Value mergeScaleAndShift(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL;
     if ((!scales && op.kind() != Binary.Kind.ADD) || !op.rhs().isConstant()) return null;
     Binary middle = Match.binary(op.lhs(), scales ? Binary.Kind.ADD : Binary.Kind.MUL);
@@ -147,7 +147,7 @@ final class ArithmeticRules {
   @Rule(
       value = "A negation joins the sum, difference or product with a constant after it",
       exact = true)
-  static @Nullable Value absorbNegation(Binary op, Site site) {
+  static @Nullable Value absorbNegation(Binary op, RewriteSite site) {
     Value left = Match.operandOf(op.lhs(), Unary.Kind.NEG);
     Value right = Match.operandOf(op.rhs(), Unary.Kind.NEG);
     if ((left == null && right == null) || !op.lhs().dtype().isFloat()) return null;
@@ -169,7 +169,7 @@ final class ArithmeticRules {
       value =
           "Two functions that undo or repeat each other, such as `--x` or `abs(abs(x))`, become one or none",
       exact = true)
-  static @Nullable Value mergeUnary(Unary op, Site site) {
+  static @Nullable Value mergeUnary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Binary product = Match.binary(op.input(), Binary.Kind.MUL);
     if (op.kind() == Unary.Kind.NEG && product != null && Match.isFiniteConstant(product.rhs()))
@@ -191,7 +191,7 @@ final class ArithmeticRules {
   }
 
   @Rule("Powers of 2, 1/2, -1/2 and -1 become a square, a root or a quotient")
-  static @Nullable Value reducePower(Binary op, Site site) {
+  static @Nullable Value reducePower(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.POW) return null;
     double exponent = Match.scalar(op.rhs());
     Builder b = site.builder();
@@ -203,7 +203,7 @@ final class ArithmeticRules {
   }
 
   @Rule("`1 / sqrt(x)` becomes `rsqrt(x)`, and `x * (1 / y)` becomes `x / y`")
-  static @Nullable Value absorbReciprocal(Binary op, Site site) {
+  static @Nullable Value absorbReciprocal(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value radicand = Match.operandOf(op.rhs(), Unary.Kind.SQRT);
     if (op.kind() == Binary.Kind.DIV && radicand != null && Match.scalar(op.lhs()) == 1)
@@ -221,7 +221,7 @@ final class ArithmeticRules {
   }
 
   @Rule("`(a - b)^2` becomes one op")
-  static @Nullable Value findSquaredDifference(Unary op, Site site) {
+  static @Nullable Value findSquaredDifference(Unary op, RewriteSite site) {
     Binary difference = Match.binary(op.input(), Binary.Kind.SUB);
     return op.kind() == Unary.Kind.SQUARE
             && difference != null
@@ -234,7 +234,7 @@ final class ArithmeticRules {
 
   /** Runtimes broadcast a difference at more ranks, and a norm has computed it already. */
   @Rule("Above rank 4, a squared difference becomes a difference and a square")
-  static @Nullable Value splitSquaredDifference(Binary op, Site site) {
+  static @Nullable Value splitSquaredDifference(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.SQUARED_DIFFERENCE
         || op.lhs().dtype() != DType.F32
         || site.shape().rank() <= Match.SAFE_RANK) return null;
@@ -244,7 +244,7 @@ final class ArithmeticRules {
 
   /** Only a step through a type that holds every value of the source can be left out. */
   @Rule(value = "A cast through a wider type becomes one cast, or none", exact = true)
-  static @Nullable Value mergeCasts(Cast op, Site site) {
+  static @Nullable Value mergeCasts(Cast op, RewriteSite site) {
     if (op.input().dtype() == op.to()) return op.input();
     if (!(op.input().producer() instanceof Cast(var source, var middle))
         || source.type().isQuantized()) return null;

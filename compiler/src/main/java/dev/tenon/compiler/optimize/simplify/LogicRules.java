@@ -3,12 +3,12 @@ package dev.tenon.compiler.optimize.simplify;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import org.jspecify.annotations.Nullable;
 
@@ -19,7 +19,7 @@ final class LogicRules {
   @Rule(
       value = "A selection with one outcome goes, and one by `not c` swaps its branches",
       exact = true)
-  static @Nullable Value simplifySelect(Select op, Site site) {
+  static @Nullable Value simplifySelect(Select op, RewriteSite site) {
     Value negated = Match.operandOf(op.condition(), Unary.Kind.NOT);
     if (negated != null) return site.builder().select(negated, op.ifFalse(), op.ifTrue());
     Value outcome =
@@ -36,7 +36,7 @@ final class LogicRules {
   @Rule(
       value = "`x and x`, `x and true`, `x or false`, `max(x, x)` and the like become `x`",
       exact = true)
-  static @Nullable Value dropIdleOperand(Binary op, Site site) {
+  static @Nullable Value dropIdleOperand(Binary op, RewriteSite site) {
     boolean logical = op.kind() == Binary.Kind.AND || op.kind() == Binary.Kind.OR;
     boolean extreme = op.kind() == Binary.Kind.MAXIMUM || op.kind() == Binary.Kind.MINIMUM;
     boolean idle =
@@ -50,7 +50,7 @@ final class LogicRules {
 
   /** With a NaN both {@code a < b} and {@code a >= b} fail, so floats keep their order tests. */
   @Rule(value = "`not (a == b)` and the like become the opposite comparison", exact = true)
-  static @Nullable Value negateComparison(Unary op, Site site) {
+  static @Nullable Value negateComparison(Unary op, RewriteSite site) {
     if (op.kind() != Unary.Kind.NOT
         || !(op.input().producer() instanceof Compare(var kind, var lhs, var rhs))) return null;
     Compare.Kind opposite =
@@ -69,7 +69,7 @@ final class LogicRules {
 
   /** A loop tests its own bound and TensorFlow's limit, whose minimum can then be hoisted. */
   @Rule(value = "Of two upper bounds on one integer, only the lower is tested", exact = true)
-  static @Nullable Value mergeBounds(Binary op, Site site) {
+  static @Nullable Value mergeBounds(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.AND
         || !(op.lhs().producer() instanceof Compare(var kind, var x, var first))
         || !(op.rhs().producer() instanceof Compare(var otherKind, var y, var second))

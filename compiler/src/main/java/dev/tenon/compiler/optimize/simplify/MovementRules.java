@@ -6,8 +6,8 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.FakeQuant;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.FakeQuant;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.BroadcastTo;
@@ -24,8 +24,8 @@ import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.nn.Shapes.Squeeze;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -38,7 +38,7 @@ final class MovementRules {
 
   /** A reshape to a shape with one open size at most needs no arithmetic at run time. */
   @Rule(value = "A chain of reshapes becomes one with a constant shape, or none", exact = true)
-  static @Nullable Value plainReshape(Reshapes op, Site site) {
+  static @Nullable Value plainReshape(Reshapes op, RewriteSite site) {
     Shape shape = site.shape();
     Value source = op.input().producer() instanceof Reshapes earlier ? earlier.input() : op.input();
     // With the same count, shapes that agree but for one open size agree on that too.
@@ -57,7 +57,7 @@ final class MovementRules {
   }
 
   @Rule(value = "Two transposes become one, or none", exact = true)
-  static @Nullable Value mergeTransposes(Transpose op, Site site) {
+  static @Nullable Value mergeTransposes(Transpose op, RewriteSite site) {
     return op.input().producer() instanceof Transpose
             || op.permutation().equals(Axes.range(0, op.input().rank()))
         ? Transposes.apply(site.builder(), op.input(), op.permutation())
@@ -65,7 +65,7 @@ final class MovementRules {
   }
 
   @Rule(value = "A transpose that moves only axes of extent 1 becomes a reshape", exact = true)
-  static @Nullable Value transposeOfUnitAxes(Transpose op, Site site) {
+  static @Nullable Value transposeOfUnitAxes(Transpose op, RewriteSite site) {
     return Transposes.isReshape(op.input().shape(), op.permutation())
         ? site.builder().reshape(op.input(), site.shape().partialSizes())
         : null;
@@ -73,7 +73,7 @@ final class MovementRules {
 
   /** An op that keeps the order of elements, and the shape too, changes nothing. */
   @Rule(value = "A slice, pad, tile, join or broadcast that changes nothing goes", exact = true)
-  static @Nullable Value dropWholeCopy(Op.Moves op, Site site) {
+  static @Nullable Value dropWholeCopy(Op.Moves op, RewriteSite site) {
     if (op.operands().isEmpty()) return null;
     Value input = op.operands().getFirst();
     boolean whole =
@@ -96,7 +96,7 @@ final class MovementRules {
   @Rule(
       value = "A broadcast, pack or unpack that only changes axes of extent 1 becomes a reshape",
       exact = true)
-  static @Nullable Value moveToReshape(Op.Moves op, Site site) {
+  static @Nullable Value moveToReshape(Op.Moves op, RewriteSite site) {
     boolean ordered =
         op instanceof BroadcastTo
             || (op instanceof Pack pack && pack.data().size() == 1)
@@ -111,7 +111,7 @@ final class MovementRules {
   }
 
   @Rule(value = "An elementwise op broadcasts its own operands", exact = true)
-  static @Nullable Value dropBroadcast(Op.Single op, Site site) {
+  static @Nullable Value dropBroadcast(Op.Single op, RewriteSite site) {
     if (!Match.isElementwise(op) || op instanceof FakeQuant) return null;
     for (Value operand : op.operands()) {
       Value source = beforeBroadcast(operand);
@@ -148,14 +148,14 @@ final class MovementRules {
   }
 
   @Rule(value = "Two broadcasts become one", exact = true)
-  static @Nullable Value mergeBroadcasts(BroadcastTo op, Site site) {
+  static @Nullable Value mergeBroadcasts(BroadcastTo op, RewriteSite site) {
     Value source = beforeBroadcast(op.input());
     return source == op.input() ? null : site.builder().broadcastTo(source, op.shape());
   }
 
   /** The op in between is then free to merge with others, and the shape is asked for once. */
   @Rule(value = "The shape of an elementwise op's result is read from its operand", exact = true)
-  static @Nullable Value shapeFromOperand(ShapeOf op, Site site) {
+  static @Nullable Value shapeFromOperand(ShapeOf op, RewriteSite site) {
     Op producer = op.input().producer();
     if (producer == null || !Match.isElementwise(producer)) return null;
     for (Value operand : producer.operands()) {

@@ -4,14 +4,14 @@ import dev.tenon.compiler.optimize.match.Cone;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.Squeeze;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -24,7 +24,7 @@ final class ReductionRules {
   private ReductionRules() {}
 
   @Rule("A reduction over no axes, or over axes of extent 1, is a reshape")
-  static @Nullable Value dropEmptyReduction(Reduce op, Site site) {
+  static @Nullable Value dropEmptyReduction(Reduce op, RewriteSite site) {
     if (!op.axes().stream().allMatch(axis -> op.input().dim(axis).is(1))) return null;
     return op.keepDims() || op.axes().isEmpty()
         ? op.input()
@@ -34,7 +34,7 @@ final class ReductionRules {
   @Rule(
       value = "A reshape that only restores or drops reduced axes joins the reduction",
       exact = true)
-  static @Nullable Value reshapeIntoReduction(Reshapes op, Site site) {
+  static @Nullable Value reshapeIntoReduction(Reshapes op, RewriteSite site) {
     // A root or a scale may stand in between.
     Cone cone =
         new Cone(
@@ -55,7 +55,7 @@ final class ReductionRules {
   }
 
   @Rule("Two reductions of one kind become one")
-  static @Nullable Value mergeReductions(Reduce op, Site site) {
+  static @Nullable Value mergeReductions(Reduce op, RewriteSite site) {
     if (!(op.input().producer() instanceof Reduce(var kind, var x, var axes, var keepDims))
         || kind != op.kind()
         || keepDims != op.keepDims()
@@ -71,7 +71,7 @@ final class ReductionRules {
   }
 
   @Rule("A sum divided by the number of its terms becomes a mean")
-  static @Nullable Value sumToMean(Binary op, Site site) {
+  static @Nullable Value sumToMean(Binary op, RewriteSite site) {
     if ((op.kind() != Binary.Kind.MUL && op.kind() != Binary.Kind.DIV)
         || !(op.lhs().producer() instanceof Reduce(var kind, var x, var axes, var keepDims))
         || kind != Reduce.Kind.SUM) return null;
@@ -85,7 +85,7 @@ final class ReductionRules {
   }
 
   @Rule("`exp(x) / sum(exp(x))` and `x - log(sum(exp(x)))` become softmax and its logarithm")
-  static @Nullable Value findSoftmax(Binary op, Site site) {
+  static @Nullable Value findSoftmax(Binary op, RewriteSite site) {
     boolean logarithm = op.kind() == Binary.Kind.SUB;
     // log(sum(exp(x - s))) + s is the same for any s that does not vary along the axis.
     Binary shifted = logarithm ? Match.binary(op.rhs(), Binary.Kind.ADD) : null;
@@ -117,7 +117,7 @@ final class ReductionRules {
   }
 
   @Rule("The logarithm of softmax, and the exponential of that, become one op")
-  static @Nullable Value switchSoftmax(Unary op, Site site) {
+  static @Nullable Value switchSoftmax(Unary op, RewriteSite site) {
     if (!(op.input().producer() instanceof Softmax(var kind, var x))) return null;
     boolean plain = kind == Softmax.Kind.SOFTMAX;
     return op.kind() == (plain ? Unary.Kind.LOG : Unary.Kind.EXP) && site.absorbs(op.input())
@@ -127,7 +127,7 @@ final class ReductionRules {
   }
 
   @Rule("Softmax subtracts the maximum itself")
-  static @Nullable Value dropSoftmaxShift(Softmax op, Site site) {
+  static @Nullable Value dropSoftmaxShift(Softmax op, RewriteSite site) {
     Value x = unshifted(op.input(), List.of(op.input().rank() - 1));
     return x == op.input() ? null : site.builder().emit(new Softmax(op.kind(), x));
   }

@@ -16,8 +16,8 @@ import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Shapes.Reshapes;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
@@ -37,11 +37,11 @@ final class SliceRules {
   @Rule(
       value = "A slice of a slice, or of one part of a join or a pad, is taken from the source",
       exact = true)
-  static @Nullable Value sliceFromSource(Op.Moves op, Site site) {
-    Box box = Box.of(op);
+  static @Nullable Value sliceFromSource(Op.Moves op, RewriteSite site) {
+    ConstantSlice box = ConstantSlice.of(op);
     if (box == null) return null;
-    Box inner = Box.of(box.input());
-    Box direct =
+    ConstantSlice inner = ConstantSlice.of(box.input());
+    ConstantSlice direct =
         inner != null
             ? box.movedTo(inner.input(), inner.first()::get)
             : switch (box.input().producer()) {
@@ -55,7 +55,7 @@ final class SliceRules {
   }
 
   @Rule(value = "Two slices with strides become one", exact = true)
-  static @Nullable Value mergeStrides(StridedSlice op, Site site) {
+  static @Nullable Value mergeStrides(StridedSlice op, RewriteSite site) {
     if (!(op.input().producer() instanceof StridedSlice inner)
         || inner.dropMask() != 0
         || site.shape().product().is(0)) return null;
@@ -97,7 +97,7 @@ final class SliceRules {
   }
 
   @Rule(value = "A look-up of neighbouring positions, in order, becomes a slice", exact = true)
-  static @Nullable Value gatherToSlice(Gather op, Site site) {
+  static @Nullable Value gatherToSlice(Gather op, RewriteSite site) {
     Value table = op.operands().getFirst();
     if (!op.indices().isConstant()
         || op.indices().rank() != 1
@@ -113,7 +113,7 @@ final class SliceRules {
     return run ? site.builder().slice(table, op.axis(), at[0], at.length) : null;
   }
 
-  private static @Nullable Box withinPart(Box box, Concat concat) {
+  private static @Nullable ConstantSlice withinPart(ConstantSlice box, Concat concat) {
     int axis = concat.axis();
     if (!box.input().dim(axis).isStatic() || concat.data().size() > MOST_PARTS) return null;
     long start = 0;
@@ -126,10 +126,10 @@ final class SliceRules {
     return null;
   }
 
-  private static @Nullable Box withinPad(Box box, Pad pad) {
+  private static @Nullable ConstantSlice withinPad(ConstantSlice box, Pad pad) {
     if (!pad.amounts().isConstant()) return null;
     long[] amounts = pad.amounts().tensor().toLongs();
-    Box moved = box.movedTo(pad.input(), i -> -amounts[2 * i]);
+    ConstantSlice moved = box.movedTo(pad.input(), i -> -amounts[2 * i]);
     boolean inside =
         IntStream.range(0, box.first().size())
             .allMatch(
@@ -143,7 +143,7 @@ final class SliceRules {
   @Rule(
       value = "A join drops empty parts, takes in nested joins, and mends neighbouring slices",
       exact = true)
-  static @Nullable Value simplifyConcat(Concat op, Site site) {
+  static @Nullable Value simplifyConcat(Concat op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> parts = new ArrayList<>();
     for (Value part : op.data()) {
@@ -163,9 +163,9 @@ final class SliceRules {
   }
 
   /** One slice for two that are neighbours along the axis and alike on the others. */
-  private static @Nullable Value mend(Value left, Value right, int axis, Site site) {
-    Box a = Box.of(left);
-    Box b = a == null ? null : Box.of(right);
+  private static @Nullable Value mend(Value left, Value right, int axis, RewriteSite site) {
+    ConstantSlice a = ConstantSlice.of(left);
+    ConstantSlice b = a == null ? null : ConstantSlice.of(right);
     if (a == null || b == null || a.input() != b.input() || !a.input().dim(axis).isStatic())
       return null;
     boolean neighbours =
@@ -179,13 +179,13 @@ final class SliceRules {
     if (!neighbours || (site.uses(left) > 1 && site.uses(right) > 1 && a.first().get(axis) > 0))
       return null;
     Shape both = a.shape().with(axis, a.shape().dim(axis).plus(b.shape().dim(axis)));
-    return new Box(a.input(), a.first(), both).build(site.builder(), 0);
+    return new ConstantSlice(a.input(), a.first(), both).build(site.builder(), 0);
   }
 
   @Rule(
       value = "Joining all the pieces of a split or an unpack, in order, gives its input",
       exact = true)
-  static @Nullable Value rejoinPieces(Op.Moves op, Site site) {
+  static @Nullable Value rejoinPieces(Op.Moves op, RewriteSite site) {
     Operation cut =
         op instanceof Concat || op instanceof Pack ? op.data().getFirst().operation() : null;
     if (cut == null || !cut.results().equals(op.data())) return null;
@@ -201,9 +201,9 @@ final class SliceRules {
   @Rule(
       value = "A pack of every position along an axis, in order, gives their source",
       exact = true)
-  static @Nullable Value repackPositions(Pack op, Site site) {
+  static @Nullable Value repackPositions(Pack op, RewriteSite site) {
     Op pick = op.data().getFirst().producer();
-    Box first = Box.of(pick);
+    ConstantSlice first = ConstantSlice.of(pick);
     if (first == null
         || !(pick instanceof StridedSlice slice)
         || Integer.bitCount(slice.dropMask()) != 1) return null;
@@ -211,10 +211,10 @@ final class SliceRules {
     Value source = first.input();
     if (!source.dim(axis).is(op.data().size())) return null;
     for (int i = 0; i < op.data().size(); i++) {
-      Box box =
+      ConstantSlice box =
           op.data().get(i).producer() instanceof StridedSlice each
                   && each.dropMask() == slice.dropMask()
-              ? Box.of(each)
+              ? ConstantSlice.of(each)
               : null;
       if (box == null
           || box.input() != source
@@ -225,7 +225,7 @@ final class SliceRules {
   }
 
   @Rule(value = "Cutting a join or a pack at its seams gives its parts", exact = true)
-  static @Nullable List<Value> recoverParts(Op.Moves op, Site site) {
+  static @Nullable List<Value> recoverParts(Op.Moves op, RewriteSite site) {
     if (op instanceof Unpack(var input, var axis, var _))
       return input.producer() instanceof Pack pack && pack.axis() == axis ? pack.data() : null;
     if (!(op instanceof Split split)
@@ -241,7 +241,7 @@ final class SliceRules {
   }
 
   @Rule(value = "Picking one position of a pack gives that part", exact = true)
-  static @Nullable Value pickFromPack(Op.Moves op, Site site) {
+  static @Nullable Value pickFromPack(Op.Moves op, RewriteSite site) {
     if (op.operands().isEmpty()
         || !(op.operands().getFirst().producer() instanceof Pack(var parts, var axis))) return null;
     if (op instanceof Gather(var _, var index, var along, var _)) {
@@ -249,7 +249,7 @@ final class SliceRules {
       long at = picks ? index.tensor().getLong(0) : -1;
       return at >= 0 && at < parts.size() ? parts.get((int) at) : null;
     }
-    Box box = Box.of(op);
+    ConstantSlice box = ConstantSlice.of(op);
     boolean whole =
         box != null
             && op instanceof StridedSlice slice
@@ -259,7 +259,7 @@ final class SliceRules {
   }
 
   @Rule(value = "A join of tensors that each gained an axis for it becomes a pack", exact = true)
-  static @Nullable Value concatToPack(Concat op, Site site) {
+  static @Nullable Value concatToPack(Concat op, RewriteSite site) {
     List<Value> sources = new ArrayList<>();
     for (Value part : op.data()) {
       if (!(part.producer() instanceof Reshapes view)

@@ -5,7 +5,7 @@ import dev.tenon.core.eval.Frame;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;

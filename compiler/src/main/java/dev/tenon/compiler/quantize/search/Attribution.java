@@ -2,10 +2,10 @@ package dev.tenon.compiler.quantize.search;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tenon.compiler.quantize.Layer;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Recipe.Choice;
+import dev.tenon.compiler.quantize.RecipeLayer;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.Weighted;
@@ -34,13 +34,14 @@ public final class Attribution {
    * @param alone the error of the model's output if only this layer is quantized, where that was
    *     measured
    */
-  public record Cost(Layer layer, Choice choice, double noise, OptionalDouble alone) {}
+  public record Cost(RecipeLayer layer, Choice choice, double noise, OptionalDouble alone) {}
 
   private Attribution() {}
 
   /** The costliest first. The noisiest layers are tried alone, as many as is quick. */
-  public static List<Cost> of(Quantizer quantizer, Quantizer.Result result, Optional<Judge> judge) {
-    Judge quick = judge.map(each -> each.limitedTo(MOST_SAMPLES)).orElse(null);
+  public static List<Cost> of(
+      Quantizer quantizer, Quantizer.Result result, Optional<CandidateEvaluator> judge) {
+    CandidateEvaluator quick = judge.map(each -> each.limitedTo(MOST_SAMPLES)).orElse(null);
     long ops = quantizer.model().bodies().stream().mapToLong(Block::size).sum();
     double affordable =
         quick == null
@@ -49,11 +50,11 @@ public final class Attribution {
                 MOST_WORK / (work(quantizer.model()) * quick.samples() + 1),
                 (double) MOST_OPS / (double) Math.max(1, ops));
     List<Cost> costs = new ArrayList<>();
-    for (Map.Entry<Layer, Double> noisy :
+    for (Map.Entry<RecipeLayer, Double> noisy :
         result.noise().entrySet().stream()
-            .sorted(Map.Entry.<Layer, Double>comparingByValue().reversed())
+            .sorted(Map.Entry.<RecipeLayer, Double>comparingByValue().reversed())
             .toList()) {
-      Layer layer = noisy.getKey();
+      RecipeLayer layer = noisy.getKey();
       Choice choice = requireNonNull(result.choices().get(layer));
       OptionalDouble alone =
           quick != null && affordable >= LEAST_TRIALS && costs.size() < affordable
@@ -94,7 +95,8 @@ public final class Attribution {
   }
 
   /** The output's error if no other layer is quantized. */
-  static double alone(Quantizer quantizer, Layer layer, Choice choice, Judge judge) {
+  static double alone(
+      Quantizer quantizer, RecipeLayer layer, Choice choice, CandidateEvaluator judge) {
     return judge
         .measure(quantizer.apply(Recipe.uniform(Choice.FLOAT).with(layer.name(), choice)).program())
         .error();

@@ -1,10 +1,10 @@
 package dev.tenon.compiler.quantize.search;
 
-import dev.tenon.compiler.quantize.Layer;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Recipe.Choice;
+import dev.tenon.compiler.quantize.RecipeLayer;
 import dev.tenon.core.ir.Program;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -51,10 +51,10 @@ public final class Search {
   public record Outcome(Recipe recipe, Fidelity fidelity) {}
 
   /** A layer's move between two rungs of the ladder. */
-  private record Step(Layer layer, int from, int to, double gain) {}
+  private record Step(RecipeLayer layer, int from, int to, double gain) {}
 
   private final Quantizer quantizer;
-  private final Judge judge;
+  private final CandidateEvaluator judge;
   private final List<Precision> ladder;
   private final boolean perTensor;
   private final ToLongFunction<Program> size;
@@ -62,14 +62,14 @@ public final class Search {
   private final Map<Recipe, Outcome> outcomes = new HashMap<>();
 
   /** The rungs that differ for each layer. Few weights, for one, are never stored in 4 bits. */
-  private final Map<Layer, List<Integer>> rungs = new LinkedHashMap<>();
+  private final Map<RecipeLayer, List<Integer>> rungs = new LinkedHashMap<>();
 
   /**
    * {@code size} gives the bytes of a program's file, and {@code progress} is told of each trial.
    */
   public Search(
       Quantizer quantizer,
-      Judge judge,
+      CandidateEvaluator judge,
       List<Precision> ladder,
       boolean perTensor,
       ToLongFunction<Program> size,
@@ -81,7 +81,7 @@ public final class Search {
     this.size = size;
     this.progress = progress;
     for (int rung = 0; rung < ladder.size() - 1; rung++) {
-      for (Layer layer : quantizer.apply(Recipe.uniform(choice(rung))).noise().keySet())
+      for (RecipeLayer layer : quantizer.apply(Recipe.uniform(choice(rung))).noise().keySet())
         rungs.computeIfAbsent(layer, _ -> new ArrayList<>()).add(rung);
     }
     rungs.values().forEach(each -> each.add(ladder.size() - 1));
@@ -141,7 +141,7 @@ public final class Search {
   /** All layers' steps up the ladder, the most rewarding first. */
   private List<Step> path() {
     double trials = rungs.values().stream().mapToInt(List::size).sum();
-    Judge quick =
+    CandidateEvaluator quick =
         judge.limitedTo(
             (int)
                 Math.max(
@@ -165,7 +165,7 @@ public final class Search {
     return steps;
   }
 
-  private Optional<Step> step(Layer layer, int from, List<Integer> own, double[] errors) {
+  private Optional<Step> step(RecipeLayer layer, int from, List<Integer> own, double[] errors) {
     return own.stream()
         .filter(to -> to > from)
         .map(
@@ -179,7 +179,7 @@ public final class Search {
         .max(Comparator.comparingDouble(Step::gain));
   }
 
-  private double bytes(Layer layer, int rung) {
+  private double bytes(RecipeLayer layer, int rung) {
     double weights = (double) layer.weights();
     return switch (ladder.get(rung)) {
       case WEIGHTS_INT4 -> 0.5625 * weights;
@@ -191,11 +191,11 @@ public final class Search {
   }
 
   private Recipe recipe(List<Step> steps) {
-    Map<Layer, Integer> reached = new HashMap<>();
+    Map<RecipeLayer, Integer> reached = new HashMap<>();
     rungs.forEach((layer, own) -> reached.put(layer, own.getFirst()));
     steps.forEach(step -> reached.merge(step.layer(), step.to(), Math::max));
     SequencedMap<String, Choice> entries = new LinkedHashMap<>();
-    for (Layer layer : quantizer.layers()) {
+    for (RecipeLayer layer : quantizer.layers()) {
       if (reached.getOrDefault(layer, 0) > 0)
         entries.put(layer.name(), choice(reached.getOrDefault(layer, 0)));
     }

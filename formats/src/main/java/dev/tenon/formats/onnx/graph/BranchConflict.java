@@ -1,23 +1,23 @@
 package dev.tenon.formats.onnx.graph;
 
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.formats.onnx.proto.Node;
+import dev.tenon.formats.onnx.proto.NodeProto;
 
 /**
  * The branches of an {@code If} give tensors of different ranks, as when PyTorch exports "squeeze
  * this axis if its extent is 1". The IR needs one rank, so the reader tries each branch alone.
  */
 public final class BranchConflict extends RuntimeException {
-  private final transient Node node;
+  private final transient NodeProto node;
   private final Refusal reason;
 
-  BranchConflict(Node node, Refusal reason) {
+  BranchConflict(NodeProto node, Refusal reason) {
     super(reason);
     this.node = node;
     this.reason = reason;
   }
 
-  public Node node() {
+  public NodeProto node() {
     return node;
   }
 

@@ -2,9 +2,9 @@ package dev.tenon.formats.onnx.graph;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.formats.io.Inlining;
-import dev.tenon.formats.onnx.proto.Graph;
-import dev.tenon.formats.onnx.proto.Node;
+import dev.tenon.formats.io.InlinedSize;
+import dev.tenon.formats.onnx.proto.GraphProto;
+import dev.tenon.formats.onnx.proto.NodeProto;
 import dev.tenon.formats.onnx.proto.OnnxModel.Function;
 import dev.tenon.formats.onnx.proto.ValueInfo;
 import java.util.ArrayList;
@@ -30,31 +30,31 @@ public final class Coverage {
   }
 
   /** Refuses the nodes that cannot be lowered, among these and all that they call. */
-  public static void check(Scope.Context context, List<Node> nodes) {
+  public static void check(Scope.Context context, List<NodeProto> nodes) {
     Coverage coverage = new Coverage(context);
-    new Inlining(key -> coverage.body(key, nodes)).check("");
+    new InlinedSize(key -> coverage.body(key, nodes)).check("");
     coverage.visit(nodes, context.model().opsets());
     Refusal.throwIfAny(coverage.problems);
   }
 
-  private Inlining.Body body(String key, List<Node> main) {
+  private InlinedSize.Body body(String key, List<NodeProto> main) {
     Function function = context.model().functions().get(key);
-    List<Node> nodes = new ArrayList<>(function == null ? main : function.body().nodes());
+    List<NodeProto> nodes = new ArrayList<>(function == null ? main : function.body().nodes());
     List<String> callees = new ArrayList<>();
     for (int i = 0; i < nodes.size(); i++) {
       nodes.get(i).subgraphs().forEach(subgraph -> nodes.addAll(subgraph.nodes()));
       Function callee = context.model().callee(nodes.get(i));
       if (callee != null) callees.add(callee.key());
     }
-    return new Inlining.Body(nodes.size(), callees);
+    return new InlinedSize.Body(nodes.size(), callees);
   }
 
-  private void visit(Graph graph, Map<String, Long> opsets) {
+  private void visit(GraphProto graph, Map<String, Long> opsets) {
     visit(graph.schedule(graph.outputs().stream().map(ValueInfo::name).toList(), Set.of()), opsets);
   }
 
-  private void visit(List<Node> nodes, Map<String, Long> opsets) {
-    for (Node node : nodes) {
+  private void visit(List<NodeProto> nodes, Map<String, Long> opsets) {
+    for (NodeProto node : nodes) {
       node.subgraphs().forEach(subgraph -> visit(subgraph, opsets));
       Function callee = context.model().callee(node);
       if (callee == null) {
@@ -66,7 +66,7 @@ public final class Coverage {
     }
   }
 
-  private @Nullable Refusal problem(Node node, @Nullable Long opset) {
+  private @Nullable Refusal problem(NodeProto node, @Nullable Long opset) {
     String domain = node.domain().isEmpty() ? "ai.onnx" : node.domain();
     Long newest = NEWEST_OPSETS.get(node.domain());
     if (newest == null)

@@ -9,10 +9,10 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.formats.onnx.proto.Attribute;
-import dev.tenon.formats.onnx.proto.ElementTypes;
-import dev.tenon.formats.onnx.proto.Graph;
-import dev.tenon.formats.onnx.proto.Node;
+import dev.tenon.formats.onnx.proto.AttributeProto;
+import dev.tenon.formats.onnx.proto.GraphProto;
+import dev.tenon.formats.onnx.proto.NodeProto;
+import dev.tenon.formats.onnx.proto.OnnxTypes;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -23,18 +23,18 @@ import org.jspecify.annotations.Nullable;
 
 /** A node as its lowering sees it: its inputs as IR values, and its attributes with defaults. */
 public final class OnnxNode {
-  private final Node node;
+  private final NodeProto node;
   private final int opset;
   private final List<Optional<OnnxValue>> inputs;
-  private final Map<String, Attribute> attributes;
+  private final Map<String, AttributeProto> attributes;
   private final Scope scope;
   private final Builder b;
 
   OnnxNode(
-      Node node,
+      NodeProto node,
       int opset,
       List<Optional<OnnxValue>> inputs,
-      Map<String, Attribute> attributes,
+      Map<String, AttributeProto> attributes,
       Scope scope,
       Builder b) {
     this.node = node;
@@ -112,8 +112,8 @@ public final class OnnxNode {
     return attributes.containsKey(attribute);
   }
 
-  public Attribute attribute(String name) {
-    Attribute attribute = attributes.get(name);
+  public AttributeProto attribute(String name) {
+    AttributeProto attribute = attributes.get(name);
     if (attribute == null) throw Code.INVALID_OP.refuse("the attribute '%s' is missing", name);
     return attribute;
   }
@@ -180,7 +180,7 @@ public final class OnnxNode {
   }
 
   public DType dtype(String name, DType absent) {
-    return has(name) ? ElementTypes.of(integer(name)) : absent;
+    return has(name) ? OnnxTypes.of(integer(name)) : absent;
   }
 
   /** The attribute {@code axis}, counted from the front. */
@@ -188,8 +188,8 @@ public final class OnnxNode {
     return Check.axis(integer("axis", absent), rank);
   }
 
-  public Graph graph(String name) {
-    Graph graph = attribute(name).graph();
+  public GraphProto graph(String name) {
+    GraphProto graph = attribute(name).graph();
     if (graph == null) throw Code.INVALID_OP.refuse("the attribute '%s' must be a graph", name);
     return graph;
   }

@@ -8,12 +8,12 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.Reinterpret;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.onnx.graph.OnnxValue.Plain;
-import dev.tenon.formats.onnx.proto.Attribute;
-import dev.tenon.formats.onnx.proto.Graph;
-import dev.tenon.formats.onnx.proto.Node;
+import dev.tenon.formats.onnx.proto.AttributeProto;
+import dev.tenon.formats.onnx.proto.GraphProto;
+import dev.tenon.formats.onnx.proto.NodeProto;
 import dev.tenon.formats.onnx.proto.OnnxModel;
 import dev.tenon.formats.onnx.proto.OnnxModel.Function;
 import dev.tenon.formats.onnx.proto.StoredTensor;
@@ -36,7 +36,9 @@ public final class Scope {
    *     the first
    */
   public record Context(
-      OnnxModel model, Map<String, Row<Lowers>> lowerings, Map<Node, Boolean> branches) {}
+      OnnxModel model,
+      Map<String, AnnotatedMethod<LowersOnnx>> lowerings,
+      Map<NodeProto, Boolean> branches) {}
 
   /**
    * The call whose body is being imported. The main graph has one with no attributes.
@@ -44,17 +46,17 @@ public final class Scope {
    * @param callers the functions that are being inlined, innermost last
    */
   private record Call(
-      Map<String, Long> opsets, Map<String, Attribute> attributes, List<String> callers) {}
+      Map<String, Long> opsets, Map<String, AttributeProto> attributes, List<String> callers) {}
 
   private final Context context;
   private final Call call;
-  private final Graph graph;
+  private final GraphProto graph;
   private final @Nullable Scope outer;
 
   /** An input that a function's caller left out is here with no value. */
   private final Map<String, Optional<OnnxValue>> values = new HashMap<>();
 
-  private Scope(Context context, Call call, Graph graph, @Nullable Scope outer) {
+  private Scope(Context context, Call call, GraphProto graph, @Nullable Scope outer) {
     this.context = context;
     this.call = call;
     this.graph = graph;
@@ -77,7 +79,7 @@ public final class Scope {
   /** Appends the nodes that the named values need, and gives those values. */
   public List<OnnxValue> compute(List<String> names, Builder b) {
     Location outside = b.location();
-    for (Node node : graph.schedule(names, values.keySet())) {
+    for (NodeProto node : graph.schedule(names, values.keySet())) {
       b.at(call.callers().isEmpty() ? node.location() : node.location().and(outside));
       try {
         bindOutputs(node, lower(node, b));
@@ -89,19 +91,19 @@ public final class Scope {
     return names.stream().map(name -> find(name).orElseThrow(() -> undefined(name))).toList();
   }
 
-  private List<OnnxValue> lower(Node node, Builder b) {
+  private List<OnnxValue> lower(NodeProto node, Builder b) {
     List<Optional<OnnxValue>> inputs = node.inputs().stream().map(this::find).toList();
-    Map<String, Attribute> attributes = new HashMap<>();
+    Map<String, AttributeProto> attributes = new HashMap<>();
     node.attributes()
         .forEach(
             (name, own) -> {
-              Attribute given =
+              AttributeProto given =
                   own.reference().isEmpty() ? own : call.attributes().get(own.reference());
               if (given != null) attributes.put(name, given);
             });
     Function callee = context.model().callee(node);
     if (callee != null) return inline(callee, inputs, attributes, node.outputs().size(), b);
-    Row<Lowers> lowering = context.lowerings().get(node.qualifiedType());
+    AnnotatedMethod<LowersOnnx> lowering = context.lowerings().get(node.qualifiedType());
     if (lowering == null) throw Code.UNSUPPORTED_OP.refuse("the op is not supported");
     long opset = call.opsets().getOrDefault(node.domain(), 1L);
     return lowering
@@ -114,12 +116,12 @@ public final class Scope {
   private List<OnnxValue> inline(
       Function callee,
       List<Optional<OnnxValue>> inputs,
-      Map<String, Attribute> given,
+      Map<String, AttributeProto> given,
       int outputs,
       Builder b) {
     if (call.callers().contains(callee.key()))
       throw Code.UNSUPPORTED_OP.refuse("the function calls itself");
-    Map<String, Attribute> attributes = new HashMap<>(callee.defaults());
+    Map<String, AttributeProto> attributes = new HashMap<>(callee.defaults());
     attributes.putAll(given);
     Call inner =
         new Call(callee.opsets(), attributes, Lists.concat(call.callers(), List.of(callee.key())));
@@ -134,7 +136,7 @@ public final class Scope {
   }
 
   /** Appends a subgraph of one of this scope's nodes, and gives its outputs. */
-  List<OnnxValue> run(Graph subgraph, List<OnnxValue> arguments, Builder b) {
+  List<OnnxValue> run(GraphProto subgraph, List<OnnxValue> arguments, Builder b) {
     List<ValueInfo> parameters =
         arguments.size() == subgraph.inputs().size()
             ? subgraph.inputs()
@@ -153,7 +155,7 @@ public final class Scope {
   /**
    * An output that the lowering does not give stays undefined, and is refused only if it is used.
    */
-  private void bindOutputs(Node node, List<OnnxValue> results) {
+  private void bindOutputs(NodeProto node, List<OnnxValue> results) {
     for (int i = 0; i < Math.min(results.size(), node.outputs().size()); i++)
       values.putIfAbsent(node.outputs().get(i), Optional.of(results.get(i)));
   }

@@ -2,8 +2,8 @@ package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

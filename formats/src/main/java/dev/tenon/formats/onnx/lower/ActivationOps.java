@@ -3,12 +3,12 @@ package dev.tenon.formats.onnx.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -17,7 +17,7 @@ import java.util.function.UnaryOperator;
 final class ActivationOps {
   private ActivationOps() {}
 
-  @Lowers({
+  @LowersOnnx({
     "Affine",
     "Celu",
     "Elu",
@@ -37,7 +37,7 @@ final class ActivationOps {
     return Activation.named(node, node.type()).configured(node, "").apply(b, node.input(0));
   }
 
-  @Lowers("Gelu")
+  @LowersOnnx("Gelu")
   static Value gelu(OnnxNode node, Builder b) {
     String form = node.text("approximate", "none");
     if (!form.matches("none|tanh")) throw node.unsupported("the approximation '%s'", form);
@@ -45,7 +45,7 @@ final class ActivationOps {
   }
 
   /** Before opset 7, a vector of slopes has one for each channel. */
-  @Lowers("PRelu")
+  @LowersOnnx("PRelu")
   static Value prelu(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value slope = node.input(1);
@@ -56,7 +56,7 @@ final class ActivationOps {
   }
 
   /** The threshold and the bias are floats even where the elements are not. */
-  @Lowers("Shrink")
+  @LowersOnnx("Shrink")
   static Value shrink(OnnxNode node, Builder b) {
     DType type = node.input(0).dtype();
     DType exact = type.isFloat() ? type : type.bits() < Integer.SIZE ? DType.F32 : DType.F64;
@@ -67,7 +67,7 @@ final class ActivationOps {
     return b.cast(b.select(b.less(x, -threshold), b.add(x, bias), above), type);
   }
 
-  @Lowers("ImageScaler")
+  @LowersOnnx("ImageScaler")
   static Value imageScaler(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value y = b.mul(x, node.real("scale", 1));
@@ -76,14 +76,14 @@ final class ActivationOps {
     return b.add(y, b.along(1, Check.rank(x, 4).rank(), bias));
   }
 
-  @Lowers({"Softmax", "LogSoftmax"})
+  @LowersOnnx({"Softmax", "LogSoftmax"})
   static Value softmax(OnnxNode node, Builder b) {
     Softmax.Kind kind =
         node.type().equals("Softmax") ? Softmax.Kind.SOFTMAX : Softmax.Kind.LOG_SOFTMAX;
     return byRows(node, b, rows -> b.emit(new Softmax(kind, rows)));
   }
 
-  @Lowers("Hardmax")
+  @LowersOnnx("Hardmax")
   static Value hardmax(OnnxNode node, Builder b) {
     return byRows(
         node,
@@ -106,7 +106,7 @@ final class ActivationOps {
   }
 
   /** Outside training nothing is dropped. The mask has the input's type before opset 10. */
-  @Lowers("Dropout")
+  @LowersOnnx("Dropout")
   static List<Value> dropout(OnnxNode node, Builder b) {
     boolean trains = node.has(2) && !b.cast(node.input(2), DType.I32).isAll(0);
     if (trains && !(node.has(1) && node.input(1).isAll(0)))

@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Layout.Split;
@@ -12,7 +12,7 @@ import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.BiFunction;
@@ -26,7 +26,7 @@ final class AttentionOps {
   private AttentionOps() {}
 
   /** A query that may see no key gives zeros, as in PyTorch, and not NaN. */
-  @Lowers("Attention")
+  @LowersOnnx("Attention")
   static List<Value> attention(OnnxNode node, Builder b) {
     boolean flat = node.input(0).rank() == 3;
     Heads heads =
@@ -79,7 +79,7 @@ final class AttentionOps {
         : bias;
   }
 
-  @Lowers("com.microsoft.MultiHeadAttention")
+  @LowersOnnx("com.microsoft.MultiHeadAttention")
   static List<Value> multiHead(OnnxNode node, Builder b) {
     node.understands(8, "num_heads", "scale", "mask_filter_value", "unidirectional");
     Heads heads = unpacked(node, b);
@@ -114,7 +114,7 @@ final class AttentionOps {
   }
 
   /** Self-attention that includes the projection of its input. */
-  @Lowers("com.microsoft.Attention")
+  @LowersOnnx("com.microsoft.Attention")
   static List<Value> projected(OnnxNode node, Builder b) {
     Value filter = b.moveAxis(node.input(1), 1, 0);
     Value bias = node.has(2) ? node.input(2) : b.zeros(filter.dtype(), Shape.of(filter.dim(0)));

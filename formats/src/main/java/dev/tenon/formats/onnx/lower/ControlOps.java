@@ -9,10 +9,10 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.nn.ControlFlow.If;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.graph.OnnxValue;
 import dev.tenon.formats.onnx.graph.OnnxValue.Plain;
@@ -31,7 +31,7 @@ final class ControlOps {
 
   private ControlOps() {}
 
-  @Lowers("If")
+  @LowersOnnx("If")
   static List<OnnxValue> branch(OnnxNode node, Builder b) {
     Value condition = node.scalar(0);
     Check.type(DType.BOOL::equals, condition);
@@ -75,7 +75,7 @@ final class ControlOps {
     }
   }
 
-  @Lowers("Loop")
+  @LowersOnnx("Loop")
   static List<OnnxValue> loop(OnnxNode node, Builder b) {
     Value count = node.has(0) ? Positions.narrowed(b, node.scalar(0)) : b.index(Integer.MAX_VALUE);
     Value proceed = node.has(1) ? node.scalar(1) : b.scalar(DType.BOOL, 1);
@@ -122,7 +122,7 @@ final class ControlOps {
         outputs.stream().skip(carried).map(row -> Scope.plain(row.tensor(), b)).toList());
   }
 
-  @Lowers("Scan")
+  @LowersOnnx("Scan")
   static List<Value> scan(OnnxNode node, Builder b) {
     return node.opset() >= 9
         ? scan(node, node.inputsFrom(0), "scan_input_directions", b)

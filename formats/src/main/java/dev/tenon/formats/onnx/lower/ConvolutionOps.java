@@ -16,7 +16,7 @@ import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -29,12 +29,12 @@ import org.jspecify.annotations.Nullable;
 final class ConvolutionOps {
   private ConvolutionOps() {}
 
-  @Lowers("Conv")
+  @LowersOnnx("Conv")
   static Value conv(OnnxNode node, Builder b) {
     return convolve(node, b, node.input(0), node.input(1), node.has(2) ? node.input(2) : null);
   }
 
-  @Lowers("com.microsoft.FusedConv")
+  @LowersOnnx("com.microsoft.FusedConv")
   static Value fusedConv(OnnxNode node, Builder b) {
     node.understands(
         4,
@@ -138,7 +138,7 @@ final class ConvolutionOps {
     }
   }
 
-  @Lowers("ConvTranspose")
+  @LowersOnnx("ConvTranspose")
   static Value transposedConv(OnnxNode node, Builder b) {
     Value weights = node.input(1);
     int rank = Check.leastRank(weights, 3).rank() - 2;
@@ -227,7 +227,7 @@ final class ConvolutionOps {
   }
 
   /** Each element of [batch, channels * cells, blocks] is added to its pixel of a padded image. */
-  @Lowers("Col2Im")
+  @LowersOnnx("Col2Im")
   static Value columnsToImage(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Check.rank(x, 3);

@@ -13,7 +13,7 @@ import dev.tenon.core.nn.Searches.NonZero;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.BiFunction;
@@ -23,7 +23,7 @@ final class DetectionOps {
   private DetectionOps() {}
 
   /** Gives a row of image, class and box for each box that is kept. */
-  @Lowers("NonMaxSuppression")
+  @LowersOnnx("NonMaxSuppression")
   static Value suppress(OnnxNode node, Builder b) {
     Value boxes = corners(node, b);
     Check.shape(node.input(1), Shape.of(boxes.dim(0), Dim.UNKNOWN, boxes.dim(1)));

@@ -4,10 +4,10 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 
@@ -18,21 +18,21 @@ final class FusedOps {
 
   private FusedOps() {}
 
-  @Lowers({"com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"})
+  @LowersOnnx({"com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu"})
   static Value gelu(OnnxNode node, Builder b) {
     node.understands(2);
     Unary.Kind kind = node.type().equals("FastGelu") ? Unary.Kind.GELU_TANH : Unary.Kind.GELU;
     return b.unary(kind, plus(node, node.input(0), 1, b));
   }
 
-  @Lowers("com.microsoft.QuickGelu")
+  @LowersOnnx("com.microsoft.QuickGelu")
   static Value quickGelu(OnnxNode node, Builder b) {
     node.understands(1, "alpha");
     Value x = node.input(0);
     return b.mul(x, b.unary(Unary.Kind.SIGMOID, b.mul(x, node.real("alpha", 1.702))));
   }
 
-  @Lowers("com.microsoft.BiasSplitGelu")
+  @LowersOnnx("com.microsoft.BiasSplitGelu")
   static Value splitGelu(OnnxNode node, Builder b) {
     node.understands(2);
     Value x = b.add(node.input(0), node.input(1));
@@ -40,21 +40,21 @@ final class FusedOps {
     return b.mul(halves.get(0), b.unary(Unary.Kind.GELU, halves.get(1)));
   }
 
-  @Lowers("com.microsoft.BiasAdd")
+  @LowersOnnx("com.microsoft.BiasAdd")
   static Value biasAdd(OnnxNode node, Builder b) {
     node.understands(3);
     return b.add(b.add(node.input(0), node.input(1)), node.input(2));
   }
 
   /** An RMS norm, which ONNX Runtime registers in ONNX's own domain. */
-  @Lowers("SimplifiedLayerNormalization")
+  @LowersOnnx("SimplifiedLayerNormalization")
   static Value rmsNorm(OnnxNode node, Builder b) {
     node.understands(2, "axis", "epsilon", "stash_type");
     return NormOps.rmsNorm(node, b);
   }
 
   /** Gives the result, the mean, the inverse of the deviation, and the sum that was normalized. */
-  @Lowers({
+  @LowersOnnx({
     "com.microsoft.SkipLayerNormalization",
     "com.microsoft.SkipSimplifiedLayerNormalization"
   })
@@ -80,7 +80,7 @@ final class FusedOps {
   }
 
   /** Gives the result, the number of tokens that each mask keeps, and the sum of the embeddings. */
-  @Lowers("com.microsoft.EmbedLayerNormalization")
+  @LowersOnnx("com.microsoft.EmbedLayerNormalization")
   static List<Value> embedNorm(OnnxNode node, Builder b) {
     node.understands(9, "epsilon", "mask_index_type");
     Value words = node.input(0);

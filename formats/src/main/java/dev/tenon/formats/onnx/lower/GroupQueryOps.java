@@ -5,11 +5,11 @@ import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 
@@ -34,7 +34,7 @@ final class GroupQueryOps {
 
   private GroupQueryOps() {}
 
-  @Lowers("com.microsoft.GroupQueryAttention")
+  @LowersOnnx("com.microsoft.GroupQueryAttention")
   static List<Value> attention(OnnxNode node, Builder b) {
     checkOptions(node);
     Heads fresh = unpacked(node, b);

@@ -16,7 +16,7 @@ import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,7 +35,7 @@ final class IndexingOps {
   private IndexingOps() {}
 
   /** On the other axes the indices may be smaller than the data, and then cover its first part. */
-  @Lowers("GatherElements")
+  @LowersOnnx("GatherElements")
   static Value gatherElements(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(0, x.rank());
@@ -51,7 +51,7 @@ final class IndexingOps {
     return b.moveAxis(picked, last, axis);
   }
 
-  @Lowers("GatherND")
+  @LowersOnnx("GatherND")
   static Value gatherNd(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int batch = node.integer("batch_dims", 0);
@@ -73,7 +73,7 @@ final class IndexingOps {
     return b.emit(new Gather(merged, rowMajor(each, x, batch, b), batch, batch));
   }
 
-  @Lowers({"Scatter", "ScatterElements"})
+  @LowersOnnx({"Scatter", "ScatterElements"})
   static Value scatterElements(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(0, x.rank());
@@ -89,7 +89,7 @@ final class IndexingOps {
         scatter(node, b.flatten(x), cells, b.flatten(node.input(2)), b), b.shapeOf(x));
   }
 
-  @Lowers("ScatterND")
+  @LowersOnnx("ScatterND")
   static Value scatterNd(OnnxNode node, Builder b) {
     Value x = node.input(0);
     return scatter(node, x, checkedRows(node.input(1), x, b), node.input(2), b);
@@ -106,7 +106,7 @@ final class IndexingOps {
   }
 
   /** Writes a run of positions into each sequence of a cache. */
-  @Lowers("TensorScatter")
+  @LowersOnnx("TensorScatter")
   static Value tensorScatter(OnnxNode node, Builder b) {
     Value cache = node.input(0);
     Value update = node.input(1);
@@ -142,7 +142,7 @@ final class IndexingOps {
     return b.emit(new Scatter(Scatter.Kind.REPLACE, cache, indices, update));
   }
 
-  @Lowers("Compress")
+  @LowersOnnx("Compress")
   static Value compress(OnnxNode node, Builder b) {
     Value x = node.has("axis") ? node.input(0) : b.flatten(node.input(0));
     int axis = node.axis(0, x.rank());
@@ -152,7 +152,7 @@ final class IndexingOps {
   }
 
   /** Negative indices count from the end only from opset 11 on. */
-  @Lowers("OneHot")
+  @LowersOnnx("OneHot")
   static Value oneHot(OnnxNode node, Builder b) {
     Value depth = whole(node.scalar(1), b);
     Value indices = whole(node.input(0), b);
@@ -168,7 +168,7 @@ final class IndexingOps {
     return Positions.narrowed(b, x.dtype().isFloat() ? b.cast(x, DType.I64) : x);
   }
 
-  @Lowers("ReverseSequence")
+  @LowersOnnx("ReverseSequence")
   static Value reverseSequence(OnnxNode node, Builder b) {
     return b.emit(
         new ReverseSequence(

@@ -8,7 +8,7 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -23,12 +23,12 @@ final class LossOps {
 
   private LossOps() {}
 
-  @Lowers("NegativeLogLikelihoodLoss")
+  @LowersOnnx("NegativeLogLikelihoodLoss")
   static Value negativeLogLikelihood(OnnxNode node, Builder b) {
     return loss(node, classesLast(node, b), b);
   }
 
-  @Lowers("SoftmaxCrossEntropyLoss")
+  @LowersOnnx("SoftmaxCrossEntropyLoss")
   static List<Value> crossEntropy(OnnxNode node, Builder b) {
     Value logs = b.emit(new Softmax(Softmax.Kind.LOG_SOFTMAX, classesLast(node, b)));
     return List.of(loss(node, logs, b), b.moveAxis(logs, logs.rank() - 1, 1));

@@ -6,14 +6,14 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
-import dev.tenon.formats.onnx.proto.ElementTypes;
+import dev.tenon.formats.onnx.proto.OnnxTypes;
 import java.util.Map;
 
 /** Arithmetic, comparisons and logic on single elements. */
@@ -74,7 +74,7 @@ final class MathOps {
 
   private MathOps() {}
 
-  @Lowers({
+  @LowersOnnx({
     "Abs",
     "Acos",
     "Acosh",
@@ -106,12 +106,23 @@ final class MathOps {
     return b.unary(requireNonNull(UNARY.get(node.type())), node.input(0));
   }
 
-  @Lowers({"Add", "Sub", "Mul", "Div", "And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor"})
+  @LowersOnnx({
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "And",
+    "Or",
+    "Xor",
+    "BitwiseAnd",
+    "BitwiseOr",
+    "BitwiseXor"
+  })
   static Value binary(OnnxNode node, Builder b) {
     return b.binary(requireNonNull(BINARY.get(node.type())), node.input(0), right(node, b));
   }
 
-  @Lowers({"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"})
+  @LowersOnnx({"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"})
   static Value compare(OnnxNode node, Builder b) {
     return b.compare(requireNonNull(COMPARISONS.get(node.type())), node.input(0), right(node, b));
   }
@@ -126,7 +137,7 @@ final class MathOps {
     return y;
   }
 
-  @Lowers({"Sum", "Mean", "Max", "Min"})
+  @LowersOnnx({"Sum", "Mean", "Max", "Min"})
   static Value variadic(OnnxNode node, Builder b) {
     Binary.Kind kind = requireNonNull(BINARY.get(node.type()));
     Value result = node.input(0);
@@ -134,19 +145,19 @@ final class MathOps {
     return node.type().equals("Mean") ? b.div(result, b.like(result, node.inputCount())) : result;
   }
 
-  @Lowers("Reciprocal")
+  @LowersOnnx("Reciprocal")
   static Value reciprocal(OnnxNode node, Builder b) {
     return b.div(b.like(node.input(0), 1), node.input(0));
   }
 
-  @Lowers("Mod")
+  @LowersOnnx("Mod")
   static Value mod(OnnxNode node, Builder b) {
     Binary.Kind kind = node.flag("fmod", false) ? Binary.Kind.REMAINDER : Binary.Kind.FLOOR_MOD;
     return b.binary(kind, node.input(0), node.input(1));
   }
 
   /** The exponent may be of another type than the base, whose type the result has. */
-  @Lowers("Pow")
+  @LowersOnnx("Pow")
   static Value pow(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value y = right(node, b);
@@ -158,7 +169,7 @@ final class MathOps {
   }
 
   /** The IR clamps the count, where ONNX shifts every bit out. */
-  @Lowers("BitShift")
+  @LowersOnnx("BitShift")
   static Value shift(OnnxNode node, Builder b) {
     String direction = node.attribute("direction").text();
     Check.that(direction.matches("LEFT|RIGHT"), "the direction is '%s'", direction);
@@ -170,17 +181,17 @@ final class MathOps {
     return b.select(b.less(count, x.dtype().bits()), shifted, b.like(x, 0));
   }
 
-  @Lowers("Where")
+  @LowersOnnx("Where")
   static Value where(OnnxNode node, Builder b) {
     return b.select(node.input(0), node.input(1), node.input(2));
   }
 
-  @Lowers("IsNaN")
+  @LowersOnnx("IsNaN")
   static Value isNan(OnnxNode node, Builder b) {
     return b.compare(Compare.Kind.NOT_EQUAL, node.input(0), node.input(0));
   }
 
-  @Lowers("IsInf")
+  @LowersOnnx("IsInf")
   static Value isInfinite(OnnxNode node, Builder b) {
     Value x = node.input(0);
     boolean positive = node.flag("detect_positive", true);
@@ -191,7 +202,7 @@ final class MathOps {
   }
 
   /** Bounds that cross give the upper one everywhere. */
-  @Lowers("Clip")
+  @LowersOnnx("Clip")
   static Value clip(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value low = bound(node, "min", 1, Double.NEGATIVE_INFINITY, b);
@@ -209,12 +220,12 @@ final class MathOps {
     return node.has(input) ? node.scalar(input) : b.like(node.input(0), node.real(name, absent));
   }
 
-  @Lowers("Cast")
+  @LowersOnnx("Cast")
   static Value cast(OnnxNode node, Builder b) {
-    return cast(node, ElementTypes.of(node.integer("to")), b);
+    return cast(node, OnnxTypes.of(node.integer("to")), b);
   }
 
-  @Lowers("CastLike")
+  @LowersOnnx("CastLike")
   static Value castLike(OnnxNode node, Builder b) {
     return cast(node, node.input(1).dtype(), b);
   }
@@ -226,10 +237,10 @@ final class MathOps {
     return b.cast(x, to);
   }
 
-  @Lowers("BitCast")
+  @LowersOnnx("BitCast")
   static Value bitcast(OnnxNode node, Builder b) {
     Value x = node.input(0);
-    DType to = ElementTypes.of(node.integer("to"));
+    DType to = OnnxTypes.of(node.integer("to"));
     Check.that(x.dtype().bytes() == to.bytes(), "%s and %s differ in width", x.dtype(), to);
     if (x.dtype() == DType.BOOL || to == DType.BOOL) return b.cast(x, to);
     return x.dtype() == to ? x : b.emit(new Bitcast(x, to));

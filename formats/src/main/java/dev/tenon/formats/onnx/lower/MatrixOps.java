@@ -2,12 +2,12 @@ package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Diagonals;
-import dev.tenon.core.compose.Elimination;
+import dev.tenon.core.compose.GaussianElimination;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 
@@ -15,7 +15,7 @@ import java.util.List;
 final class MatrixOps {
   private MatrixOps() {}
 
-  @Lowers({"Trilu", "com.microsoft.Trilu"})
+  @LowersOnnx({"Trilu", "com.microsoft.Trilu"})
   static Value triangle(OnnxNode node, Builder b) {
     node.understands(2, "upper");
     Value x = node.input(0);
@@ -25,7 +25,7 @@ final class MatrixOps {
     return b.select(dropped, b.zeros(x.dtype(), Shape.SCALAR), x);
   }
 
-  @Lowers("EyeLike")
+  @LowersOnnx("EyeLike")
   static Value eye(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Check.rank(x, 2);
@@ -39,12 +39,12 @@ final class MatrixOps {
   }
 
   /** The product of the pivots, whose sign changes with each exchange of rows. */
-  @Lowers("Det")
+  @LowersOnnx("Det")
   static Value determinant(OnnxNode node, Builder b) {
     Value x = ReductionOps.wide(node.input(0), b);
     int rows = Check.leastRank(x, 2).rank() - 2;
     Check.same(x.dim(rows), x.dim(rows + 1), "the matrix's height and width");
-    List<Value> factors = Elimination.lu(b, x);
+    List<Value> factors = GaussianElimination.lu(b, x);
     Value pivots = Diagonals.MAIN.pack(b, factors.get(0), b.like(x, 0));
     Value stayed = b.equal(factors.get(1), b.add(b.positions(x, rows + 1), 1));
     Value signed = b.select(stayed, pivots, b.neg(pivots));

@@ -1,19 +1,19 @@
 package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.LocalResponseNorm;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.IntFunction;
@@ -61,7 +61,7 @@ final class NormOps {
   }
 
   /** It becomes a multiply and an add, which the optimizer folds into the layer before. */
-  @Lowers("BatchNormalization")
+  @LowersOnnx("BatchNormalization")
   static List<Value> batchNorm(OnnxNode node, Builder b) {
     Value x = widened(b, node.input(0));
     boolean training = node.opset() < 14 ? node.hasOutput(1) : node.flag("training_mode", false);
@@ -83,7 +83,7 @@ final class NormOps {
     return b.cast(b.add(old, b.mul(b.flatten(current), 1 - momentum)), node.input(input).dtype());
   }
 
-  @Lowers("InstanceNormalization")
+  @LowersOnnx("InstanceNormalization")
   static Value instanceNorm(OnnxNode node, Builder b) {
     Value x = widened(b, node.input(0));
     Value unit = standardized(node, b, x, Axes.range(2, Check.leastRank(x, 2).rank()));
@@ -92,7 +92,7 @@ final class NormOps {
   }
 
   /** The scale and the bias are for each group before opset 21, and then for each channel. */
-  @Lowers("GroupNormalization")
+  @LowersOnnx("GroupNormalization")
   static Value groupNorm(OnnxNode node, Builder b) {
     int count = node.integer("num_groups");
     Value y =
@@ -117,7 +117,7 @@ final class NormOps {
     return b.reshapeTo(b.add(b.mul(unit, weights.apply(1)), weights.apply(2)), b.shapeOf(x));
   }
 
-  @Lowers("LayerNormalization")
+  @LowersOnnx("LayerNormalization")
   static List<Value> layerNorm(OnnxNode node, Builder b) {
     Value x = widened(b, node.input(0));
     Value offset = node.has(2) ? node.input(2) : null;
@@ -131,7 +131,7 @@ final class NormOps {
     return List.of(y, b.cast(mean(b, x, axes), stash), b.cast(inverse, stash));
   }
 
-  @Lowers("RMSNormalization")
+  @LowersOnnx("RMSNormalization")
   static Value rmsNorm(OnnxNode node, Builder b) {
     Value scale = node.input(1);
     Value y = normalize(node, b, Norm.Kind.RMS, widened(b, node.input(0)), scale, null);
@@ -158,7 +158,7 @@ final class NormOps {
   }
 
   /** A row of zeros stays as it is. */
-  @Lowers("LpNormalization")
+  @LowersOnnx("LpNormalization")
   static Value lpNorm(OnnxNode node, Builder b) {
     int p = node.integer("p", 2);
     Check.that(p == 1 || p == 2, "p is %d, but must be 1 or 2", p);
@@ -174,7 +174,7 @@ final class NormOps {
   }
 
   /** The form before opset 9 has two flags in place of the axes. */
-  @Lowers("MeanVarianceNormalization")
+  @LowersOnnx("MeanVarianceNormalization")
   static Value meanVarianceNorm(OnnxNode node, Builder b) {
     Value x = widened(b, node.input(0));
     List<Integer> usual =
@@ -191,7 +191,7 @@ final class NormOps {
   }
 
   /** A window of an even size reaches one channel further up than down. */
-  @Lowers("LRN")
+  @LowersOnnx("LRN")
   static Value localResponseNorm(OnnxNode node, Builder b) {
     Value x = widened(b, node.input(0));
     int size = node.integer("size");
@@ -206,7 +206,7 @@ final class NormOps {
               b, x, image -> b.emit(new LocalResponseNorm(image, size / 2, bias, alpha, beta)));
     } else {
       Check.leastRank(x, 2);
-      Taps taps = new Taps(Window.of(List.of(1), List.of(1), true), Shape.of(size));
+      WindowSlices taps = new WindowSlices(Window.of(List.of(1), List.of(1), true), Shape.of(size));
       Value sum = taps.along(b, b.mul(x, x), 0, 0).stream().reduce(b::add).orElseThrow();
       y = b.div(x, b.binary(Binary.Kind.POW, b.add(b.mul(sum, alpha), bias), b.like(x, beta)));
     }

@@ -1,7 +1,7 @@
 package dev.tenon.formats.onnx.lower;
 
-import dev.tenon.core.table.Row;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.core.table.AnnotatedMethod;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import java.lang.invoke.MethodHandles;
 import java.util.HashMap;
 import java.util.List;
@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 
 /** The lowering of each ONNX op, by its name. */
 public final class OnnxLowerings {
-  public static final Map<String, Row<Lowers>> TABLE =
+  public static final Map<String, AnnotatedMethod<LowersOnnx>> TABLE =
       table(
           Stream.of(
                   List.<Class<?>>of(
@@ -27,9 +27,10 @@ public final class OnnxLowerings {
 
   private OnnxLowerings() {}
 
-  private static Map<String, Row<Lowers>> table(Class<?>... families) {
-    Map<String, Row<Lowers>> table = new HashMap<>();
-    for (Row<Lowers> row : Row.scan(MethodHandles.lookup(), Lowers.class, families)) {
+  private static Map<String, AnnotatedMethod<LowersOnnx>> table(Class<?>... families) {
+    Map<String, AnnotatedMethod<LowersOnnx>> table = new HashMap<>();
+    for (AnnotatedMethod<LowersOnnx> row :
+        AnnotatedMethod.scan(MethodHandles.lookup(), LowersOnnx.class, families)) {
       for (String name : row.annotation().value()) {
         if (table.put(name, row) != null)
           throw new IllegalStateException(name + " is lowered twice");

@@ -16,7 +16,7 @@ import dev.tenon.core.nn.Scatters.ScatterNd;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.Arrays;
 import java.util.Collections;
@@ -35,7 +35,7 @@ final class PadOps {
   private PadOps() {}
 
   /** Negative amounts crop, and do so before the rest is mirrored or repeated. */
-  @Lowers("Pad")
+  @LowersOnnx("Pad")
   static Value pad(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int rank = x.rank();
@@ -117,7 +117,7 @@ final class PadOps {
   }
 
   /** The odd element is cropped from the back, or padded there. */
-  @Lowers("CenterCropPad")
+  @LowersOnnx("CenterCropPad")
   static Value centerCropPad(OnnxNode node, Builder b) {
     Value x = node.input(0);
     List<Integer> axes = node.integers("axes", Axes.range(0, x.rank()));
@@ -136,7 +136,7 @@ final class PadOps {
   }
 
   /** The border is left, top, right and bottom. A scale gives the height and the width instead. */
-  @Lowers("Crop")
+  @LowersOnnx("Crop")
   static Value crop(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Check.rank(x, 4);
@@ -149,7 +149,7 @@ final class PadOps {
   }
 
   /** In the mode CRD the channel comes before the place in the block, and in the IR after it. */
-  @Lowers("DepthToSpace")
+  @LowersOnnx("DepthToSpace")
   static Value depthToSpace(OnnxNode node, Builder b) {
     int block = node.integer("blocksize");
     Check.that(block > 0, "the block size is %d", block);
@@ -167,7 +167,7 @@ final class PadOps {
         });
   }
 
-  @Lowers("SpaceToDepth")
+  @LowersOnnx("SpaceToDepth")
   static Value spaceToDepth(OnnxNode node, Builder b) {
     int block = node.integer("blocksize");
     return Sliding.channelsLast(b, node.input(0), x -> b.emit(new SpaceToDepth(x, block)));

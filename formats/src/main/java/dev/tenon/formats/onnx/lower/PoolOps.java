@@ -1,10 +1,10 @@
 package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Layers.Pool;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
@@ -12,7 +12,7 @@ import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -21,7 +21,7 @@ import java.util.function.UnaryOperator;
 final class PoolOps {
   private PoolOps() {}
 
-  @Lowers("MaxPool")
+  @LowersOnnx("MaxPool")
   static List<Value> maxPool(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value y = max(node, b, x);
@@ -71,10 +71,10 @@ final class PoolOps {
 
   private static List<Value> taps(Builder b, Sliding sliding, Value image, double fill) {
     return sliding.slide(
-        b, image, fill, (x, window) -> new Taps(window, sliding.extents()).all(b, x, fill));
+        b, image, fill, (x, window) -> new WindowSlices(window, sliding.extents()).all(b, x, fill));
   }
 
-  @Lowers("AveragePool")
+  @LowersOnnx("AveragePool")
   static Value averagePool(OnnxNode node, Builder b) {
     return average(node, b, node.input(0));
   }
@@ -100,7 +100,7 @@ final class PoolOps {
         });
   }
 
-  @Lowers("LpPool")
+  @LowersOnnx("LpPool")
   static Value lpPool(OnnxNode node, Builder b) {
     return norms(node, b, powers -> Sliding.channelsLast(b, powers, x -> windowSums(node, b, x)));
   }
@@ -115,7 +115,7 @@ final class PoolOps {
     return b.mul(mean, (double) sliding.extents().count());
   }
 
-  @Lowers("GlobalLpPool")
+  @LowersOnnx("GlobalLpPool")
   static Value globalLpPool(OnnxNode node, Builder b) {
     return norms(node, b, powers -> global(b, Reduce.Kind.SUM, powers));
   }
@@ -134,7 +134,7 @@ final class PoolOps {
     return b.cast(y, node.input(0).dtype());
   }
 
-  @Lowers({"GlobalAveragePool", "GlobalMaxPool"})
+  @LowersOnnx({"GlobalAveragePool", "GlobalMaxPool"})
   static Value globalPool(OnnxNode node, Builder b) {
     return global(
         b, node.type().equals("GlobalMaxPool") ? Reduce.Kind.MAX : Reduce.Kind.MEAN, node.input(0));
@@ -145,7 +145,7 @@ final class PoolOps {
   }
 
   /** The indices count through the result, whose shape is that of the pool's input. */
-  @Lowers("MaxUnpool")
+  @LowersOnnx("MaxUnpool")
   static Value maxUnpool(OnnxNode node, Builder b) {
     Value x = node.input(0);
     List<Integer> cells = node.integers("kernel_shape");

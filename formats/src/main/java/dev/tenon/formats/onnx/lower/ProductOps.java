@@ -5,7 +5,7 @@ import dev.tenon.core.compose.Einsum;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Layers.MatMul;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.IntPredicate;
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class ProductOps {
   private ProductOps() {}
 
-  @Lowers("MatMul")
+  @LowersOnnx("MatMul")
   static Value matMul(OnnxNode node, Builder b) {
     return multiply(b, node.input(0), node.input(1));
   }
@@ -28,7 +28,7 @@ final class ProductOps {
     return b.emit(new MatMul(lhs, rhs, false, false));
   }
 
-  @Lowers("Gemm")
+  @LowersOnnx("Gemm")
   static Value gemm(OnnxNode node, Builder b) {
     return gemm(node, b, node.input(0), node.input(1), node.has(2) ? node.input(2) : null);
   }
@@ -53,7 +53,7 @@ final class ProductOps {
     return factor == 1 ? x : b.mul(x, factor);
   }
 
-  @Lowers("com.microsoft.FusedGemm")
+  @LowersOnnx("com.microsoft.FusedGemm")
   static Value fusedGemm(OnnxNode node, Builder b) {
     node.understands(
         3,
@@ -71,7 +71,7 @@ final class ProductOps {
         .apply(b, gemm(node, b));
   }
 
-  @Lowers({"com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul"})
+  @LowersOnnx({"com.microsoft.FusedMatMul", "com.microsoft.TransposeMatMul"})
   static Value fusedMatMul(OnnxNode node, Builder b) {
     node.understands(2, "alpha", "transA", "transB", "transBatchA", "transBatchB");
     Value product = multiply(b, arranged(node, b, 0, "A"), arranged(node, b, 1, "B"));
@@ -90,7 +90,7 @@ final class ProductOps {
   /**
    * Operands are contracted from the left, and each step keeps the labels that are still needed.
    */
-  @Lowers("Einsum")
+  @LowersOnnx("Einsum")
   static Value einsum(OnnxNode node, Builder b) {
     String equation = node.attribute("equation").text().replace(" ", "");
     List<String> sides = List.of(equation.replace("...", ".").split("->", -1));

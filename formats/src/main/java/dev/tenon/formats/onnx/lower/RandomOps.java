@@ -5,20 +5,20 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Randoms.Multinomial;
 import dev.tenon.core.nn.Randoms.RandomFill;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 
 /** Random numbers. ONNX fixes their distribution, and leaves the generator to each runtime. */
 final class RandomOps {
   private RandomOps() {}
 
-  @Lowers({"RandomUniform", "RandomUniformLike"})
+  @LowersOnnx({"RandomUniform", "RandomUniformLike"})
   static Value uniform(OnnxNode node, Builder b) {
     double low = node.real("low", 0);
     return scaled(node, RandomFill.Kind.UNIFORM, node.real("high", 1) - low, low, b);
   }
 
-  @Lowers({"RandomNormal", "RandomNormalLike"})
+  @LowersOnnx({"RandomNormal", "RandomNormalLike"})
   static Value normal(OnnxNode node, Builder b) {
     return scaled(node, RandomFill.Kind.NORMAL, node.real("scale", 1), node.real("mean", 0), b);
   }
@@ -31,14 +31,14 @@ final class RandomOps {
     return b.add(b.mul(draw(node, kind, shape, type, b), scale), offset);
   }
 
-  @Lowers("Bernoulli")
+  @LowersOnnx("Bernoulli")
   static Value bernoulli(OnnxNode node, Builder b) {
     Value chance = ReductionOps.wide(node.input(0), b);
     Value drawn = draw(node, RandomFill.Kind.UNIFORM, b.shapeOf(chance), chance.dtype(), b);
     return b.cast(b.less(drawn, chance), node.dtype("dtype", node.input(0).dtype()));
   }
 
-  @Lowers("Multinomial")
+  @LowersOnnx("Multinomial")
   static Value multinomial(OnnxNode node, Builder b) {
     Value count = b.index(node.integer("sample_size", 1));
     DType type = node.dtype("dtype", DType.I32);

@@ -3,7 +3,7 @@ package dev.tenon.formats.onnx.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Layers.MatMul;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.lower.Direction.Cell;
 import java.util.List;
@@ -20,7 +20,7 @@ final class RecurrentOps {
     return b.emit(new MatMul(x, filter, false, true));
   }
 
-  @Lowers("RNN")
+  @LowersOnnx("RNN")
   static List<Value> rnn(OnnxNode node, Builder b) {
     return Direction.runAll(node, b, 1, List.of("Tanh"), direction -> rnnCell(b, direction));
   }
@@ -33,7 +33,7 @@ final class RecurrentOps {
             List.of(direction.gate(b, 0, b.add(dense(b, state.getFirst(), recurrent), product))));
   }
 
-  @Lowers("GRU")
+  @LowersOnnx("GRU")
   static List<Value> gru(OnnxNode node, Builder b) {
     boolean resetsLast = node.flag("linear_before_reset", false);
     return Direction.runAll(
@@ -82,7 +82,7 @@ final class RecurrentOps {
     return List.of(b.add(fresh, b.mul(kept, hidden)));
   }
 
-  @Lowers("LSTM")
+  @LowersOnnx("LSTM")
   static List<Value> lstm(OnnxNode node, Builder b) {
     return Direction.runAll(
         node, b, 2, List.of("Sigmoid", "Tanh", "Tanh"), direction -> lstmCell(node, b, direction));

@@ -11,7 +11,7 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Squeeze;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.Locale;
@@ -25,7 +25,7 @@ final class ReductionOps {
     Value of(Value x, List<Integer> axes, boolean keepDims);
   }
 
-  @Lowers({"ReduceSum", "ReduceProd", "ReduceMean", "ReduceMax", "ReduceMin"})
+  @LowersOnnx({"ReduceSum", "ReduceProd", "ReduceMean", "ReduceMax", "ReduceMin"})
   static Value reduce(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Reduce.Kind named =
@@ -39,29 +39,29 @@ final class ReductionOps {
     return alongAxes(node, x, (part, axes, keepDims) -> b.reduce(kind, part, axes, keepDims), b);
   }
 
-  @Lowers("ReduceL1")
+  @LowersOnnx("ReduceL1")
   static Value l1(OnnxNode node, Builder b) {
     return sum(node, b.abs(node.input(0)), b);
   }
 
-  @Lowers("ReduceSumSquare")
+  @LowersOnnx("ReduceSumSquare")
   static Value sumOfSquares(OnnxNode node, Builder b) {
     return sum(node, b.mul(node.input(0), node.input(0)), b);
   }
 
-  @Lowers("ReduceL2")
+  @LowersOnnx("ReduceL2")
   static Value l2(OnnxNode node, Builder b) {
     Value x = wide(node.input(0), b);
     return b.cast(b.sqrt(sum(node, b.mul(x, x), b)), node.input(0).dtype());
   }
 
-  @Lowers("ReduceLogSum")
+  @LowersOnnx("ReduceLogSum")
   static Value logSum(OnnxNode node, Builder b) {
     return b.cast(b.log(sum(node, wide(node.input(0), b), b)), node.input(0).dtype());
   }
 
   /** The greatest element is taken out first, so that the exponentials cannot overflow. */
-  @Lowers("ReduceLogSumExp")
+  @LowersOnnx("ReduceLogSumExp")
   static Value logSumExp(OnnxNode node, Builder b) {
     Reduction reduction =
         (x, axes, keepDims) -> {
@@ -99,7 +99,7 @@ final class ReductionOps {
     return keepDims ? moved.moveBack(reduced) : reduced;
   }
 
-  @Lowers({"ArgMax", "ArgMin"})
+  @LowersOnnx({"ArgMax", "ArgMin"})
   static Value argReduce(OnnxNode node, Builder b) {
     ArgReduce.Kind kind = node.type().equals("ArgMax") ? ArgReduce.Kind.MAX : ArgReduce.Kind.MIN;
     Value x = node.input(0);
@@ -111,7 +111,7 @@ final class ReductionOps {
     return node.flag("keepdims", true) ? b.expandDims(found, axis) : found;
   }
 
-  @Lowers({"CumSum", "CumProd"})
+  @LowersOnnx({"CumSum", "CumProd"})
   static Value cumulative(OnnxNode node, Builder b) {
     Cumulative.Kind kind =
         node.type().equals("CumSum") ? Cumulative.Kind.SUM : Cumulative.Kind.PROD;

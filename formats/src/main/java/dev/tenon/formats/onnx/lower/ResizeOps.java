@@ -4,10 +4,10 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Interpolation;
 import dev.tenon.core.compose.Positions;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.lower.ResizedAxis.Mapping;
 import java.util.ArrayList;
@@ -49,7 +49,7 @@ final class ResizeOps {
     mapping = Mapping.of(node);
   }
 
-  @Lowers({"Resize", "Upsample"})
+  @LowersOnnx({"Resize", "Upsample"})
   static Value resize(OnnxNode node, Builder b) {
     return resized(node, b, node.input(0));
   }

@@ -4,14 +4,14 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.lower.Sampler.Tap;
 import java.util.ArrayList;
@@ -47,7 +47,7 @@ final class RoiOps {
   private RoiOps() {}
 
   /** A sample up to one pixel outside the image moves to its edge, and any other counts as 0. */
-  @Lowers("RoiAlign")
+  @LowersOnnx("RoiAlign")
   static Value roiAlign(OnnxNode node, Builder b) {
     Value x = images(node, b);
     Check.shape(node.input(1), Shape.of(Check.rank(node.input(2), 1).dim(0), Dim.of(4)));
@@ -96,7 +96,7 @@ final class RoiOps {
   }
 
   /** A region is its image's number and two corners, which are rounded to pixels. */
-  @Lowers("MaxRoiPool")
+  @LowersOnnx("MaxRoiPool")
   static Value maxRoiPool(OnnxNode node, Builder b) {
     Value x = images(node, b);
     Check.shape(node.input(1), Shape.of(Dim.UNKNOWN, Dim.of(5)));

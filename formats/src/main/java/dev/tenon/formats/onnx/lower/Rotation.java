@@ -9,7 +9,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.tensor.Dim;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 
@@ -20,7 +20,7 @@ import java.util.List;
  * @param interleaved whether a pair is two neighbours, and not one channel from each half
  */
 record Rotation(Value cosines, Value sines, boolean interleaved) {
-  @Lowers("RotaryEmbedding")
+  @LowersOnnx("RotaryEmbedding")
   static Value standard(OnnxNode node, Builder b) {
     Rotation rotation = new Rotation(node.input(1), node.input(2), node.flag("interleaved", false));
     if (node.has(3)) rotation = rotation.at(node.sizes(3), b);
@@ -28,7 +28,7 @@ record Rotation(Value cosines, Value sines, boolean interleaved) {
   }
 
   /** A single position is that of the first token. */
-  @Lowers("com.microsoft.RotaryEmbedding")
+  @LowersOnnx("com.microsoft.RotaryEmbedding")
   static Value microsoft(OnnxNode node, Builder b) {
     node.understands(
         4, "interleaved", "num_heads", "rotary_embedding_dim", "scale", "is_packed_batching");

@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.compose.Positions;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 

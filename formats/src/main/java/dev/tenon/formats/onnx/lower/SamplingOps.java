@@ -4,14 +4,14 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Interpolation;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.lower.Sampler.Tap;
 import java.util.ArrayList;
@@ -33,7 +33,7 @@ final class SamplingOps {
   private SamplingOps() {}
 
   /** The grid's coordinates run from -1 to 1, and the first is that of the last axis. */
-  @Lowers({"GridSample", "com.microsoft.GridSample"})
+  @LowersOnnx({"GridSample", "com.microsoft.GridSample"})
   static Value gridSample(OnnxNode node, Builder b) {
     DType type = node.input(0).dtype();
     int rank = Check.leastRank(node.input(0), 3).rank() - 2;
@@ -97,7 +97,7 @@ final class SamplingOps {
   }
 
   /** Each axis adds its coordinates times one column of the matrices, and the last is a shift. */
-  @Lowers("AffineGrid")
+  @LowersOnnx("AffineGrid")
   static Value affineGrid(OnnxNode node, Builder b) {
     Value matrices = NormOps.widened(b, node.input(0));
     int rank = Check.integers(node.sizes(1)).size() - 2;
@@ -122,7 +122,7 @@ final class SamplingOps {
    * Each window's cells are sampled into a row of their own, which a plain convolution then maps.
    * Meanwhile the groups of channels that share offsets count as separate images.
    */
-  @Lowers("DeformConv")
+  @LowersOnnx("DeformConv")
   static Value deformConv(OnnxNode node, Builder b) {
     Value x = NormOps.widened(b, node.input(0));
     Value weights = b.cast(node.input(1), x.dtype());

@@ -4,13 +4,13 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.compose.RunTimeAxes;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.NonZero;
 import dev.tenon.core.nn.Searches.TopK;
 import dev.tenon.core.nn.Searches.Unique;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -20,7 +20,7 @@ final class SearchOps {
   private SearchOps() {}
 
   /** The result is always sorted, which {@code sorted=0} allows too. */
-  @Lowers("TopK")
+  @LowersOnnx("TopK")
   static List<Value> topK(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(-1, x.rank());
@@ -39,7 +39,7 @@ final class SearchOps {
   }
 
   /** As in ONNX Runtime and NumPy, a scalar counts as a vector. */
-  @Lowers("NonZero")
+  @LowersOnnx("NonZero")
   static Value nonZero(OnnxNode node, Builder b) {
     Value x = node.input(0);
     return b.moveAxis(b.emit(new NonZero(x.rank() == 0 ? b.flatten(x) : x)), 1, 0);
@@ -48,7 +48,7 @@ final class SearchOps {
   /**
    * Gives the distinct slices, where each first occurs, which one each slice is, and the counts.
    */
-  @Lowers("Unique")
+  @LowersOnnx("Unique")
   static List<Value> unique(OnnxNode node, Builder b) {
     Value x = node.has("axis") ? node.input(0) : b.flatten(node.input(0));
     int axis = node.axis(0, x.rank());

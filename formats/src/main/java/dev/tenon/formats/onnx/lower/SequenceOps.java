@@ -12,7 +12,7 @@ import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.graph.OnnxValue;
 import dev.tenon.formats.onnx.graph.OnnxValue.Maybe;
@@ -41,41 +41,41 @@ final class SequenceOps {
     return SliceOps.fromFront(position, sequence(node.any(0)).length(b), b);
   }
 
-  @Lowers("SequenceEmpty")
+  @LowersOnnx("SequenceEmpty")
   static Sequence empty(OnnxNode node, Builder b) {
     return new Listed(node.dtype("dtype", DType.F32), List.of());
   }
 
-  @Lowers("SequenceConstruct")
+  @LowersOnnx("SequenceConstruct")
   static Sequence construct(OnnxNode node, Builder b) {
     return new Listed(node.input(0).dtype(), node.inputsFrom(0));
   }
 
-  @Lowers("SequenceLength")
+  @LowersOnnx("SequenceLength")
   static Value length(OnnxNode node, Builder b) {
     return b.cast(sequence(node.any(0)).length(b), DType.I64);
   }
 
-  @Lowers("SequenceAt")
+  @LowersOnnx("SequenceAt")
   static Value at(OnnxNode node, Builder b) {
     return sequence(node.any(0)).at(position(node, 1, b), b);
   }
 
-  @Lowers("SequenceInsert")
+  @LowersOnnx("SequenceInsert")
   static Sequence insert(OnnxNode node, Builder b) {
     Sequence sequence = sequence(node.any(0));
     return sequence.insert(
         node.has(2) ? position(node, 2, b) : sequence.length(b), node.input(1), b);
   }
 
-  @Lowers("SequenceErase")
+  @LowersOnnx("SequenceErase")
   static Sequence erase(OnnxNode node, Builder b) {
     Sequence sequence = sequence(node.any(0));
     return sequence.erase(node.has(1) ? position(node, 1, b) : b.add(sequence.length(b), -1), b);
   }
 
   /** The second input gives the size of each piece, or one size for all but the last. */
-  @Lowers("SplitToSequence")
+  @LowersOnnx("SplitToSequence")
   static Sequence split(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(0, x.rank());
@@ -127,7 +127,7 @@ final class SequenceOps {
     return state;
   }
 
-  @Lowers("SequenceMap")
+  @LowersOnnx("SequenceMap")
   static List<OnnxValue> map(OnnxNode node, Builder b) {
     List<DType> types =
         node.graph("body").outputs().stream()
@@ -152,7 +152,7 @@ final class SequenceOps {
     return collect(sequence(node.any(0)).length(b), types, body, b);
   }
 
-  @Lowers("ConcatFromSequence")
+  @LowersOnnx("ConcatFromSequence")
   static Value concat(OnnxNode node, Builder b) {
     Sequence sequence = sequence(node.any(0));
     Shape element = sequence.element();
@@ -178,7 +178,7 @@ final class SequenceOps {
         .getFirst();
   }
 
-  @Lowers("Optional")
+  @LowersOnnx("Optional")
   static Maybe optional(OnnxNode node, Builder b) {
     if (node.has(0)) return Maybe.of(node.any(0), b);
     ValueInfo type = node.attribute("type").type();
@@ -186,12 +186,12 @@ final class SequenceOps {
     return new Maybe(b.scalar(DType.BOOL, 0), new Listed(dtype, List.of()), type.isTensor());
   }
 
-  @Lowers("OptionalHasElement")
+  @LowersOnnx("OptionalHasElement")
   static Value hasElement(OnnxNode node, Builder b) {
     return node.has(0) ? Maybe.of(node.any(0), b).present() : b.scalar(DType.BOOL, 0);
   }
 
-  @Lowers("OptionalGetElement")
+  @LowersOnnx("OptionalGetElement")
   static OnnxValue getElement(OnnxNode node, Builder b) {
     Maybe maybe = Maybe.of(node.any(0), b);
     b.emitAll(new Assert(maybe.present(), List.of(), "the optional has no element"));

@@ -10,7 +10,7 @@ import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.graph.OnnxValue;
 import java.util.List;
@@ -30,26 +30,26 @@ final class ShapeOps {
 
   private ShapeOps() {}
 
-  @Lowers("Constant")
+  @LowersOnnx("Constant")
   static Value constant(OnnxNode node, Builder b) {
     List<String> given = CONSTANT_ATTRIBUTES.stream().filter(node::has).toList();
     Check.that(given.size() == 1, "a constant needs one value, but has %s", given);
     return Value.of(node.tensor(given.getFirst()));
   }
 
-  @Lowers("Identity")
+  @LowersOnnx("Identity")
   static OnnxValue identity(OnnxNode node, Builder b) {
     return node.any(0);
   }
 
-  @Lowers("ConstantOfShape")
+  @LowersOnnx("ConstantOfShape")
   static Value constantOfShape(OnnxNode node, Builder b) {
     Value fill =
         node.has("value") ? b.reshape(Value.of(node.tensor("value"))) : b.scalar(DType.F32, 0);
     return b.broadcastTo(fill, node.sizes(0));
   }
 
-  @Lowers("Shape")
+  @LowersOnnx("Shape")
   static Value shape(OnnxNode node, Builder b) {
     Value x = node.any(0).tensor();
     long start = node.has("start") ? node.attribute("start").integer() : 0;
@@ -59,14 +59,14 @@ final class ShapeOps {
     return b.cast(to - from == x.rank() ? b.shapeOf(x) : b.extents(x, from, to), DType.I64);
   }
 
-  @Lowers("Size")
+  @LowersOnnx("Size")
   static Value size(OnnxNode node, Builder b) {
     Value sizes = b.cast(b.shapeOf(node.any(0).tensor()), DType.I64);
     return b.reduce(Reduce.Kind.PROD, sizes, List.of(0), false);
   }
 
   /** A range that would run against its step is empty, where the IR's is an error. */
-  @Lowers("Range")
+  @LowersOnnx("Range")
   static Value range(OnnxNode node, Builder b) {
     Value start = node.scalar(0);
     Value limit = node.scalar(1);
@@ -87,7 +87,7 @@ final class ShapeOps {
   }
 
   /** An entry of 0 stands for the input's extent on that axis, unless {@code allowzero} is set. */
-  @Lowers("Reshape")
+  @LowersOnnx("Reshape")
   static Value reshape(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value shape = node.sizes("shape", 1);
@@ -112,20 +112,20 @@ final class ShapeOps {
     return b.reshape(x, changed ? b.vector(entries) : shape);
   }
 
-  @Lowers("Flatten")
+  @LowersOnnx("Flatten")
   static Value flatten(OnnxNode node, Builder b) {
     Value x = node.input(0);
     return b.flatten(x, node.integer("axis", 1) == x.rank() ? x.rank() : node.axis(1, x.rank()));
   }
 
-  @Lowers("Squeeze")
+  @LowersOnnx("Squeeze")
   static Value squeeze(OnnxNode node, Builder b) {
     Value axes = node.sizes("axes", 1);
     Value x = node.input(0);
     return axes == null ? b.squeeze(x) : b.squeeze(x, axes.tensor().toLongs());
   }
 
-  @Lowers("Unsqueeze")
+  @LowersOnnx("Unsqueeze")
   static Value unsqueeze(OnnxNode node, Builder b) {
     Value given = node.sizes("axes", 1);
     if (given == null) throw Code.INVALID_OP.refuse("the axes are missing");
@@ -137,14 +137,14 @@ final class ShapeOps {
     return x;
   }
 
-  @Lowers("Transpose")
+  @LowersOnnx("Transpose")
   static Value transpose(OnnxNode node, Builder b) {
     Value x = node.input(0);
     return b.transpose(x, node.integers("perm", List.copyOf(Axes.range(0, x.rank()).reversed())));
   }
 
   /** Exporters join empty tensors of any shape, such as a cache that has not begun. */
-  @Lowers("Concat")
+  @LowersOnnx("Concat")
   static Value concat(OnnxNode node, Builder b) {
     List<Value> parts =
         node.inputsFrom(0).stream().filter(x -> !x.shape().product().is(0)).toList();
@@ -154,7 +154,7 @@ final class ShapeOps {
   }
 
   /** Unlike the IR's broadcast, this one also keeps the input's extent where the shape says 1. */
-  @Lowers("Expand")
+  @LowersOnnx("Expand")
   static Value expand(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value shape = node.sizes(1);
@@ -177,7 +177,7 @@ final class ShapeOps {
     return extents.length == 0 ? x : b.broadcastTo(x, b.vector(extents));
   }
 
-  @Lowers("Tile")
+  @LowersOnnx("Tile")
   static Value tile(OnnxNode node, Builder b) {
     if (node.opset() < 6) throw node.unsupported("the form before opset 6");
     return b.emit(new Tile(node.input(0), node.sizes(1)));

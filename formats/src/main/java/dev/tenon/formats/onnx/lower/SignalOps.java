@@ -6,7 +6,7 @@ import dev.tenon.core.compose.Positions;
 import dev.tenon.core.compose.RunTimeAxes;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Signals.Fft;
@@ -14,7 +14,7 @@ import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.List;
 import java.util.Map;
@@ -36,7 +36,7 @@ final class SignalOps {
 
   private SignalOps() {}
 
-  @Lowers("DFT")
+  @LowersOnnx("DFT")
   static Value dft(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int last = Check.leastRank(x, 2).rank() - 1;
@@ -61,7 +61,7 @@ final class SignalOps {
         });
   }
 
-  @Lowers("STFT")
+  @LowersOnnx("STFT")
   static Value stft(OnnxNode node, Builder b) {
     Value signal = node.input(0).rank() == 2 ? b.expandDims(node.input(0), 2) : node.input(0);
     Check.rank(signal, 3);
@@ -129,7 +129,7 @@ final class SignalOps {
         .map(part -> b.reshapeTo(part, b.extents(x.re(), 0, last), b.extent(to, 0)));
   }
 
-  @Lowers({"HannWindow", "HammingWindow", "BlackmanWindow"})
+  @LowersOnnx({"HannWindow", "HammingWindow", "BlackmanWindow"})
   static Value window(OnnxNode node, Builder b) {
     DType type = workingType(node);
     Value size = b.reshape(node.sizes(0));
@@ -146,7 +146,7 @@ final class SignalOps {
    * Triangles whose corners are evenly spaced in mels, and then rounded down to bins. The corners
    * are found in f64, since a rounding error would move one by a whole bin.
    */
-  @Lowers("MelWeightMatrix")
+  @LowersOnnx("MelWeightMatrix")
   static Value melWeights(OnnxNode node, Builder b) {
     Value count = b.reshape(node.sizes(0));
     Value length = b.reshape(node.sizes(1));

@@ -10,7 +10,7 @@ import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -21,7 +21,7 @@ import java.util.List;
 final class SliceOps {
   private SliceOps() {}
 
-  @Lowers({"Slice", "DynamicSlice"})
+  @LowersOnnx({"Slice", "DynamicSlice"})
   static Value slice(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Value starts = node.sizes("starts", 1);
@@ -79,7 +79,7 @@ final class SliceOps {
   }
 
   /** With no sizes the pieces are equal, except that from opset 18 on the last may be smaller. */
-  @Lowers("Split")
+  @LowersOnnx("Split")
   static List<Value> split(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(0, x.rank());
@@ -100,7 +100,7 @@ final class SliceOps {
     return b.emitAll(new Split(x, b.vector(all.toArray(Value[]::new)), axis));
   }
 
-  @Lowers("Gather")
+  @LowersOnnx("Gather")
   static Value gather(OnnxNode node, Builder b) {
     Value x = node.input(0);
     int axis = node.axis(0, x.rank());

@@ -1,7 +1,7 @@
 package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
@@ -113,7 +113,7 @@ record Sliding(Window window, Shape extents, boolean lower, List<Integer> overha
   Value padded(Builder b, Value x, double fill) {
     List<Value> amounts = new ArrayList<>(List.of(b.indices(0, 0)));
     for (int axis = 0; axis < window.rank(); axis++) {
-      List<Value> sides = new Taps(window, extents).padding(b, b.extent(x, axis + 1), axis);
+      List<Value> sides = new WindowSlices(window, extents).padding(b, b.extent(x, axis + 1), axis);
       amounts.addAll(lower ? sides.reversed() : sides);
     }
     amounts.add(b.indices(0, 0));

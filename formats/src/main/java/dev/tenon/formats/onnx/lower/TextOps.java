@@ -8,7 +8,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.formats.onnx.graph.Lowers;
+import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -25,7 +25,7 @@ final class TextOps {
   private TextOps() {}
 
   /** The pool lists the known unigrams, then the bigrams, and so on. */
-  @Lowers("TfIdfVectorizer")
+  @LowersOnnx("TfIdfVectorizer")
   static Value tfIdf(OnnxNode node, Builder b) {
     Value given = node.input(0);
     Check.that(given.rank() <= 2, "expected one sequence or a batch of them, but got %s", given);

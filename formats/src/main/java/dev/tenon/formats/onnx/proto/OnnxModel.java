@@ -13,10 +13,14 @@ import org.jspecify.annotations.Nullable;
  *
  * @param opsets the version of each domain that the model imports
  */
-public record OnnxModel(Graph graph, Map<String, Long> opsets, Map<String, Function> functions) {
+public record OnnxModel(
+    GraphProto graph, Map<String, Long> opsets, Map<String, Function> functions) {
   /** A local function, whose inputs and outputs have no declared types. */
   public record Function(
-      String key, Graph body, Map<String, Long> opsets, Map<String, Attribute> defaults) {}
+      String key,
+      GraphProto body,
+      Map<String, Long> opsets,
+      Map<String, AttributeProto> defaults) {}
 
   public static OnnxModel read(Path file) {
     Message model = Message.parse(Disk.map(file));
@@ -30,16 +34,16 @@ public record OnnxModel(Graph graph, Map<String, Long> opsets, Map<String, Funct
       Function function = function(message, opsets, external);
       functions.put(function.key(), function);
     }
-    return new OnnxModel(Graph.of(model.message(7), external), opsets, functions);
+    return new OnnxModel(GraphProto.of(model.message(7), external), opsets, functions);
   }
 
   private static Function function(Message function, Map<String, Long> outer, ExternalData data) {
     Map<String, Long> opsets = new HashMap<>(outer);
     opsets.putAll(opsets(function.messages(9)));
     Message untyped = function.message(0);
-    Graph body =
-        new Graph(
-            function.messages(7).stream().map(node -> Node.of(node, data)).toList(),
+    GraphProto body =
+        new GraphProto(
+            function.messages(7).stream().map(node -> NodeProto.of(node, data)).toList(),
             Map.of(),
             function.texts(4).stream().map(name -> new ValueInfo(name, untyped)).toList(),
             function.texts(5).stream().map(name -> new ValueInfo(name, untyped)).toList());
@@ -47,7 +51,7 @@ public record OnnxModel(Graph graph, Map<String, Long> opsets, Map<String, Funct
         key(domain(function.text(10)), function.text(1), function.text(13)),
         body,
         opsets,
-        Node.attributes(function.messages(11), data));
+        NodeProto.attributes(function.messages(11), data));
   }
 
   private static Map<String, Long> opsets(List<Message> imports) {
@@ -66,7 +70,7 @@ public record OnnxModel(Graph graph, Map<String, Long> opsets, Map<String, Funct
   }
 
   /** The local function that a node calls, if it calls one. */
-  public @Nullable Function callee(Node node) {
+  public @Nullable Function callee(NodeProto node) {
     return functions.get(key(node.domain(), node.type(), node.overload()));
   }
 
@@ -78,8 +82,8 @@ public record OnnxModel(Graph graph, Map<String, Long> opsets, Map<String, Funct
     return counts;
   }
 
-  private static void count(Graph graph, Map<String, Integer> counts) {
-    for (Node node : graph.nodes()) {
+  private static void count(GraphProto graph, Map<String, Integer> counts) {
+    for (NodeProto node : graph.nodes()) {
       counts.merge(node.qualifiedType(), 1, Integer::sum);
       node.subgraphs().forEach(subgraph -> count(subgraph, counts));
     }

@@ -64,7 +64,7 @@ public final class StoredTensor {
   }
 
   private Tensor dense(Message proto) {
-    DType dtype = ElementTypes.of(proto.integer(DATA_TYPE));
+    DType dtype = OnnxTypes.of(proto.integer(DATA_TYPE));
     TensorType type = new TensorType(dtype, Shape.of(proto.integers(DIMS)));
     if (dtype == DType.STRING)
       return Tensor.strings(

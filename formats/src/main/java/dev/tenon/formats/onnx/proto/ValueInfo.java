@@ -44,7 +44,7 @@ public final class ValueInfo {
     if (isSequence())
       return new ValueInfo(name, type.message(SEQUENCE_TYPE).message(ELEM_TYPE)).dtype();
     long number = type.message(TENSOR_TYPE).integer(ELEM_TYPE);
-    return number == 0 ? Optional.empty() : Optional.of(ElementTypes.of(number));
+    return number == 0 ? Optional.empty() : Optional.of(OnnxTypes.of(number));
   }
 
   /** A tensor's shape, in which a named size is a symbol with the file's own spelling. */

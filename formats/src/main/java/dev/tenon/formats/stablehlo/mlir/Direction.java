@@ -1,6 +1,6 @@
 package dev.tenon.formats.stablehlo.mlir;
 
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import java.util.stream.Stream;
 
 /** StableHLO's names for the relations of a comparison. */

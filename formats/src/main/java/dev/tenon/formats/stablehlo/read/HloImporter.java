@@ -8,9 +8,9 @@ import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
-import dev.tenon.formats.io.Inlining;
+import dev.tenon.formats.io.InlinedSize;
 import dev.tenon.formats.stablehlo.mlir.Attribute;
 import dev.tenon.formats.stablehlo.mlir.Attribute.TypeOf;
 import dev.tenon.formats.stablehlo.mlir.MlirOp;
@@ -31,11 +31,11 @@ import java.util.stream.IntStream;
 
 /** Turns one call of a function into IR. The functions that it calls are inlined. */
 final class HloImporter {
-  private static final Map<String, Row<Imports>> TABLE = new HashMap<>();
+  private static final Map<String, AnnotatedMethod<Imports>> TABLE = new HashMap<>();
 
   static {
-    for (Row<Imports> row :
-        Row.scan(
+    for (AnnotatedMethod<Imports> row :
+        AnnotatedMethod.scan(
             MethodHandles.lookup(),
             Imports.class,
             ElementwiseImports.class,
@@ -74,7 +74,7 @@ final class HloImporter {
   /** Appends the function's ops, and gives its results. */
   List<Value> call(String name, Builder b, List<Value> arguments) {
     if (callers.contains(name)) throw Code.UNSUPPORTED_OP.refuse("@%s calls itself", name);
-    if (callers.isEmpty()) new Inlining(this::calls).check(name);
+    if (callers.isEmpty()) new InlinedSize(this::calls).check(name);
     Set<String> longer = new HashSet<>(callers);
     longer.add(name);
     List<Value> results = new HloImporter(functions, longer).region(body(name), b, arguments);
@@ -89,7 +89,7 @@ final class HloImporter {
     return results;
   }
 
-  private Inlining.Body calls(String function) {
+  private InlinedSize.Body calls(String function) {
     List<MlirOp> ops = new ArrayList<>();
     MlirOp found = functions.get(function);
     if (found != null) found.walk(ops::add);
@@ -99,7 +99,7 @@ final class HloImporter {
         if (op.attributes().get(key) instanceof Attribute.Text(var callee)) callees.add(callee);
       }
     }
-    return new Inlining.Body(ops.size(), callees);
+    return new InlinedSize.Body(ops.size(), callees);
   }
 
   MlirRegion body(String function) {
@@ -142,7 +142,7 @@ final class HloImporter {
       return;
     }
     String name = nameOf(op);
-    Row<Imports> row = TABLE.get(name);
+    AnnotatedMethod<Imports> row = TABLE.get(name);
     if (row == null) throw unknown(name);
     boolean stored = row.annotation().stored();
     List<Value> results =

@@ -5,7 +5,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.hlo.HloElementwise.UniformQuantize;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.stablehlo.mlir.ElementTypes;

@@ -1,11 +1,11 @@
 package dev.tenon.formats.stablehlo.read;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Elimination;
+import dev.tenon.core.compose.GaussianElimination;
 import dev.tenon.core.hlo.HloLinear.Cholesky;
 import dev.tenon.core.hlo.HloLinear.TriangularSolve;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
@@ -53,6 +53,6 @@ final class LapackImports {
   /** The factors, the pivots counted from 1, and the first pivot that is zero, or 0 if none is. */
   @Imports({"@lapack_sgetrf_ffi", "@lapack_dgetrf_ffi"})
   static List<Value> factorize(HloNode node, Builder b) {
-    return Elimination.lu(b, node.input(0));
+    return GaussianElimination.lu(b, node.input(0));
   }
 }

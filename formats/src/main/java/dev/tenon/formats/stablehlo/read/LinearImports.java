@@ -12,7 +12,7 @@ import dev.tenon.core.hlo.HloLinear.TriangularSolve;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Rearrangements.Reverse;

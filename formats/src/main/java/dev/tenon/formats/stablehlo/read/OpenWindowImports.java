@@ -7,8 +7,8 @@ import dev.tenon.core.hlo.HloElementwise.HloBinary;
 import dev.tenon.core.hlo.HloLayout.HloPad;
 import dev.tenon.core.hlo.HloReductions.HloReduce;
 import dev.tenon.core.hlo.HloReductions.ReduceWindow;
+import dev.tenon.core.hlo.NnEquivalents;
 import dev.tenon.core.hlo.Sliding;
-import dev.tenon.core.hlo.Twins;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
@@ -174,7 +174,7 @@ final class OpenWindowImports {
                     sides.getFirst() % 2 == 1))
         .filter(
             total ->
-                total.reduction().step() == Twins.BINARY.get(step.kind())
+                total.reduction().step() == NnEquivalents.BINARY.get(step.kind())
                     && ScalarRegions.isIdentity(op.initial.getFirst(), total.reduction()))
         .findFirst()
         .orElse(null);

@@ -6,7 +6,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.formats.stablehlo.mlir.Attribute.Dense;
 import dev.tenon.formats.stablehlo.mlir.MlirType;

@@ -36,12 +36,12 @@ final class AttributeParser {
   /** A resource begins with its alignment. */
   private static final int RESOURCE_HEADER = 4;
 
-  private final Cursor in;
+  private final MlirLexer in;
   private final TypeParser types;
   private final Map<String, Unfolding.Shared<Attribute>> aliases = new HashMap<>();
   private final Map<String, MemorySegment> resources = new HashMap<>();
 
-  AttributeParser(Cursor in, TypeParser types) {
+  AttributeParser(MlirLexer in, TypeParser types) {
     this.in = in;
     this.types = types;
   }
@@ -124,7 +124,7 @@ final class AttributeParser {
   /** An attribute with any type that follows it. */
   Attribute attribute() {
     int next = in.peek();
-    if (next != '-' && !Cursor.isDigit(next)) {
+    if (next != '-' && !MlirLexer.isDigit(next)) {
       Attribute attribute = untyped();
       if (next == '"' && in.accept(':')) types.type();
       return attribute;
@@ -153,9 +153,9 @@ final class AttributeParser {
 
   private Attribute anyAttribute() {
     int next = in.peek();
-    if (next == '-' || Cursor.isDigit(next)) {
+    if (next == '-' || MlirLexer.isDigit(next)) {
       long end = in.at + 1;
-      while (Cursor.isDigit(in.get(end))) end++;
+      while (MlirLexer.isDigit(in.get(end))) end++;
       return in.get(end) == '.' ? new Real(Literals.real(in)) : new Whole(Literals.integer(in));
     }
     if (next == '"') return new Text(in.string());
@@ -165,7 +165,7 @@ final class AttributeParser {
     if (in.accept('[')) return new Items(in.list(']', this::attribute));
     if (in.accept('{')) return new Fields(fields('}'));
     if (in.accept('#')) return ofDialect();
-    if (next != '<' && !Cursor.isWord(next)) throw in.expected("an attribute");
+    if (next != '<' && !MlirLexer.isWord(next)) throw in.expected("an attribute");
     String word = next == '<' ? "" : in.word();
     return switch (word) {
       case "true", "unit" -> new Flag(true);

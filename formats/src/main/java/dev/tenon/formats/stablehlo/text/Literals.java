@@ -23,13 +23,13 @@ final class Literals {
 
   private static final int EXACT_DIGITS = 15;
 
-  private final Cursor in;
+  private final MlirLexer in;
   private final TensorType type;
   private final Optional<NarrowFloat> narrow;
   private final TensorBuffer out;
   private long filled;
 
-  private Literals(Cursor in, TensorType type, Optional<NarrowFloat> narrow) {
+  private Literals(MlirLexer in, TensorType type, Optional<NarrowFloat> narrow) {
     this.in = in;
     this.type = type;
     this.narrow = narrow;
@@ -39,7 +39,7 @@ final class Literals {
   /**
    * Reads what is inside {@code dense<...>}: bytes in hex, one element for all, or nested lists.
    */
-  static Tensor tensor(Cursor in, Shaped declared) {
+  static Tensor tensor(MlirLexer in, Shaped declared) {
     TensorType type = declared.tensorType();
     if (in.peek() == '"') return ElementTypes.decode(declared, hex(in));
     if (in.peek() == '>' && type.shape().count() == 0) return Tensor.zeros(type);
@@ -59,7 +59,7 @@ final class Literals {
   }
 
   /** Reads {@code "0x..."}. */
-  static MemorySegment hex(Cursor in) {
+  static MemorySegment hex(MlirLexer in) {
     in.expect('"');
     if (in.get(in.at) != '0' || in.get(in.at + 1) != 'x') throw in.expected("bytes in hex");
 
@@ -106,7 +106,7 @@ final class Literals {
       in.expect(',');
       part(dtype.part(), 2 * filled + 1);
       in.expect(')');
-    } else if (dtype == DType.BOOL && !Cursor.isDigit(in.peek())) {
+    } else if (dtype == DType.BOOL && !MlirLexer.isDigit(in.peek())) {
       boolean holds = in.accept("true");
       if (!holds && !in.accept("false")) throw in.expected("true or false");
       out.setLong(filled, holds ? 1 : 0);
@@ -139,13 +139,13 @@ final class Literals {
     MemorySegment.copy(bytes, 0, out.bytes(), index * dtype.bytes(), dtype.bytes());
   }
 
-  static boolean isHex(Cursor in) {
+  static boolean isHex(MlirLexer in) {
     return in.peek() == '0' && in.get(in.at + 1) == 'x';
   }
 
   /** Any 64 bits, signed or not. */
-  static long integer(Cursor in) {
-    if (!Cursor.isDigit(in.peek())) return in.integer();
+  static long integer(MlirLexer in) {
+    if (!MlirLexer.isDigit(in.peek())) return in.integer();
     long start = in.at;
     boolean hex = isHex(in);
     String digits = in.word();
@@ -157,14 +157,14 @@ final class Literals {
   }
 
   /** Weights mostly have nine digits, and then one exact division or product rounds correctly. */
-  static double real(Cursor in) {
+  static double real(MlirLexer in) {
     boolean negative = in.accept('-');
-    if (!Cursor.isDigit(in.peek())) throw in.expected("a number");
+    if (!MlirLexer.isDigit(in.peek())) throw in.expected("a number");
     long start = in.at;
     long at = start;
     long point = -1;
     long digits = 0;
-    for (int c = in.get(at); Cursor.isDigit(c) || (c == '.' && point < 0); c = in.get(++at)) {
+    for (int c = in.get(at); MlirLexer.isDigit(c) || (c == '.' && point < 0); c = in.get(++at)) {
       if (c == '.') point = at;
       else digits = digits * 10 + (c - '0');
     }
@@ -173,7 +173,7 @@ final class Literals {
     if (in.get(at) == 'e' || in.get(at) == 'E') {
       in.at += in.get(at + 1) == '+' ? 2 : 1;
       boolean minus = in.get(at + 1) == '-';
-      if (!Cursor.isDigit(in.get(minus ? in.at + 1 : in.at)))
+      if (!MlirLexer.isDigit(in.get(minus ? in.at + 1 : in.at)))
         throw in.error(in.at, "expected an exponent");
       exponent += Math.clamp(in.integer(), Integer.MIN_VALUE, Integer.MAX_VALUE);
     }

@@ -21,7 +21,7 @@ import java.util.Map;
  * StableHLO.
  */
 public final class MlirParser {
-  final Cursor in;
+  final MlirLexer in;
   final TypeParser types;
   final AttributeParser attributes;
   private final Map<String, List<MlirValue>> values = new HashMap<>();
@@ -43,7 +43,7 @@ public final class MlirParser {
     List<MlirType> results = List.of();
   }
 
-  private record Place(AttributeParser names, Cursor in, long offset, int line, String written)
+  private record Place(AttributeParser names, MlirLexer in, long offset, int line, String written)
       implements Origin {
     @Override
     public Location location() {
@@ -62,7 +62,7 @@ public final class MlirParser {
     }
   }
 
-  private MlirParser(Cursor in) {
+  private MlirParser(MlirLexer in) {
     this.in = in;
     types = new TypeParser(in);
     attributes = new AttributeParser(in, types);
@@ -70,7 +70,7 @@ public final class MlirParser {
 
   /** The module. Functions that are outside any are put into one. */
   public static MlirOp parse(MemorySegment text, String file) {
-    MlirParser parser = new MlirParser(new Cursor(text, file));
+    MlirParser parser = new MlirParser(new MlirLexer(text, file));
     try {
       return parser.file();
     } catch (Refusal refusal) {
@@ -114,7 +114,7 @@ public final class MlirParser {
     for (Map.Entry<String, Long> name : names)
       count += Math.clamp(name.getValue(), 1, Integer.MAX_VALUE);
     boolean generic = in.peek() == '"';
-    if (!generic && !Cursor.isWord(in.peek())) throw in.expected("an op");
+    if (!generic && !MlirLexer.isWord(in.peek())) throw in.expected("an op");
     long start = in.at;
     int line = in.line(start);
     String name =
@@ -218,7 +218,7 @@ public final class MlirParser {
   String valueName() {
     in.expect('%');
     long start = in.at;
-    while (Cursor.isWord(in.get(in.at)) || in.get(in.at) == '-') in.at++;
+    while (MlirLexer.isWord(in.get(in.at)) || in.get(in.at) == '-') in.at++;
     return in.since(start);
   }
 

@@ -31,7 +31,7 @@ final class PrettyForms {
   private static final Pattern FORMAT = Pattern.compile("e(\\d{1,4})m(\\d{1,4})");
 
   private final MlirParser parser;
-  private final Cursor in;
+  private final MlirLexer in;
   private final MlirParser.Draft draft;
 
   PrettyForms(MlirParser parser, MlirParser.Draft draft) {
@@ -77,7 +77,7 @@ final class PrettyForms {
 
   private void keyword(String op, boolean inWindow) {
     long start = in.at;
-    String keyword = Cursor.isWord(in.peek()) ? in.word() : "";
+    String keyword = MlirLexer.isWord(in.peek()) ? in.word() : "";
     if (keyword.isEmpty() || !in.accept('='))
       throw in.error(start, "expected an operand, an attribute, or ':' and a type");
     switch (keyword) {

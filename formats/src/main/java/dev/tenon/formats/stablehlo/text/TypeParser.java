@@ -22,13 +22,13 @@ import java.util.regex.Pattern;
 final class TypeParser {
   private static final Pattern SCALAR = Pattern.compile("[su]?i\\d+|(b|t)?f\\d\\w*|index|none");
 
-  private final Cursor in;
+  private final MlirLexer in;
   private final Map<String, Unfolding.Shared<MlirType>> aliases = new HashMap<>();
 
   /** A module spells the same few types over and over. */
   private final Map<String, MlirType> seen = new HashMap<>();
 
-  TypeParser(Cursor in) {
+  TypeParser(MlirLexer in) {
     this.in = in;
   }
 
@@ -60,7 +60,7 @@ final class TypeParser {
     if (in.accept("complex"))
       return new Named("complex<" + only(in.list('<', '>', this::type)) + ">");
     boolean foreign = in.accept('!');
-    if (!Cursor.isWord(in.peek())) throw in.expected("a type");
+    if (!MlirLexer.isWord(in.peek())) throw in.expected("a type");
     String name = in.word();
     if (in.get(in.at) == '<') {
       in.skipBracketed();
@@ -102,7 +102,7 @@ final class TypeParser {
     boolean unranked = in.accept('*');
     if (unranked) in.expect('x');
     List<Dim> dims = new ArrayList<>();
-    while (in.peek() == '?' || Cursor.isDigit(in.peek())) {
+    while (in.peek() == '?' || MlirLexer.isDigit(in.peek())) {
       dims.add(in.accept('?') ? Dim.UNKNOWN : Dim.of(in.integer()));
       in.expect('x');
     }

@@ -8,20 +8,20 @@ import dev.tenon.core.hlo.HloElementwise.HloCompare;
 import dev.tenon.core.hlo.HloElementwise.HloSelect;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
 import dev.tenon.core.hlo.HloLayout.HloPad;
-import dev.tenon.core.hlo.Twins;
+import dev.tenon.core.hlo.NnEquivalents;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Detections.KnownCustom;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.Fft;
 import dev.tenon.core.nn.Signals.MakeComplex;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 import java.util.Optional;
@@ -32,12 +32,12 @@ final class ElementwisePrimitives {
   private ElementwisePrimitives() {}
 
   @Rule
-  static @Nullable Value unary(Unary op, Site site) {
+  static @Nullable Value unary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.dtype().isUnsigned() && (op.kind() == Unary.Kind.ABS || op.kind() == Unary.Kind.SIGN))
       return null;
-    Optional<HloUnary.Kind> twin = Twins.of(Twins.UNARY, op.kind());
+    Optional<HloUnary.Kind> twin = NnEquivalents.of(NnEquivalents.UNARY, op.kind());
     if (twin.isPresent()) return b.emit(new HloUnary(twin.get(), x));
     return switch (op.kind()) {
       case SQUARE -> b.mul(x, x);
@@ -50,11 +50,11 @@ final class ElementwisePrimitives {
   }
 
   @Rule
-  static @Nullable Value binary(Binary op, Site site) {
+  static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
-    Optional<HloBinary.Kind> twin = Twins.of(Twins.BINARY, op.kind());
+    Optional<HloBinary.Kind> twin = NnEquivalents.of(NnEquivalents.BINARY, op.kind());
     if (twin.isPresent()) return paired(b, twin.get(), x, y);
     return switch (op.kind()) {
       case SHIFT_LEFT ->
@@ -91,21 +91,21 @@ final class ElementwisePrimitives {
   }
 
   @Rule
-  static @Nullable Value compare(Compare op, Site site) {
+  static @Nullable Value compare(Compare op, RewriteSite site) {
     if (op.lhs().dtype() == DType.STRING) return null;
     List<Value> both = site.builder().broadcastTogether(op.operands());
     return site.builder().emit(new HloCompare(both.get(0), both.get(1), op.kind(), false));
   }
 
   @Rule
-  static @Nullable Value select(Select op, Site site) {
+  static @Nullable Value select(Select op, RewriteSite site) {
     if (op.ifTrue().dtype() == DType.STRING) return null;
     List<Value> all = site.builder().broadcastTogether(op.operands());
     return site.builder().emit(new HloSelect(all.get(0), all.get(1), all.get(2)));
   }
 
   @Rule
-  static Value cast(Cast op, Site site) {
+  static Value cast(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     return b.cast(
@@ -116,29 +116,29 @@ final class ElementwisePrimitives {
   }
 
   @Rule
-  static Value complexPart(ComplexPart op, Site site) {
+  static Value complexPart(ComplexPart op, RewriteSite site) {
     return site.builder().emit(new HloUnary(HloUnary.Kind.valueOf(op.kind().name()), op.input()));
   }
 
   @Rule
-  static Value complex(MakeComplex op, Site site) {
+  static Value complex(MakeComplex op, RewriteSite site) {
     return paired(site.builder(), HloBinary.Kind.COMPLEX, op.real(), op.imaginary());
   }
 
   /** A custom operator of .tflite that Tenon knows comes with a region that computes it. */
   @Rule
-  static List<Value> inline(KnownCustom op, Site site) {
+  static List<Value> inline(KnownCustom op, RewriteSite site) {
     return new Copier().inline(op.regions().getFirst(), site.builder(), op.inputs());
   }
 
   /** Only half-precision floats are left to be widened. */
   @Rule
-  static Value widen(Dequantize op, Site site) {
+  static Value widen(Dequantize op, RewriteSite site) {
     return site.builder().cast(op.input(), DType.F32);
   }
 
   @Rule
-  static @Nullable Value fitTransform(Fft op, Site site) {
+  static @Nullable Value fitTransform(Fft op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.shape().equals(op.fitted())) return null;

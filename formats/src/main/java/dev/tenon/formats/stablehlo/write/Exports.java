@@ -6,8 +6,8 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Marks how the op that is its first parameter is spelled: it fills in the {@link Spelled} that is
- * its second.
+ * Marks how the op that is its first parameter is spelled: it fills in the {@link MlirOpBuilder}
+ * that is its second.
  */
 @Retention(RetentionPolicy.RUNTIME)
 @Target(ElementType.METHOD)

@@ -66,7 +66,7 @@ public final class HloWriter {
         });
     Refusal.throwIfAny(problems);
     if (fixed) body.walk(HloWriter::checkSizes);
-    MlirRegion region = Tightening.apply(new RegionWriter().write(body, "func.return"));
+    MlirRegion region = ConvertFusion.apply(new RegionWriter().write(body, "func.return"));
     Map<String, Attribute> attributes =
         Map.of(
             "sym_name", new Text(HloModule.MAIN),

@@ -11,7 +11,7 @@ import dev.tenon.core.hlo.HloIndexing.HloScatter;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.CheckedIndex;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
@@ -20,8 +20,8 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
 import dev.tenon.core.nn.Scatters.Segment;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
@@ -38,12 +38,12 @@ final class IndexingPrimitives {
 
   /** No op of StableHLO can fail. */
   @Rule
-  static Value uncheckedIndex(CheckedIndex op, Site site) {
+  static Value uncheckedIndex(CheckedIndex op, RewriteSite site) {
     return op.indices();
   }
 
   @Rule
-  static Value gather(Gather op, Site site) {
+  static Value gather(Gather op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value indices = op.indices();
@@ -84,7 +84,7 @@ final class IndexingPrimitives {
   }
 
   @Rule
-  static Value gatherNd(GatherNd op, Site site) {
+  static Value gatherNd(GatherNd op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     int depth = (int) op.indices().shape().size(-1);
@@ -106,7 +106,7 @@ final class IndexingPrimitives {
   }
 
   @Rule
-  static Value scatter(Scatter op, Site site) {
+  static Value scatter(Scatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Block combiner =
@@ -118,7 +118,7 @@ final class IndexingPrimitives {
   }
 
   @Rule
-  static Value scatterNd(ScatterNd op, Site site) {
+  static Value scatterNd(ScatterNd op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.updates().dtype();
     return scatter(
@@ -131,7 +131,7 @@ final class IndexingPrimitives {
 
   /** A scatter leaves out negative ids, as a segment must. */
   @Rule
-  static Value segment(Segment op, Site site) {
+  static Value segment(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value empty =
@@ -153,7 +153,7 @@ final class IndexingPrimitives {
   }
 
   @Rule
-  static Value oneHot(OneHot op, Site site) {
+  static Value oneHot(OneHot op, RewriteSite site) {
     Builder b = site.builder();
     DType wide = op.indices().dtype().bits() < Integer.SIZE ? DType.I32 : op.indices().dtype();
     Value positions =
@@ -165,7 +165,7 @@ final class IndexingPrimitives {
 
   /** Which pixels are read depends on rounding, so it is worked out here, for fixed sizes only. */
   @Rule
-  static Value resize(Resize op, Site site) {
+  static Value resize(Resize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis : List.of(2, 1)) {

@@ -3,16 +3,16 @@ package dev.tenon.formats.stablehlo.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -184,7 +184,8 @@ final class IntegerMath {
       return explicit.hasExplicitPadding() ? b.pad(x, amounts, zero) : x;
     }
     for (int axis = 0; axis < window.rank(); axis++) {
-      List<Value> amounts = new Taps(window, op.extents()).padding(b, b.extent(x, axis + 1), axis);
+      List<Value> amounts =
+          new WindowSlices(window, op.extents()).padding(b, b.extent(x, axis + 1), axis);
       x = b.pad(x, axis + 1, amounts.get(0), amounts.get(1), zero);
     }
     return x;

@@ -4,7 +4,7 @@ import static java.util.Collections.nCopies;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.hlo.HloIndexing.DynamicSlice;
 import dev.tenon.core.hlo.HloLinear.Convolution;
@@ -12,7 +12,7 @@ import dev.tenon.core.hlo.HloLinear.DotGeneral;
 import dev.tenon.core.hlo.HloReductions.ReduceWindow;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -23,8 +23,8 @@ import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -40,13 +40,13 @@ final class LayerPrimitives {
   private LayerPrimitives() {}
 
   @Rule
-  static Value conv(Conv op, Site site) {
+  static Value conv(Conv op, RewriteSite site) {
     return convolve(
         site.builder(), op, op.filter(), op.bias(), Axes.range(0, op.filter().rank()), op.groups());
   }
 
   @Rule
-  static Value depthwise(DepthwiseConv op, Site site) {
+  static Value depthwise(DepthwiseConv op, RewriteSite site) {
     return convolve(
         site.builder(),
         op,
@@ -149,7 +149,7 @@ final class LayerPrimitives {
       Value x = input;
       for (int axis = 0; axis < window.rank(); axis++) {
         List<Value> amounts =
-            new Taps(window, op.extents()).padding(b, b.extent(x, axis + 1), axis);
+            new WindowSlices(window, op.extents()).padding(b, b.extent(x, axis + 1), axis);
         x = b.pad(x, axis + 1, amounts.get(0), amounts.get(1), fill);
       }
       return new Padded(x, Window.of(window.strides(), window.dilations(), false));
@@ -158,7 +158,7 @@ final class LayerPrimitives {
 
   /** With open sizes it is left to the general decomposition. */
   @Rule
-  static @Nullable Value transposedConv(TransposedConv op, Site site) {
+  static @Nullable Value transposedConv(TransposedConv op, RewriteSite site) {
     Shape output = site.shape().slice(1, site.shape().rank() - 1);
     Shape input = Windowed.spatial(op.input());
     if (!output.isStatic() || !input.isStatic()) return null;
@@ -188,7 +188,7 @@ final class LayerPrimitives {
   }
 
   @Rule
-  static Value dense(FullyConnected op, Site site) {
+  static Value dense(FullyConnected op, RewriteSite site) {
     Builder b = site.builder();
     return biased(
         b,
@@ -208,7 +208,7 @@ final class LayerPrimitives {
   }
 
   @Rule
-  static Value product(MatMul op, Site site) {
+  static Value product(MatMul op, RewriteSite site) {
     Builder b = site.builder();
     Value lhs = op.lhs();
     Value rhs = op.rhs();
@@ -237,7 +237,7 @@ final class LayerPrimitives {
   }
 
   @Rule
-  static Value pool(Pool op, Site site) {
+  static Value pool(Pool op, RewriteSite site) {
     Builder b = site.builder();
     if (op.kind() == Pool.Kind.MAX) return slide(b, op, op.input(), Reduce.Kind.MAX);
     Value x = b.cast(op.input(), Primitives.summed(op.input().dtype()));

@@ -11,7 +11,7 @@ import dev.tenon.core.hlo.HloLayout.HloPad;
 import dev.tenon.core.hlo.HloLayout.HloSlice;
 import dev.tenon.core.hlo.HloLayout.Iota;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.BroadcastTo;
@@ -28,8 +28,8 @@ import dev.tenon.core.nn.Shapes.ExpandDims;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.Squeeze;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -45,7 +45,7 @@ final class LayoutPrimitives {
   private LayoutPrimitives() {}
 
   @Rule
-  static Value reshape(Reshapes op, Site site) {
+  static Value reshape(Reshapes op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.shape().isStatic() && site.shape().isStatic()) return b.reshape(x, site.shape().sizes());
@@ -91,12 +91,12 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static @Nullable Value transpose(DynamicTranspose op, Site site) {
+  static @Nullable Value transpose(DynamicTranspose op, RewriteSite site) {
     return op.permutation().isConstant() ? site.builder().emit(op.fixed()) : null;
   }
 
   @Rule
-  static Value broadcast(BroadcastTo op, Site site) {
+  static Value broadcast(BroadcastTo op, RewriteSite site) {
     Builder b = site.builder();
     return Primitives.spread(
         b,
@@ -105,14 +105,14 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value pack(Pack op, Site site) {
+  static Value pack(Pack op, RewriteSite site) {
     Builder b = site.builder();
     return b.concat(
         op.data().stream().map(part -> b.expandDims(part, op.axis())).toList(), op.axis());
   }
 
   @Rule
-  static List<Value> unpack(Unpack op, Site site) {
+  static List<Value> unpack(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return IntStream.range(0, op.count())
         .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
@@ -120,7 +120,7 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static List<Value> split(Split op, Site site) {
+  static List<Value> split(Split op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> sizes =
         IntStream.range(0, op.sizes().contents().size())
@@ -141,7 +141,7 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value tile(Tile op, Site site) {
+  static Value tile(Tile op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value times = b.cast(op.multiples(), DType.I32);
@@ -156,7 +156,7 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value pad(Pad op, Site site) {
+  static Value pad(Pad op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> sides = b.emitAll(new Unpack(b.cast(op.amounts(), DType.I32), 1, 2));
     return b.emit(
@@ -169,14 +169,14 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value dilate(Dilate op, Site site) {
+  static Value dilate(Dilate op, RewriteSite site) {
     Builder b = site.builder();
     Value none = b.indices(new long[op.input().rank()]);
     return b.emit(new HloPad(op.input(), op.fill(), none, none, b.add(b.indices(op.steps()), -1)));
   }
 
   @Rule
-  static Value mirror(MirrorPad op, Site site) {
+  static Value mirror(MirrorPad op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value amounts = b.flatten(op.amounts());
@@ -195,7 +195,7 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value slice(Slice op, Site site) {
+  static Value slice(Slice op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.rank() == 0) return x;
@@ -219,7 +219,7 @@ final class LayoutPrimitives {
 
   /** One axis at a time. XLA merges the slices again. */
   @Rule
-  static @Nullable Value stridedSlice(StridedSlice op, Site site) {
+  static @Nullable Value stridedSlice(StridedSlice op, RewriteSite site) {
     if (!op.strides().isConstant()) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -261,7 +261,7 @@ final class LayoutPrimitives {
   }
 
   @Rule
-  static Value range(Range op, Site site) {
+  static Value range(Range op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.start().dtype();
     Value span = b.sub(op.limit(), op.start());

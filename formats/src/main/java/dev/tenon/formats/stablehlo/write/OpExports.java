@@ -24,9 +24,9 @@ import dev.tenon.core.hlo.HloReductions.SelectAndScatter;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Randoms.RandomFill;
@@ -62,7 +62,7 @@ final class OpExports {
   private OpExports() {}
 
   @Exports
-  static void compare(HloCompare op, Spelled out) {
+  static void compare(HloCompare op, MlirOpBuilder out) {
     out.with("comparison_direction", "comparison_direction", Direction.of(op.direction()))
         .with(
             "compare_type",
@@ -70,47 +70,47 @@ final class OpExports {
   }
 
   @Exports
-  static void cast(Cast op, Spelled out) {
+  static void cast(Cast op, MlirOpBuilder out) {
     out.named("convert");
   }
 
   @Exports
-  static void dequantize(Dequantize op, Spelled out) {
+  static void dequantize(Dequantize op, MlirOpBuilder out) {
     out.named("uniform_dequantize");
   }
 
   @Exports
-  static void bitcast(Bitcast op, Spelled out) {
+  static void bitcast(Bitcast op, MlirOpBuilder out) {
     out.named("bitcast_convert");
   }
 
   @Exports
-  static void reducePrecision(ReducePrecision op, Spelled out) {
+  static void reducePrecision(ReducePrecision op, MlirOpBuilder out) {
     out.with("exponent_bits", op.exponentBits()).with("mantissa_bits", op.mantissaBits());
   }
 
   @Exports
-  static void reshape(Reshape op, Spelled out) {
+  static void reshape(Reshape op, MlirOpBuilder out) {
     out.on(op.input());
   }
 
   @Exports
-  static void transpose(Transpose op, Spelled out) {
+  static void transpose(Transpose op, MlirOpBuilder out) {
     out.with("permutation", op.permutation());
   }
 
   @Exports
-  static void concatenate(Concat op, Spelled out) {
+  static void concatenate(Concat op, MlirOpBuilder out) {
     out.named("concatenate").with("dimension", op.axis());
   }
 
   @Exports
-  static void reverse(Reverse op, Spelled out) {
+  static void reverse(Reverse op, MlirOpBuilder out) {
     out.with("dimensions", op.axes());
   }
 
   @Exports
-  static void shapeOf(ShapeOf op, Spelled out) {
+  static void shapeOf(ShapeOf op, MlirOpBuilder out) {
     RegionWriter region = out.region;
     List<MlirValue> extents =
         IntStream.range(0, op.input().rank())
@@ -134,7 +134,7 @@ final class OpExports {
   }
 
   @Exports
-  static void broadcast(BroadcastInDim op, Spelled out) {
+  static void broadcast(BroadcastInDim op, MlirOpBuilder out) {
     out.with("broadcast_dimensions", op.dimensions());
     if (op.infer().shape().isStatic() && op.operand().shape().isStatic()) out.on(op.operand());
     else
@@ -144,14 +144,14 @@ final class OpExports {
   }
 
   @Exports
-  static void iota(Iota op, Spelled out) {
+  static void iota(Iota op, MlirOpBuilder out) {
     out.with("iota_dimension", op.dimension());
     if (op.infer().shape().isStatic()) out.on();
     else out.named("dynamic_iota");
   }
 
   @Exports
-  static void pad(HloPad op, Spelled out) {
+  static void pad(HloPad op, MlirOpBuilder out) {
     if (op.low().isConstant() && op.high().isConstant() && op.interior().isConstant()) {
       out.on(op.data())
           .with("edge_padding_low", op.low())
@@ -163,7 +163,7 @@ final class OpExports {
   }
 
   @Exports
-  static void slice(HloSlice op, Spelled out) {
+  static void slice(HloSlice op, MlirOpBuilder out) {
     if (op.start().isConstant() && op.limit().isConstant() && op.strides().isConstant()) {
       out.on(op.operand())
           .with("start_indices", op.start())
@@ -175,12 +175,12 @@ final class OpExports {
   }
 
   @Exports
-  static void dynamicSlice(DynamicSlice op, Spelled out) {
+  static void dynamicSlice(DynamicSlice op, MlirOpBuilder out) {
     out.with("slice_sizes", op.sizes().sizes());
   }
 
   @Exports
-  static void updateSlice(UpdateSlice op, Spelled out) {
+  static void updateSlice(UpdateSlice op, MlirOpBuilder out) {
     RegionWriter region = out.region;
     DType type = op.begin().dtype();
     List<MlirValue> operands =
@@ -204,7 +204,7 @@ final class OpExports {
   }
 
   @Exports
-  static void gather(HloGather op, Spelled out) {
+  static void gather(HloGather op, MlirOpBuilder out) {
     Addressing at = op.addressing();
     out.with("offset_dims", at.windowDims())
         .with("collapsed_slice_dims", at.collapsedDims())
@@ -219,7 +219,7 @@ final class OpExports {
   }
 
   @Exports
-  static void scatter(HloScatter op, Spelled out) {
+  static void scatter(HloScatter op, MlirOpBuilder out) {
     Addressing at = op.addressing();
     out.with("update_window_dims", at.windowDims())
         .with("inserted_window_dims", at.collapsedDims())
@@ -232,7 +232,7 @@ final class OpExports {
   }
 
   @Exports
-  static void dot(DotGeneral op, Spelled out) {
+  static void dot(DotGeneral op, MlirOpBuilder out) {
     out.with("lhs_batching_dimensions", op.lhsBatching())
         .with("rhs_batching_dimensions", op.rhsBatching())
         .with("lhs_contracting_dimensions", op.lhsContracting())
@@ -241,7 +241,7 @@ final class OpExports {
   }
 
   @Exports
-  static void convolution(Convolution op, Spelled out) {
+  static void convolution(Convolution op, MlirOpBuilder out) {
     Sliding sliding = op.sliding();
     layout(out, "input", "batch", "feature", op.inputAxes());
     layout(out, "kernel", "output_feature", "input_feature", op.kernelAxes());
@@ -256,13 +256,13 @@ final class OpExports {
   }
 
   private static void layout(
-      Spelled out, String tensor, String first, String last, List<Integer> axes) {
+      MlirOpBuilder out, String tensor, String first, String last, List<Integer> axes) {
     out.with(tensor + "_" + first + "_dimension", axes.getFirst())
         .with(tensor + "_" + last + "_dimension", axes.getLast())
         .with(tensor + "_spatial_dimensions", axes.subList(1, axes.size() - 1));
   }
 
-  private static Spelled window(Spelled out, Sliding sliding) {
+  private static MlirOpBuilder window(MlirOpBuilder out, Sliding sliding) {
     Tensor padding =
         Tensor.ofLongs(
             TensorType.of(DType.I64, sliding.rank(), 2),
@@ -271,17 +271,17 @@ final class OpExports {
   }
 
   @Exports
-  static void fft(Fft op, Spelled out) {
+  static void fft(Fft op, MlirOpBuilder out) {
     out.named("fft").with("fft_type", "fft_type", op.kind()).with("fft_length", op.lengths());
   }
 
   @Exports
-  static void cholesky(Cholesky op, Spelled out) {
+  static void cholesky(Cholesky op, MlirOpBuilder out) {
     out.with("lower", op.lower());
   }
 
   @Exports
-  static void solve(TriangularSolve op, Spelled out) {
+  static void solve(TriangularSolve op, MlirOpBuilder out) {
     out.with("left_side", op.leftSide())
         .with("lower", op.lower())
         .with("unit_diagonal", op.unitDiagonal())
@@ -289,12 +289,12 @@ final class OpExports {
   }
 
   @Exports
-  static void reduce(HloReduce op, Spelled out) {
+  static void reduce(HloReduce op, MlirOpBuilder out) {
     out.with("dimensions", op.dimensions());
   }
 
   @Exports
-  static void reduceWindow(ReduceWindow op, Spelled out) {
+  static void reduceWindow(ReduceWindow op, MlirOpBuilder out) {
     window(out, op.sliding())
         .with("window_dimensions", op.window().sizes())
         .with("base_dilations", op.sliding().baseDilations())
@@ -302,22 +302,22 @@ final class OpExports {
   }
 
   @Exports
-  static void selectAndScatter(SelectAndScatter op, Spelled out) {
+  static void selectAndScatter(SelectAndScatter op, MlirOpBuilder out) {
     window(out, op.sliding()).with("window_dimensions", op.window().sizes());
   }
 
   @Exports
-  static void sort(HloSort op, Spelled out) {
+  static void sort(HloSort op, MlirOpBuilder out) {
     out.with("dimension", op.dimension()).with("is_stable", true);
   }
 
   @Exports
-  static void map(HloMap op, Spelled out) {
+  static void map(HloMap op, MlirOpBuilder out) {
     out.with("dimensions", Axes.range(0, op.inputs().getFirst().rank()));
   }
 
   @Exports
-  static void choose(Case op, Spelled out) {
+  static void choose(Case op, MlirOpBuilder out) {
     RegionWriter region = out.region;
     out.onWritten(
         () ->
@@ -330,7 +330,7 @@ final class OpExports {
   }
 
   @Exports
-  static void random(RandomFill op, Spelled out) {
+  static void random(RandomFill op, MlirOpBuilder out) {
     out.named("rng")
         .on(
             Value.of(Tensor.scalar(op.dtype(), 0)),
@@ -340,12 +340,12 @@ final class OpExports {
   }
 
   @Exports
-  static void randomBits(RngBitGenerator op, Spelled out) {
+  static void randomBits(RngBitGenerator op, MlirOpBuilder out) {
     out.with("rng_algorithm", "rng_algorithm", op.algorithm());
   }
 
   @Exports
-  static void expect(Expect op, Spelled out) {
+  static void expect(Expect op, MlirOpBuilder out) {
     out.named("custom_call")
         .with("call_target_name", new Text(op.mnemonic()))
         .with("has_side_effect", true);

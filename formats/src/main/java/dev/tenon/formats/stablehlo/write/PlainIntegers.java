@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;
 import dev.tenon.core.build.Regions;
-import dev.tenon.core.compose.Grids;
+import dev.tenon.core.compose.QuantizationParameters;
 import dev.tenon.core.hlo.HloElementwise.HloUnary;
 import dev.tenon.core.hlo.HloElementwise.UniformQuantize;
 import dev.tenon.core.ir.Block;
@@ -14,9 +14,9 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.OnStored;
@@ -104,8 +104,8 @@ final class PlainIntegers extends Copier {
     if (q == null) return x;
     Value steps = b.cast(x, DType.F32);
     if (q.zeroPoints().stream().anyMatch(zero -> zero != 0))
-      steps = b.sub(steps, Grids.zeroPoints(b, q, x.shape()));
-    return b.mul(steps, Grids.scales(b, q, x.shape()));
+      steps = b.sub(steps, QuantizationParameters.zeroPoints(b, q, x.shape()));
+    return b.mul(steps, QuantizationParameters.scales(b, q, x.shape()));
   }
 
   private static Value stored(Builder b, Value real, TensorType type) {
@@ -114,8 +114,8 @@ final class PlainIntegers extends Copier {
         b.emit(
             new HloUnary(
                 HloUnary.Kind.ROUND_NEAREST_AFZ,
-                b.div(b.cast(real, DType.F32), Grids.scales(b, q, real.shape()))));
-    Value moved = b.add(steps, Grids.zeroPoints(b, q, real.shape()));
+                b.div(b.cast(real, DType.F32), QuantizationParameters.scales(b, q, real.shape()))));
+    Value moved = b.add(steps, QuantizationParameters.zeroPoints(b, q, real.shape()));
     return b.cast(
         b.clamp(moved, (double) type.dtype().min(), (double) type.dtype().max()), type.dtype());
   }

@@ -15,10 +15,10 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Randoms.RandomFill;
@@ -30,7 +30,7 @@ import dev.tenon.core.nn.Signals.Fft;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -44,7 +44,7 @@ final class Primitives {
   private static final Rewriter REWRITER =
       new Rewriter(
           Stream.concat(
-                  Row.scan(
+                  AnnotatedMethod.scan(
                       MethodHandles.lookup(),
                       Rule.class,
                       ElementwisePrimitives.class,

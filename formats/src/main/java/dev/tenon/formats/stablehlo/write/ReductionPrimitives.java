@@ -12,17 +12,17 @@ import dev.tenon.core.hlo.HloReductions.ReduceWindow;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.ScaledSoftmax;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -38,7 +38,7 @@ final class ReductionPrimitives {
   private ReductionPrimitives() {}
 
   @Rule
-  static Value reduce(Reduce op, Site site) {
+  static Value reduce(Reduce op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.input().dtype();
     Value x =
@@ -65,7 +65,7 @@ final class ReductionPrimitives {
   }
 
   @Rule
-  static Value argReduce(ArgReduce op, Site site) {
+  static Value argReduce(ArgReduce op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.BOOL ? b.cast(op.input(), DType.I32) : op.input();
     boolean max = op.kind() == ArgReduce.Kind.MAX;
@@ -101,7 +101,7 @@ final class ReductionPrimitives {
   }
 
   @Rule
-  static Value firstNan(FirstNan op, Site site) {
+  static Value firstNan(FirstNan op, RewriteSite site) {
     Builder b = site.builder();
     Value nan = b.compare(Compare.Kind.NOT_EQUAL, op.input(), op.input());
     return b.select(
@@ -111,7 +111,7 @@ final class ReductionPrimitives {
   }
 
   @Rule
-  static Value softmax(Softmax op, Site site) {
+  static Value softmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.cast(op.input(), Primitives.summed(op.input().dtype()));
     List<Integer> last = List.of(x.rank() - 1);
@@ -123,7 +123,7 @@ final class ReductionPrimitives {
   }
 
   @Rule
-  static Value scaledSoftmax(ScaledSoftmax op, Site site) {
+  static Value scaledSoftmax(ScaledSoftmax op, RewriteSite site) {
     return site.builder()
         .emit(new Softmax(Softmax.Kind.SOFTMAX, site.builder().mul(op.input(), op.beta())));
   }
@@ -132,7 +132,7 @@ final class ReductionPrimitives {
    * A window that reaches to one end. With an open length it is left to the general decomposition.
    */
   @Rule
-  static @Nullable Value cumulative(Cumulative op, Site site) {
+  static @Nullable Value cumulative(Cumulative op, RewriteSite site) {
     Dim length = op.input().dim(op.axis());
     if (length.is(0)) return op.input();
     if (!length.isStatic()) return null;
@@ -162,7 +162,7 @@ final class ReductionPrimitives {
   }
 
   @Rule
-  static List<Value> topK(TopK op, Site site) {
+  static List<Value> topK(TopK op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     int last = x.rank() - 1;

@@ -7,7 +7,7 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.stablehlo.mlir.Attribute;
 import dev.tenon.formats.stablehlo.mlir.Attribute.Dense;
@@ -24,8 +24,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes a block of StableHLO's own ops as a region of MLIR. */
 final class RegionWriter {
-  private static final Map<Class<?>, Row<Exports>> TABLE =
-      Row.bySubject(Row.scan(MethodHandles.lookup(), Exports.class, OpExports.class));
+  private static final Map<Class<?>, AnnotatedMethod<Exports>> TABLE =
+      AnnotatedMethod.bySubject(
+          AnnotatedMethod.scan(MethodHandles.lookup(), Exports.class, OpExports.class));
 
   private final @Nullable RegionWriter outer;
   private final Map<Object, MlirValue> values = new HashMap<>();
@@ -60,8 +61,8 @@ final class RegionWriter {
   }
 
   private void write(Operation operation) {
-    Spelled spelled = new Spelled(operation.op(), this);
-    Row<Exports> row = TABLE.get(operation.op().getClass());
+    MlirOpBuilder spelled = new MlirOpBuilder(operation.op(), this);
+    AnnotatedMethod<Exports> row = TABLE.get(operation.op().getClass());
     if (row != null) row.call(operation.op(), spelled);
     List<MlirValue> operands = spelled.operands.get();
     List<MlirRegion> regions =

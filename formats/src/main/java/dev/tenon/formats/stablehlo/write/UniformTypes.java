@@ -10,10 +10,10 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Quantize;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.OnStored;
@@ -34,8 +34,8 @@ import java.util.stream.Stream;
 
 /**
  * Keeps quantized types, with each op on them spelled as a dequantize, the op in floats and a
- * quantize. That is how the specification defines its quantized ops, so {@link Tightening} can then
- * join the three wherever StableHLO has the op.
+ * quantize. That is how the specification defines its quantized ops, so {@link ConvertFusion} can
+ * then join the three wherever StableHLO has the op.
  */
 final class UniformTypes extends Copier {
   private UniformTypes() {}

@@ -1,6 +1,6 @@
 package dev.tenon.formats.tensorflow.cluster;
 
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.formats.tensorflow.cluster.Topology.Use;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.lower.Lowerings;
@@ -133,7 +133,7 @@ final class Candidates {
     if (References.uses(node)) return Optional.of(op + " uses a reference variable");
     if (node.isDataflow()) return Optional.of(op + " is dataflow control");
     if (calls.isFunction(op)) return Optional.empty();
-    Row<Lowers> row = Lowerings.TABLE.get(op);
+    AnnotatedMethod<Lowers> row = Lowerings.TABLE.get(op);
     if (row == null
         || row.annotation().support() == Lowers.Support.REFUSED
         || NOT_COMPILED.matcher(op).matches()) return Optional.of(op + " cannot be compiled");

@@ -53,7 +53,7 @@ final class Composite implements Lowering {
     }
     Map<String, AttrValue> bound = signature.bind(node);
     Expansion scope = new Expansion(node, b);
-    bound.forEach((name, value) -> scope.set(name, new Term.Attribute(value)));
+    bound.forEach((name, value) -> scope.set(name, new CompositeValue.Attribute(value)));
     Iterator<Value> operands = node.inputs().iterator();
     for (OpSignature.Argument input : signature.inputs()) {
       List<Value> values = new ArrayList<>();
@@ -71,7 +71,7 @@ final class Composite implements Lowering {
         if (input.shape() != null) Check.shape(operand, input.shape());
         values.add(b.cast(operand, type));
       }
-      scope.set(input.name(), new Term.Tensors(values));
+      scope.set(input.name(), new CompositeValue.Tensors(values));
     }
     if (depth == MOST_NESTED)
       throw Code.INVALID_OP.refuse("the definition of %s uses itself without end", node.op());

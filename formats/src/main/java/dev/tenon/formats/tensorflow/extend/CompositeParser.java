@@ -32,7 +32,7 @@ final class CompositeParser {
   record Definition(OpSignature signature, @Nullable Statement body) {}
 
   private interface Expression {
-    Term value(Expansion scope);
+    CompositeValue value(Expansion scope);
   }
 
   private final Tokens in;
@@ -167,7 +167,7 @@ final class CompositeParser {
       known.add(each);
       Statement body = block();
       return scope -> {
-        for (Term element : scope.elements(list.value(scope))) {
+        for (CompositeValue element : scope.elements(list.value(scope))) {
           scope.set(each, element);
           body.run(scope);
         }
@@ -185,7 +185,7 @@ final class CompositeParser {
     Expression right =
         in.accept("==")
             ? expression()
-            : _ -> new Term.Attribute(AttrValue.newBuilder().setB(true).build());
+            : _ -> new CompositeValue.Attribute(AttrValue.newBuilder().setB(true).build());
     Statement then = block();
     Statement otherwise = !in.accept("else") ? _ -> {} : in.accept("if") ? choice() : block();
     return scope -> {
@@ -210,7 +210,9 @@ final class CompositeParser {
         known.contains(word) && !word.isEmpty() ? Optional.empty() : literal(word);
     if (literal.isEmpty() && !known.contains(word)) return call(word);
     Expression head =
-        literal.isPresent() ? _ -> new Term.Attribute(literal.get()) : scope -> scope.get(word);
+        literal.isPresent()
+            ? _ -> new CompositeValue.Attribute(literal.get())
+            : scope -> scope.get(word);
     if (in.accept("(")) {
       Expression operand = expression();
       in.expect(")");
@@ -245,12 +247,13 @@ final class CompositeParser {
     };
   }
 
-  private static List<Term> values(List<Expression> expressions, Expansion scope) {
+  private static List<CompositeValue> values(List<Expression> expressions, Expansion scope) {
     return expressions.stream().map(each -> each.value(scope)).toList();
   }
 
   private AttrValue constant() {
-    if (in.accept("[")) return Term.Attribute.listOf(in.list("]", this::constant)).value();
+    if (in.accept("["))
+      return CompositeValue.Attribute.listOf(in.list("]", this::constant)).value();
     String word = in.sees("\"") ? "" : in.word();
     return literal(word)
         .orElseThrow(() -> Code.DAMAGED_FILE.refuse("the default '%s' is not a literal", word));

@@ -17,31 +17,31 @@ import org.tensorflow.proto.AttrValue;
 final class Expansion {
   private final TfNode node;
   private final Builder b;
-  private final Map<String, Term> names = new HashMap<>();
+  private final Map<String, CompositeValue> names = new HashMap<>();
 
   Expansion(TfNode node, Builder b) {
     this.node = node;
     this.b = b;
   }
 
-  void set(String name, Term term) {
+  void set(String name, CompositeValue term) {
     names.put(name, term);
   }
 
-  Term get(String name) {
-    Term term = names.get(name);
+  CompositeValue get(String name) {
+    CompositeValue term = names.get(name);
     if (term == null)
       throw Code.INVALID_OP.refuse("in the definition of %s, '%s' has no value", node.op(), name);
     return term;
   }
 
   /** One name takes the whole term, and several take a tensor each. */
-  void assign(List<String> targets, Term term) {
+  void assign(List<String> targets, CompositeValue term) {
     if (targets.size() == 1) {
       set(targets.getFirst(), term);
       return;
     }
-    List<Term> elements = elements(term);
+    List<CompositeValue> elements = elements(term);
     Check.that(
         elements.size() == targets.size(),
         "%d values are assigned to %s",
@@ -50,23 +50,25 @@ final class Expansion {
     for (int i = 0; i < targets.size(); i++) set(targets.get(i), elements.get(i));
   }
 
-  List<Term> elements(Term term) {
-    if (!(term instanceof Term.Tensors(var values)))
+  List<CompositeValue> elements(CompositeValue term) {
+    if (!(term instanceof CompositeValue.Tensors(var values)))
       throw Code.INVALID_OP.refuse("an attribute is used as a list of tensors");
-    return values.stream().<Term>map(value -> new Term.Tensors(List.of(value))).toList();
+    return values.stream()
+        .<CompositeValue>map(value -> new CompositeValue.Tensors(List.of(value)))
+        .toList();
   }
 
   /** Positions may count from the end. */
-  Term slice(Term list, long from, long to) {
+  CompositeValue slice(CompositeValue list, long from, long to) {
     int size = elements(list).size();
     long first = from < 0 ? from + size : from;
     long last = Math.min(to < 0 ? to + size : to, size);
     Check.that(first >= 0 && first <= last, "a list of %d tensors has no position %d", size, from);
-    return new Term.Tensors(tensors(list, DType.F32).subList((int) first, (int) last));
+    return new CompositeValue.Tensors(tensors(list, DType.F32).subList((int) first, (int) last));
   }
 
-  Term element(Term list, long position) {
-    List<Term> all = elements(list);
+  CompositeValue element(CompositeValue list, long position) {
+    List<CompositeValue> all = elements(list);
     Check.that(
         position >= -all.size() && position < all.size(),
         "a list of %d tensors has no position %d",
@@ -75,48 +77,49 @@ final class Expansion {
     return all.get(Math.floorMod(position, all.size()));
   }
 
-  Term list(List<Term> items) {
-    return items.stream().allMatch(Term.Attribute.class::isInstance)
-        ? Term.Attribute.listOf(items.stream().map(this::attribute).toList())
-        : new Term.Tensors(operands(items));
+  CompositeValue list(List<CompositeValue> items) {
+    return items.stream().allMatch(CompositeValue.Attribute.class::isInstance)
+        ? CompositeValue.Attribute.listOf(items.stream().map(this::attribute).toList())
+        : new CompositeValue.Tensors(operands(items));
   }
 
-  AttrValue attribute(Term term) {
-    if (term instanceof Term.Attribute(var value)) return value;
+  AttrValue attribute(CompositeValue term) {
+    if (term instanceof CompositeValue.Attribute(var value)) return value;
     throw Code.INVALID_OP.refuse(
         "in the definition of %s, a tensor is used as an attribute", node.op());
   }
 
-  List<Value> tensors(Term term, DType forReals) {
+  List<Value> tensors(CompositeValue term, DType forReals) {
     return switch (term) {
-      case Term.Tensors(var values) -> values;
-      case Term.Attribute attribute -> List.of(Value.of(attribute.tensor(forReals)));
+      case CompositeValue.Tensors(var values) -> values;
+      case CompositeValue.Attribute attribute -> List.of(Value.of(attribute.tensor(forReals)));
     };
   }
 
-  Term cast(Term type, Term operand) {
+  CompositeValue cast(CompositeValue type, CompositeValue operand) {
     Check.that(
         attribute(type).hasType(),
         "in the definition of %s, an attribute that is no type is used as one",
         node.op());
     DType to = Protos.dtype(attribute(type).getType());
-    return new Term.Tensors(
+    return new CompositeValue.Tensors(
         tensors(operand, DType.F64).stream().map(value -> b.cast(value, to)).toList());
   }
 
-  Term call(String op, Map<String, AttrValue> attributes, List<Term> arguments) {
+  CompositeValue call(
+      String op, Map<String, AttrValue> attributes, List<CompositeValue> arguments) {
     List<TfValue> operands = operands(arguments).stream().<TfValue>map(TfValue.Plain::new).toList();
-    return new Term.Tensors(
+    return new CompositeValue.Tensors(
         node.lowerAs(op, attributes, operands, b).stream()
             .map(result -> node.importer().tensor(result, b))
             .toList());
   }
 
   /** Lists are spread. A real number takes the type of the first tensor of floats, or else f32. */
-  private List<Value> operands(List<Term> terms) {
+  private List<Value> operands(List<CompositeValue> terms) {
     DType real =
         terms.stream()
-            .filter(Term.Tensors.class::isInstance)
+            .filter(CompositeValue.Tensors.class::isInstance)
             .flatMap(term -> tensors(term, DType.F32).stream())
             .map(Value::dtype)
             .filter(DType::isFloat)

@@ -7,7 +7,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.Disk;
@@ -67,7 +67,7 @@ public final class OpResolver implements Function<String, Lowering> {
   @Override
   public Lowering apply(String op) {
     if (composites.containsKey(op)) return composites.get(op);
-    Row<Lowers> row = Lowerings.TABLE.get(op);
+    AnnotatedMethod<Lowers> row = Lowerings.TABLE.get(op);
     return row == null ? new Unknown() : new Known(row);
   }
 
@@ -163,9 +163,9 @@ public final class OpResolver implements Function<String, Lowering> {
   }
 
   private final class Known implements Lowering {
-    private final Row<Lowers> row;
+    private final AnnotatedMethod<Lowers> row;
 
-    Known(Row<Lowers> row) {
+    Known(AnnotatedMethod<Lowers> row) {
       this.row = row;
     }
 

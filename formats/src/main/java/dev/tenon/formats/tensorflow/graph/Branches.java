@@ -62,14 +62,15 @@ public final class Branches {
                     builders
                         .get(i)
                         .finish(
-                            Joins.flatten(
+                            MergedValues.flatten(
                                 differing.values().stream()
                                     .map(options -> options.get(i))
                                     .toList())))
             .toList();
     Iterator<Value> chosen = b.emitAll(op.apply(regions)).iterator();
     differing.forEach(
-        (position, options) -> results.set(position, Joins.refill(options.getFirst(), chosen)));
+        (position, options) ->
+            results.set(position, MergedValues.refill(options.getFirst(), chosen)));
     return results;
   }
 
@@ -80,12 +81,13 @@ public final class Branches {
       for (int i = 0; i < widened.size(); i++) {
         for (int other = 0; other < widened.size(); other++) {
           widened.set(
-              i, Joins.widen(widened.get(i), widened.get(other), importer, builders.get(i)));
+              i, MergedValues.widen(widened.get(i), widened.get(other), importer, builders.get(i)));
         }
       }
-    } while (!widened.stream().allMatch(each -> Joins.sameForm(each, widened.getFirst())));
+    } while (!widened.stream().allMatch(each -> MergedValues.sameForm(each, widened.getFirst())));
     // This refuses ranks or element types that differ.
-    widened.forEach(each -> ControlFlow.join(Joins.types(each), Joins.types(widened.getFirst())));
+    widened.forEach(
+        each -> ControlFlow.join(MergedValues.types(each), MergedValues.types(widened.getFirst())));
     return widened;
   }
 }

@@ -7,7 +7,7 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -43,11 +43,11 @@ public final class Loop {
     Block test =
         inner.finish(List.of(truth(loop.importer.tensor(answers.getFirst(), inner), inner)));
     List<Value> initial =
-        Joins.flatten(
+        MergedValues.flatten(
             loop.carried.stream().filter(Carried::changes).map(each -> each.entry).toList());
     Iterator<Value> results = b.emitAll(new While(initial, test, repeated)).iterator();
     return loop.carried.stream()
-        .map(each -> each.changes() ? Joins.refill(each.entry, results) : each.entry)
+        .map(each -> each.changes() ? MergedValues.refill(each.entry, results) : each.entry)
         .toList();
   }
 
@@ -85,7 +85,7 @@ public final class Loop {
           carried.stream().filter(each -> each.changes() && each.next instanceof Failed).toList();
       if (failing.isEmpty() && outcome.lostEffects().isEmpty()) {
         return inner.finish(
-            Joins.flatten(
+            MergedValues.flatten(
                 carried.stream().filter(Carried::changes).map(each -> each.next).toList()));
       }
       // The body may be invalid only for something that starts empty, and that it would fill.
@@ -123,20 +123,20 @@ public final class Loop {
     boolean admit(TfValue result, Builder inner) {
       if (entry instanceof Failed || (types == null && result.equals(entry))) return false;
       List<TensorType> before = types;
-      List<TensorType> known = before == null ? Joins.types(entry) : before;
+      List<TensorType> known = before == null ? MergedValues.types(entry) : before;
       types = known;
       next = result;
       if (result instanceof Failed) return before == null;
       try {
-        TfValue wider = Joins.widen(entry, result, importer, outer);
-        if (!Joins.sameForm(wider, entry)) {
+        TfValue wider = MergedValues.widen(entry, result, importer, outer);
+        if (!MergedValues.sameForm(wider, entry)) {
           // Widening the initial value anew keeps a list's unwritten elements known as such.
-          entry = Joins.widen(initial, wider, importer, outer);
-          types = Joins.types(entry);
+          entry = MergedValues.widen(initial, wider, importer, outer);
+          types = MergedValues.types(entry);
           return true;
         }
-        next = Joins.widen(result, entry, importer, inner);
-        types = ControlFlow.join(known, Joins.types(next));
+        next = MergedValues.widen(result, entry, importer, inner);
+        types = ControlFlow.join(known, MergedValues.types(next));
       } catch (Refusal refusal) {
         next = Failed.of(refusal.at(outer.location()));
       }

@@ -3,7 +3,7 @@ package dev.tenon.formats.tensorflow.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Complexes;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.MakeComplex;
 import dev.tenon.formats.tensorflow.graph.Lowers;

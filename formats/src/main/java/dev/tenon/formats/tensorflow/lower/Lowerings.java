@@ -1,6 +1,6 @@
 package dev.tenon.formats.tensorflow.lower;
 
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import java.lang.invoke.MethodHandles;
 import java.util.Collections;
@@ -50,7 +50,7 @@ public final class Lowerings {
           VariableOps.class,
           XlaOps.class);
 
-  public static final Map<String, Row<Lowers>> TABLE =
+  public static final Map<String, AnnotatedMethod<Lowers>> TABLE =
       index(Stream.concat(STATELESS.stream(), STRUCTURAL.stream()));
 
   private Lowerings() {}
@@ -60,11 +60,12 @@ public final class Lowerings {
     return index(STATELESS.stream()).keySet();
   }
 
-  private static Map<String, Row<Lowers>> index(Stream<Class<?>> classes) {
-    List<Row<Lowers>> rows =
-        Row.scan(MethodHandles.lookup(), Lowers.class, classes.toArray(Class<?>[]::new));
-    Map<String, Row<Lowers>> table = new TreeMap<>();
-    for (Row<Lowers> row : rows) {
+  private static Map<String, AnnotatedMethod<Lowers>> index(Stream<Class<?>> classes) {
+    List<AnnotatedMethod<Lowers>> rows =
+        AnnotatedMethod.scan(
+            MethodHandles.lookup(), Lowers.class, classes.toArray(Class<?>[]::new));
+    Map<String, AnnotatedMethod<Lowers>> table = new TreeMap<>();
+    for (AnnotatedMethod<Lowers> row : rows) {
       for (String op : row.annotation().value()) {
         if (table.put(op, row) != null) throw new IllegalStateException(op + " has two lowerings");
       }

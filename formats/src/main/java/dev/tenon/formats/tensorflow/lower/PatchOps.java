@@ -1,10 +1,10 @@
 package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
 import dev.tenon.core.tensor.DType;
@@ -33,7 +33,7 @@ final class PatchOps {
   static List<Value> maxAndPosition(TfNode node, Builder b) {
     Value x = node.input(0);
     Check.type(DType::isFloat, x);
-    Taps taps = taps(node, extents(node, "ksize", 4));
+    WindowSlices taps = taps(node, extents(node, "ksize", 4));
     List<Value> values = taps.all(b, x, Double.NEGATIVE_INFINITY);
     List<Value> places = taps.all(b, IndexingOps.serials(b, x), -1);
     Value best = values.getFirst();
@@ -56,7 +56,7 @@ final class PatchOps {
   /** Grayscale dilation: the largest sum of a pixel and the filter's cell over it. */
   @Lowers(value = "Dilation2D", limits = "Floats")
   static Value dilation(TfNode node, Builder b) {
-    Taps taps = taps(node, Check.rank(node.input(1), 3).slice(0, 2));
+    WindowSlices taps = taps(node, Check.rank(node.input(1), 3).slice(0, 2));
     Value cells = b.flatten(node.input(1), 2);
     Check.type(DType::isFloat, cells);
     List<Value> under = taps.all(b, node.input(0), Double.NEGATIVE_INFINITY);
@@ -65,7 +65,7 @@ final class PatchOps {
         .reduce(b.like(cells, -cells.dtype().largest()), b::max);
   }
 
-  private static Taps taps(TfNode node, Shape extents) {
+  private static WindowSlices taps(TfNode node, Shape extents) {
     DataFormat format = new DataFormat(extents.rank() + 2, false);
     Check.rank(node.input(0), format.rank());
     Window window =
@@ -74,6 +74,6 @@ final class PatchOps {
             format.spatial(node.integers("rates"), 1),
             node.string("padding").equals("SAME"));
     window.output(Windowed.spatial(node.input(0)), extents); // Refuses a window that does not fit.
-    return new Taps(window, extents);
+    return new WindowSlices(window, extents);
   }
 }

@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.RunTimeAxes;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;

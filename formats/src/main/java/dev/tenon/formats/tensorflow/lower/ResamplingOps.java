@@ -4,7 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;

@@ -2,8 +2,8 @@ package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.graph.TfNode;
 

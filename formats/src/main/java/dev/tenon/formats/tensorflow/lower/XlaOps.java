@@ -11,7 +11,7 @@ import dev.tenon.core.hlo.HloReductions.HloSort;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tensorflow.graph.Lowers;

@@ -7,7 +7,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.formats.tensorflow.data.Protos;
-import dev.tenon.formats.tensorflow.structure.Formula.Kind;
+import dev.tenon.formats.tensorflow.structure.LivenessPredicate.Kind;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -24,22 +24,22 @@ public final class Deadness {
   private static final int MOST_NESTED_FRAMES = 5000;
 
   private final Graph graph;
-  private final Formulas formulas = new Formulas();
+  private final LivenessPredicates formulas = new LivenessPredicates();
 
   /** For each node, the loops that its outputs are in, innermost first. */
   private final Map<String, List<String>> frames = new HashMap<>();
 
-  private final Map<Edge, Formula> live = new LinkedHashMap<>();
+  private final Map<Edge, LivenessPredicate> live = new LinkedHashMap<>();
 
   /**
    * For each Merge at the head of a loop: its stand-in, and the step of its recurrence if known.
    */
-  private final Map<String, Formula> placeholders = new HashMap<>();
+  private final Map<String, LivenessPredicate> placeholders = new HashMap<>();
 
-  private final Map<String, Formula> steps = new HashMap<>();
+  private final Map<String, LivenessPredicate> steps = new HashMap<>();
 
   /** For each placeholder, when its loop starts. */
-  private final Map<Formula, Formula> starts = new HashMap<>();
+  private final Map<LivenessPredicate, LivenessPredicate> starts = new HashMap<>();
 
   public Deadness(Graph graph) {
     this.graph = graph;
@@ -75,9 +75,9 @@ public final class Deadness {
     }
   }
 
-  Formula of(Edge edge) {
+  LivenessPredicate of(Edge edge) {
     if (graph.isFed(edge)) return formulas.constant(true);
-    Formula own = live.get(edge);
+    LivenessPredicate own = live.get(edge);
     return own != null ? own : requireNonNull(live.get(Edge.after(edge.node())));
   }
 
@@ -111,7 +111,7 @@ public final class Deadness {
     return implies(of(edge), equalTo(selector, -1));
   }
 
-  private boolean implies(Formula formula, Formula literal) {
+  private boolean implies(LivenessPredicate formula, LivenessPredicate literal) {
     return formula == literal
         || switch (formula.kind) {
           case AND -> formula.operands.stream().anyMatch(term -> implies(term, literal));
@@ -162,19 +162,19 @@ public final class Deadness {
 
   private void sweep() {
     for (Node node : graph.nodes()) {
-      Formula in =
+      LivenessPredicate in =
           node.is("Merge")
               ? merged(node)
               : formulas.junction(Kind.AND, node.inputs().stream().map(this::of).toList());
       live.put(Edge.after(node.name()), node.is("ControlTrigger") ? formulas.constant(true) : in);
       if (node.is("Switch")) {
-        Formula taken = equalTo(node.data(1), -1);
+        LivenessPredicate taken = equalTo(node.data(1), -1);
         live.put(Edge.of(node.name(), 0), formulas.and(in, formulas.not(taken)));
         live.put(Edge.of(node.name(), 1), formulas.and(in, taken));
       } else if (node.isSwitch()) {
         int last = outputCount(node) - 1;
         for (int i = 0; i < last; i++) {
-          Formula taken = equalTo(node.data(1), i);
+          LivenessPredicate taken = equalTo(node.data(1), i);
           live.put(Edge.of(node.name(), i), formulas.and(in, taken));
           in = formulas.and(in, formulas.not(taken));
         }
@@ -185,18 +185,18 @@ public final class Deadness {
     }
   }
 
-  private Formula merged(Node merge) {
-    Formula start = start(merge);
-    Formula placeholder = placeholders.get(merge.name());
+  private LivenessPredicate merged(Node merge) {
+    LivenessPredicate start = start(merge);
+    LivenessPredicate placeholder = placeholders.get(merge.name());
     if (placeholder == null) return start;
     starts.put(placeholder, start);
-    Formula step = steps.get(merge.name());
+    LivenessPredicate step = steps.get(merge.name());
     return step == null
         ? placeholder
         : formulas.recurrence(start, step, String.join(";", frames(merge)));
   }
 
-  private Formula start(Node merge) {
+  private LivenessPredicate start(Node merge) {
     return formulas.junction(
         Kind.OR, merge.data().stream().filter(edge -> !isBackEdge(edge)).map(this::of).toList());
   }
@@ -204,12 +204,13 @@ public final class Deadness {
   /**
    * X, if the back edge is live when the Merge is and X holds. What held at the start still does.
    */
-  private Optional<Formula> step(Node head) {
-    Formula self = requireNonNull(placeholders.get(head.name()));
-    Formula back = of(head.data().stream().filter(this::isBackEdge).findFirst().orElseThrow());
-    List<Formula> known = new ArrayList<>(start(head).terms(Kind.AND));
+  private Optional<LivenessPredicate> step(Node head) {
+    LivenessPredicate self = requireNonNull(placeholders.get(head.name()));
+    LivenessPredicate back =
+        of(head.data().stream().filter(this::isBackEdge).findFirst().orElseThrow());
+    List<LivenessPredicate> known = new ArrayList<>(start(head).terms(Kind.AND));
     known.add(self);
-    Formula step = formulas.without(Kind.AND, back, known);
+    LivenessPredicate step = formulas.without(Kind.AND, back, known);
     return back.terms(Kind.AND).contains(self) && !step.mentions(self)
         ? Optional.of(step)
         : Optional.empty();
@@ -222,12 +223,12 @@ public final class Deadness {
             .allMatch(head -> step(head).equals(step(first)) && start(head) == start(first));
   }
 
-  private Formula isLive(Node node) {
+  private LivenessPredicate isLive(Node node) {
     return formulas.symbol(node.name() + ":0");
   }
 
   /** That the selector is live and has the value, where -1 stands for true. */
-  private Formula equalTo(Edge selector, int value) {
+  private LivenessPredicate equalTo(Edge selector, int value) {
     Edge edge = origin(selector);
     Node source = graph.source(edge);
     if (source != null && source.is("Const")) {

@@ -1,7 +1,7 @@
 package dev.tenon.formats.tensorflow.structure;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.formats.io.Inlining;
+import dev.tenon.formats.io.InlinedSize;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -25,7 +25,7 @@ public final class Library {
   private final Map<String, Graph> regions = new HashMap<>();
   private final Map<String, Graph> structured = new HashMap<>();
 
-  private final Inlining inlining = new Inlining(this::calls);
+  private final InlinedSize inlining = new InlinedSize(this::calls);
 
   public Library(FunctionDefLibrary library) {
     library
@@ -33,11 +33,11 @@ public final class Library {
         .forEach(function -> saved.put(function.getSignature().getName(), function));
   }
 
-  public Inlining inlining() {
+  public InlinedSize inlining() {
     return inlining;
   }
 
-  private Inlining.Body calls(String name) {
+  private InlinedSize.Body calls(String name) {
     List<NodeDef> nodes = saved(name).map(FunctionDef::getNodeDefList).orElse(List.of());
     List<String> callees = new ArrayList<>();
     for (NodeDef node : nodes) {
@@ -47,7 +47,7 @@ public final class Library {
         for (NameAttrList each : attribute.getList().getFuncList()) callees.add(each.getName());
       }
     }
-    return new Inlining.Body(nodes.size(), callees);
+    return new InlinedSize.Body(nodes.size(), callees);
   }
 
   public Optional<FunctionDef> saved(String name) {

@@ -17,7 +17,7 @@ import dev.tenon.core.nn.Detections.Detect;
 import dev.tenon.core.nn.Detections.KnownCustom;
 import dev.tenon.core.nn.Detections.PoolPosition;
 import dev.tenon.core.nn.Detections.Unpool;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Foreign.Custom;
 import dev.tenon.core.nn.Layers.TransposedConv;
 import dev.tenon.core.nn.Window;

@@ -1,7 +1,7 @@
 package dev.tenon.formats.tflite.read;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.formats.tflite.schema.Builtin;
 import dev.tenon.formats.tflite.schema.LiteModel.Operator;
 import java.lang.invoke.MethodHandles;
@@ -10,11 +10,11 @@ import java.util.Map;
 
 /** The table of all decoders, by operator name. */
 public final class Decoders {
-  private static final Map<Object, Row<Decodes>> TABLE = new HashMap<>();
+  private static final Map<Object, AnnotatedMethod<Decodes>> TABLE = new HashMap<>();
 
   static {
-    for (Row<Decodes> row :
-        Row.scan(
+    for (AnnotatedMethod<Decodes> row :
+        AnnotatedMethod.scan(
             MethodHandles.lookup(),
             Decodes.class,
             CustomDecoders.class,
@@ -39,8 +39,9 @@ public final class Decoders {
     return TABLE.containsKey(builtin);
   }
 
-  static Row<Decodes> of(Operator operator) {
-    Row<Decodes> row = TABLE.getOrDefault(operator.customName(), TABLE.get(operator.builtin()));
+  static AnnotatedMethod<Decodes> of(Operator operator) {
+    AnnotatedMethod<Decodes> row =
+        TABLE.getOrDefault(operator.customName(), TABLE.get(operator.builtin()));
     if (row != null) return row;
     throw operator.customName().isEmpty()
         ? Code.UNSUPPORTED_OP.refuse(

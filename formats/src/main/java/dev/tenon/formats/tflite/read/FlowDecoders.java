@@ -181,7 +181,7 @@ final class FlowDecoders {
   @Decodes(VAR_HANDLE)
   static Value variable(LiteNode node, Builder unused) {
     String container = node.options().string("container");
-    return Resources.handle(
+    return LiteResources.handle(
         (container.isEmpty() ? "" : container + "::") + node.options().string("shared_name"));
   }
 
@@ -197,7 +197,7 @@ final class FlowDecoders {
 
   @Decodes(HASHTABLE)
   static Value table(LiteNode node, Builder unused) {
-    return Resources.handle("hash table " + node.options().integer("table_id"));
+    return LiteResources.handle("hash table " + node.options().integer("table_id"));
   }
 
   @Decodes(HASHTABLE_IMPORT)

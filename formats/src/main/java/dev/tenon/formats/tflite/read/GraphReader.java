@@ -7,7 +7,7 @@ import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.Builtin;
@@ -33,7 +33,7 @@ final class GraphReader {
   private final LiteModel model;
   private final int position;
   private final Subgraph graph;
-  private final Resources resources;
+  private final LiteResources resources;
   private final @Nullable Resizing resizing;
   private final boolean keepsComposites;
   private final Builder b;
@@ -50,7 +50,7 @@ final class GraphReader {
   GraphReader(
       LiteModel model,
       int position,
-      Resources resources,
+      LiteResources resources,
       @Nullable Resizing resizing,
       boolean keepsComposites,
       Builder b) {
@@ -63,7 +63,7 @@ final class GraphReader {
     this.b = b;
   }
 
-  Resources resources() {
+  LiteResources resources() {
     return resources;
   }
 
@@ -113,7 +113,7 @@ final class GraphReader {
                   : slot(operator.outputs().getFirst()).name());
       b.at(location);
       try {
-        Row<Decodes> decoder = Decoders.of(operator);
+        AnnotatedMethod<Decodes> decoder = Decoders.of(operator);
         if (operator.inputs().stream().anyMatch(failed::contains))
           failed.addAll(operator.outputs());
         else decode(operator, decoder);
@@ -127,7 +127,7 @@ final class GraphReader {
     return outputs.stream().map(this::valueOf).toList();
   }
 
-  private void decode(Operator operator, Row<Decodes> decoder) {
+  private void decode(Operator operator, AnnotatedMethod<Decodes> decoder) {
     boolean opaque = List.of(decoder.annotation().value()).contains(Builtin.CUSTOM);
     boolean weights = opaque || decoder.annotation().weights();
     List<Optional<Value>> operands = new ArrayList<>();

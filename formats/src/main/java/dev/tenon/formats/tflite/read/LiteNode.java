@@ -89,7 +89,7 @@ record LiteNode(
     if (isVariable(index))
       graph
           .resources()
-          .assign(b, Resources.handle(graph.stateName(operator.inputs().get(index))), next);
+          .assign(b, LiteResources.handle(graph.stateName(operator.inputs().get(index))), next);
   }
 
   /** An option that is a list of integers. */

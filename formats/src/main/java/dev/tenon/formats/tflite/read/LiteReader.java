@@ -57,7 +57,7 @@ public final class LiteReader {
     // A variable's type must hold for all that is assigned to it, which shows only on the way.
     Map<String, TensorType> variables = new HashMap<>(held);
     while (true) {
-      Resources resources = new Resources(variables);
+      LiteResources resources = new LiteResources(variables);
       List<Refusal> problems = new ArrayList<>();
       List<Signature> signatures = new ArrayList<>();
       for (Entry entry : chosen) {
@@ -101,7 +101,7 @@ public final class LiteReader {
   private static Signature signature(
       LiteModel model,
       Entry entry,
-      Resources resources,
+      LiteResources resources,
       ReadOptions options,
       boolean keepsComposites) {
     List<Slot> tensors = model.subgraphs().get(entry.subgraph()).tensors();

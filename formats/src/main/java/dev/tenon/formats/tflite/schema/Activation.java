@@ -2,7 +2,7 @@ package dev.tenon.formats.tflite.schema;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import java.util.Optional;
 import java.util.stream.Stream;
 

@@ -6,7 +6,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -91,7 +91,7 @@ public final class Buffers {
   }
 
   public static long byteSize(Tensor tensor) {
-    if (tensor.dtype() == DType.STRING) return Packing.pack(tensor).byteSize();
+    if (tensor.dtype() == DType.STRING) return PackedBytes.pack(tensor).byteSize();
     return tensor.dtype().bits() == 4 ? (tensor.count() + 1) / 2 : tensor.type().byteSize();
   }
 

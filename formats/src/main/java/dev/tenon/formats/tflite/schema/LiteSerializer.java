@@ -5,7 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.tensor.Packing;
+import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -105,7 +105,7 @@ public final class LiteSerializer {
     stream.write(header);
     long position = 0;
     for (Tensor constant : buffers.keySet()) {
-      MemorySegment data = Packing.pack(constant);
+      MemorySegment data = PackedBytes.pack(constant);
       int lead = (int) (dataStart(position) - position);
       stream.write(
           ByteBuffer.allocate(lead)

@@ -4,18 +4,18 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Complexes;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.Fft;
 import dev.tenon.core.nn.Signals.MakeComplex;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -27,7 +27,7 @@ final class ComplexExpansions {
 
   /** No builtin makes a complex number, but its bytes are those of a pair. */
   @Rule
-  static Value makeComplex(MakeComplex op, Site site) {
+  static Value makeComplex(MakeComplex op, RewriteSite site) {
     Builder b = site.builder();
     return b.emit(
         new Bitcast(
@@ -35,7 +35,7 @@ final class ComplexExpansions {
   }
 
   @Rule
-  static @Nullable Value arithmetic(Op.Single op, Site site) {
+  static @Nullable Value arithmetic(Op.Single op, RewriteSite site) {
     List<Value> operands = op.operands();
     if (operands.isEmpty() || operands.getFirst().dtype() != DType.C64 || op instanceof Fft)
       return null;

@@ -6,7 +6,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Detections.KnownCustom;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Quantized;
@@ -34,11 +34,12 @@ final class DeviceEncoders {
   private DeviceEncoders() {}
 
   @Encodes
-  static Encoding quantized(Quantized op, List<TensorType> results) {
-    Encoding plain = Encoders.encode(op.op(), results);
+  static EncodedOperator quantized(Quantized op, List<TensorType> results) {
+    EncodedOperator plain = Encoders.encode(op.op(), results);
     Activation activation = activation(op);
     if (activation != Activation.NONE) {
-      Encoding.require(plain.builtin().hasOption("activation"), plain.builtin() + " with a clamp");
+      EncodedOperator.require(
+          plain.builtin().hasOption("activation"), plain.builtin() + " with a clamp");
       plain =
           plain
               .with("activation", activation.ordinal())
@@ -48,11 +49,11 @@ final class DeviceEncoders {
       case Weighted layer -> weighted(plain, layer);
       case Binary binary -> binary(plain, binary, op);
       case Softmax softmax when op.storage() == DType.I16 -> {
-        Encoding.require(softmax.input().rank() <= 4, "16-bit SOFTMAX above rank 4");
+        EncodedOperator.require(softmax.input().rank() <= 4, "16-bit SOFTMAX above rank 4");
         yield plain;
       }
       case Reduce reduce when reduce.kind() == Reduce.Kind.SUM && op.storage() == DType.I16 -> {
-        Encoding.require(
+        EncodedOperator.require(
             op.quantization().equals(reduce.input().type().quantization()),
             "16-bit SUM that changes the scale");
         yield plain;
@@ -76,12 +77,13 @@ final class DeviceEncoders {
                     ".tflite has no activation from %s to %s", op.low(), op.high()));
   }
 
-  private static Encoding weighted(Encoding plain, Weighted layer) {
+  private static EncodedOperator weighted(EncodedOperator plain, Weighted layer) {
     boolean wide = layer.input().dtype() == DType.I16;
     boolean dense = layer instanceof FullyConnected;
-    Encoding encoding = plain.versionIf(dense && wide && layer.filter().dtype() == DType.I4, 13);
+    EncodedOperator encoding =
+        plain.versionIf(dense && wide && layer.filter().dtype() == DType.I4, 13);
     if (!wide || layer.bias().dtype() == DType.I64) return encoding;
-    Encoding.require(
+    EncodedOperator.require(
         plain.builtin().hasOption("quantized_bias_type"),
         plain.builtin() + " of i16 with an i32 bias");
     return encoding
@@ -89,7 +91,7 @@ final class DeviceEncoders {
         .versionIf(true, dense ? 11 : layer instanceof Conv ? 8 : 5);
   }
 
-  private static Encoding binary(Encoding plain, Binary binary, Quantized op) {
+  private static EncodedOperator binary(EncodedOperator plain, Binary binary, Quantized op) {
     return switch (binary.kind()) {
       case ADD, SUB -> op.storage() == DType.I16 ? plain.with("pot_scale_int16", false) : plain;
       case MUL ->
@@ -102,7 +104,7 @@ final class DeviceEncoders {
   }
 
   @Encodes
-  static Encoding hybrid(Hybrid op, List<TensorType> results) {
+  static EncodedOperator hybrid(Hybrid op, List<TensorType> results) {
     Quantization q = requireNonNull(op.weights().type().quantization());
     if (op.op() instanceof Conv same
         && q.scales().size() > 1
@@ -118,18 +120,18 @@ final class DeviceEncoders {
           new Hybrid(op.with(Value.of(same.filter().tensor().as(single))), op.asymmetric()),
           results);
     }
-    Encoding plain = Encoders.encode(op.op(), results);
+    EncodedOperator plain = Encoders.encode(op.op(), results);
     boolean perChannel = isPerChannel(op.weights());
     if (plain.builtin().hasOption("asymmetric_quantize_inputs")) {
       boolean dense = op.op() instanceof FullyConnected;
-      Encoding.require(op.asymmetric() || !op.hasBlocks(), "blocks with a symmetric input");
+      EncodedOperator.require(op.asymmetric() || !op.hasBlocks(), "blocks with a symmetric input");
       return plain
           .with("asymmetric_quantize_inputs", op.asymmetric())
           .versionIf(op.asymmetric(), dense ? 9 : 4)
           .versionIf(dense && perChannel, 12);
     }
     boolean asymmetric = !(op.op() instanceof Conv conv) || Hybrid.isAsymmetric(conv);
-    Encoding.require(
+    EncodedOperator.require(
         op.asymmetric() == asymmetric,
         "hybrid " + plain.builtin() + " that rounds its input this way");
     return plain
@@ -143,34 +145,34 @@ final class DeviceEncoders {
   }
 
   @Encodes
-  static Encoding onStored(OnStored op, List<TensorType> results) {
+  static EncodedOperator onStored(OnStored op, List<TensorType> results) {
     return Encoders.encode(op.op(), results);
   }
 
   @Encodes
-  static Encoding requantize(Requantize op, List<TensorType> unused) {
+  static EncodedOperator requantize(Requantize op, List<TensorType> unused) {
     int from = op.input().dtype().bits();
     int to = op.storage().bits();
-    Encoding.require(
+    EncodedOperator.require(
         from == Byte.SIZE
             ? to == Byte.SIZE
             : op.storage() != DType.U8 && from + to < 2 * Integer.SIZE,
         "QUANTIZE from " + op.input().dtype() + " to " + op.storage());
-    return Encoding.of(Builtin.QUANTIZE, op.input());
+    return EncodedOperator.of(Builtin.QUANTIZE, op.input());
   }
 
   @Encodes
-  static Encoding reinterpret(Reinterpret op, List<TensorType> unused) {
-    return Encoding.of(Builtin.RESHAPE, op.operands());
+  static EncodedOperator reinterpret(Reinterpret op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.RESHAPE, op.operands());
   }
 
   @Encodes
-  static Encoding scaledSoftmax(ScaledSoftmax op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SOFTMAX, op.input()).with("beta", op.beta());
+  static EncodedOperator scaledSoftmax(ScaledSoftmax op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SOFTMAX, op.input()).with("beta", op.beta());
   }
 
   @Encodes
-  static Encoding knownCustom(KnownCustom op, List<TensorType> unused) {
-    return Encoding.custom(op.name(), op.options(), op.inputs());
+  static EncodedOperator knownCustom(KnownCustom op, List<TensorType> unused) {
+    return EncodedOperator.custom(op.name(), op.options(), op.inputs());
   }
 }

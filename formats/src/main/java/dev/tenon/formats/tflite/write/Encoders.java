@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Op;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.TensorType;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
@@ -13,9 +13,9 @@ import java.util.Map;
 
 /** The table of all encoders, by op. */
 final class Encoders {
-  private static final Map<Class<?>, Row<Encodes>> TABLE =
-      Row.bySubject(
-          Row.scan(
+  private static final Map<Class<?>, AnnotatedMethod<Encodes>> TABLE =
+      AnnotatedMethod.bySubject(
+          AnnotatedMethod.scan(
               MethodHandles.lookup(),
               Encodes.class,
               DeviceEncoders.class,
@@ -32,11 +32,11 @@ final class Encoders {
 
   private Encoders() {}
 
-  static Encoding encode(Op op, List<TensorType> results) {
-    Row<Encodes> row = TABLE.get(op.getClass());
+  static EncodedOperator encode(Op op, List<TensorType> results) {
+    AnnotatedMethod<Encodes> row = TABLE.get(op.getClass());
     if (row == null)
       throw Code.NOT_CONVERTIBLE.refuse("%s cannot be written to .tflite", op.mnemonic());
-    return (Encoding) requireNonNull(row.call(op, results));
+    return (EncodedOperator) requireNonNull(row.call(op, results));
   }
 
   static boolean isLegal(Op op) {

@@ -7,7 +7,8 @@ import java.lang.annotation.Target;
 
 /**
  * Marks a static method that takes an op and the list of its result types, and gives its {@link
- * Encoding}. It refuses an op that no single operator expresses, which an expansion may then mend.
+ * EncodedOperator}. It refuses an op that no single operator expresses, which an expansion may then
+ * mend.
  */
 @Retention(RetentionPolicy.RUNTIME)
 @Target(ElementType.METHOD)

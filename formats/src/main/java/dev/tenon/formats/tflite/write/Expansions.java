@@ -5,15 +5,15 @@ import dev.tenon.core.decompose.Decompositions;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Select;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * first that applies wins.
  */
 final class Expansions {
-  private static final List<Row<Rule>> RULES = scan();
+  private static final List<AnnotatedMethod<Rule>> RULES = scan();
 
   private Expansions() {}
 
@@ -41,11 +41,11 @@ final class Expansions {
         RULES, op -> !Encoders.isLegal(op) && !computesInDoubles(op) && !spared.test(op));
   }
 
-  private static List<Row<Rule>> scan() {
+  private static List<AnnotatedMethod<Rule>> scan() {
     MethodHandles.Lookup lookup = MethodHandles.lookup();
-    List<Row<Rule>> rules =
+    List<AnnotatedMethod<Rule>> rules =
         new ArrayList<>(
-            Row.scan(
+            AnnotatedMethod.scan(
                 lookup,
                 Rule.class,
                 FlowExpansions.class,
@@ -58,7 +58,7 @@ final class Expansions {
                 FourierExpansions.class,
                 SearchExpansions.class));
     rules.addAll(Decompositions.RULES);
-    rules.addAll(Row.scan(lookup, Rule.class, Expansions.class));
+    rules.addAll(AnnotatedMethod.scan(lookup, Rule.class, Expansions.class));
     return List.copyOf(rules);
   }
 
@@ -74,7 +74,7 @@ final class Expansions {
   }
 
   @Rule
-  static @Nullable Value reduceNothing(Reduce op, Site site) {
+  static @Nullable Value reduceNothing(Reduce op, RewriteSite site) {
     Value x = op.input();
     if (!x.shape().product().is(0) || x.type().isQuantized()) return null;
     Builder b = site.builder();
@@ -96,7 +96,7 @@ final class Expansions {
    * The last resort for strings: the op moves the elements' positions, and a gather follows them.
    */
   @Rule
-  static @Nullable List<Value> moveByGather(Op.Moves op, Site site) {
+  static @Nullable List<Value> moveByGather(Op.Moves op, RewriteSite site) {
     Value x = op.data().getFirst();
     if (op.data().size() > 1
         || x.dtype() != DType.STRING

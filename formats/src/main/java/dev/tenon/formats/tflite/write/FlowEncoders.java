@@ -41,13 +41,14 @@ final class FlowEncoders {
 
   /** Subgraphs cannot capture, so both branches take all that either one uses. */
   @Encodes
-  static Encoding branch(If op, List<TensorType> results) {
+  static EncodedOperator branch(If op, List<TensorType> results) {
     List<Value> captured = captures(op);
-    Encoding encoding = Encoding.of(Builtin.IF, Lists.concat(List.of(op.condition()), captured));
+    EncodedOperator encoding =
+        EncodedOperator.of(Builtin.IF, Lists.concat(List.of(op.condition()), captured));
     Function<Block, Block> outline = region -> outlined(region, captured, List.of());
     if (captured.stream().anyMatch(value -> !value.shape().isStatic())
         && testsShape(op.condition())) {
-      encoding = encoding.and(Optional.of(Encoding.indices(List.of(1))));
+      encoding = encoding.and(Optional.of(EncodedOperator.indices(List.of(1))));
       outline = outline.andThen(FlowEncoders::preparedOnlyIfRun);
     }
     return encoding
@@ -84,17 +85,17 @@ final class FlowEncoders {
 
   /** Captured values become further carried ones, which the body returns unchanged. */
   @Encodes
-  static Encoding loop(While op, List<TensorType> results) {
+  static EncodedOperator loop(While op, List<TensorType> results) {
     List<Value> initial = new ArrayList<>(captures(op));
     List<Value> parameters = new ArrayList<>(initial);
     List<Value> returned = new ArrayList<>(initial);
     if (IntStream.range(0, results.size()).anyMatch(i -> mayHideGrowth(op, i))) {
       // One more value, whose change of shape the runtime does notice.
-      initial.add(Encoding.indices(List.of(0, 0)));
+      initial.add(EncodedOperator.indices(List.of(0, 0)));
       parameters.add(Value.parameter(new TensorType(DType.I32, Shape.unknown(1))));
-      returned.add(Encoding.indices(List.of(0, 0, 0)));
+      returned.add(EncodedOperator.indices(List.of(0, 0, 0)));
     }
-    return Encoding.of(Builtin.WHILE, Lists.concat(op.initial(), initial))
+    return EncodedOperator.of(Builtin.WHILE, Lists.concat(op.initial(), initial))
         .linked(
             new Link.Callee("cond_subgraph_index", outlined(op.condition(), parameters, List.of())))
         .linked(new Link.Callee("body_subgraph_index", outlined(op.body(), parameters, returned)));
@@ -125,21 +126,22 @@ final class FlowEncoders {
   }
 
   @Encodes
-  static Encoding read(ReadVariable op, List<TensorType> results) {
+  static EncodedOperator read(ReadVariable op, List<TensorType> results) {
     // The runtime's kernel copies bytes without making room for them.
-    Encoding.require(op.type().dtype() != DType.STRING, "variable of strings");
-    return Encoding.on(new Link.Variable(op.name()), Builtin.READ_VARIABLE);
+    EncodedOperator.require(op.type().dtype() != DType.STRING, "variable of strings");
+    return EncodedOperator.on(new Link.Variable(op.name()), Builtin.READ_VARIABLE);
   }
 
   @Encodes
-  static Encoding write(WriteVariable op, List<TensorType> results) {
-    return Encoding.on(new Link.Variable(op.name()), Builtin.ASSIGN_VARIABLE, op.value());
+  static EncodedOperator write(WriteVariable op, List<TensorType> results) {
+    return EncodedOperator.on(new Link.Variable(op.name()), Builtin.ASSIGN_VARIABLE, op.value());
   }
 
   @Encodes
-  static Encoding lookup(Lookup op, List<TensorType> results) {
-    Encoding.require(op.keys().isConstant() && op.values().isConstant(), "hash table that changes");
-    Encoding.require(
+  static EncodedOperator lookup(Lookup op, List<TensorType> results) {
+    EncodedOperator.require(
+        op.keys().isConstant() && op.values().isConstant(), "hash table that changes");
+    EncodedOperator.require(
         EnumSet.of(op.keys().dtype(), op.values().dtype())
             .equals(EnumSet.of(DType.I64, DType.STRING)),
         "hash table from " + op.keys().dtype() + " to " + op.values().dtype());
@@ -147,13 +149,14 @@ final class FlowEncoders {
     Function<Value, Tensor> distinct =
         all -> all.tensor().gather(Shape.of(kept.size()), i -> kept.get((int) i));
     Link.Table table = new Link.Table(distinct.apply(op.keys()), distinct.apply(op.values()));
-    return Encoding.on(table, Builtin.HASHTABLE_FIND, op.queries(), op.otherwise());
+    return EncodedOperator.on(table, Builtin.HASHTABLE_FIND, op.queries(), op.otherwise());
   }
 
   @Encodes
-  static Encoding composite(NamedCall op, List<TensorType> results) {
-    Encoding.require(op.decomposition().captures().isEmpty(), "composite that captures values");
-    return Encoding.of(Builtin.STABLEHLO_COMPOSITE, op.inputs())
+  static EncodedOperator composite(NamedCall op, List<TensorType> results) {
+    EncodedOperator.require(
+        op.decomposition().captures().isEmpty(), "composite that captures values");
+    return EncodedOperator.of(Builtin.STABLEHLO_COMPOSITE, op.inputs())
         .with("name", op.name())
         .with("version", op.version())
         .with("attributes", LongStream.of(op.attributes().toLongs()).boxed().toList())
@@ -162,7 +165,7 @@ final class FlowEncoders {
   }
 
   @Encodes
-  static Encoding custom(Custom op, List<TensorType> results) {
-    return Encoding.custom(op.name(), op.options(), op.inputs());
+  static EncodedOperator custom(Custom op, List<TensorType> results) {
+    return EncodedOperator.custom(op.name(), op.options(), op.inputs());
   }
 }

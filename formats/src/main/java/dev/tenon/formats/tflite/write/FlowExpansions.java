@@ -5,8 +5,8 @@ import dev.tenon.core.build.Copier;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import java.util.List;
 
 /** Control flow that the runtime lacks. */
@@ -14,7 +14,7 @@ final class FlowExpansions {
   private FlowExpansions() {}
 
   @Rule("A choice among branches becomes a chain of two-way branches.")
-  static List<Value> chainBranches(Case op, Site site) {
+  static List<Value> chainBranches(Case op, RewriteSite site) {
     return from(0, op, site.builder());
   }
 

@@ -5,8 +5,8 @@ import dev.tenon.core.compose.Complexes;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Signals.Fft;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
@@ -28,7 +28,7 @@ final class FourierExpansions {
   private FourierExpansions() {}
 
   @Rule
-  static @Nullable Value fft(Fft op, Site site) {
+  static @Nullable Value fft(Fft op, RewriteSite site) {
     if (op.lengths().stream().anyMatch(n -> Integer.bitCount(n) > 1 && n > LONGEST_MATRIX))
       return null;
     Builder b = site.builder();

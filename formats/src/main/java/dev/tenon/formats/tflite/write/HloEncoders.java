@@ -14,13 +14,13 @@ final class HloEncoders {
   private HloEncoders() {}
 
   @Encodes
-  static Encoding randomBits(RngBitGenerator op, List<TensorType> results) {
-    Encoding.require(
+  static EncodedOperator randomBits(RngBitGenerator op, List<TensorType> results) {
+    EncodedOperator.require(
         op.state().dtype() == DType.U64
             && op.type().isInteger()
             && op.type().bits() >= Integer.SIZE,
         "random bits of " + op.type() + " from " + op.state());
-    return Encoding.of(Builtin.STABLEHLO_RNG_BIT_GENERATOR, op.state())
+    return EncodedOperator.of(Builtin.STABLEHLO_RNG_BIT_GENERATOR, op.state())
         .with("algorithm", op.algorithm() == RngBitGenerator.Kind.THREE_FRY ? 2 : 1);
   }
 }

@@ -1,7 +1,7 @@
 package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Scatters.ScatterNd;
@@ -23,29 +23,29 @@ final class IndexingEncoders {
   private IndexingEncoders() {}
 
   @Encodes
-  static Encoding gatherNd(GatherNd op, List<TensorType> unused) {
-    return Encoding.of(Builtin.GATHER_ND, op.operands());
+  static EncodedOperator gatherNd(GatherNd op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.GATHER_ND, op.operands());
   }
 
   @Encodes
-  static Encoding updateSlice(UpdateSlice op, List<TensorType> unused) {
-    return Encoding.of(Builtin.DYNAMIC_UPDATE_SLICE, op.operands());
+  static EncodedOperator updateSlice(UpdateSlice op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.DYNAMIC_UPDATE_SLICE, op.operands());
   }
 
   @Encodes
-  static Encoding scatterNd(ScatterNd op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SCATTER_ND, op.operands());
+  static EncodedOperator scatterNd(ScatterNd op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SCATTER_ND, op.operands());
   }
 
   @Encodes
-  static Encoding segment(Segment op, List<TensorType> unused) {
-    return Encoding.of(Builtin.valueOf("UNSORTED_SEGMENT_" + op.kind()), op.operands());
+  static EncodedOperator segment(Segment op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.valueOf("UNSORTED_SEGMENT_" + op.kind()), op.operands());
   }
 
   @Encodes
-  static Encoding topK(TopK op, List<TensorType> unused) {
-    Encoding.require(isSafe(op), "TOPK_V2 for a k that may be 0");
-    return Encoding.of(Builtin.TOPK_V2, op.operands());
+  static EncodedOperator topK(TopK op, List<TensorType> unused) {
+    EncodedOperator.require(isSafe(op), "TOPK_V2 for a k that may be 0");
+    return EncodedOperator.of(Builtin.TOPK_V2, op.operands());
   }
 
   /** The runtime crashes if it is to take no element of a row that has some. */
@@ -64,24 +64,25 @@ final class IndexingEncoders {
   }
 
   @Encodes
-  static Encoding unique(Unique op, List<TensorType> unused) {
-    return Encoding.of(Builtin.UNIQUE, op.input())
+  static EncodedOperator unique(Unique op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.UNIQUE, op.input())
         .with("idx_out_type", Buffers.code(op.indexType()));
   }
 
   @Encodes
-  static Encoding nonZero(NonZero op, List<TensorType> unused) {
-    return Encoding.of(Builtin.WHERE, op.input());
+  static EncodedOperator nonZero(NonZero op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.WHERE, op.input());
   }
 
   @Encodes
-  static Encoding bucketize(Bucketize op, List<TensorType> unused) {
-    return Encoding.of(Builtin.BUCKETIZE, op.input()).with("boundaries", op.boundaries());
+  static EncodedOperator bucketize(Bucketize op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.BUCKETIZE, op.input()).with("boundaries", op.boundaries());
   }
 
   @Encodes
-  static Encoding nonMaxSuppression(NonMaxSuppression op, List<TensorType> unused) {
-    Encoding.require(op.loose(), "NON_MAX_SUPPRESSION_V5 that is exact for ties and empty boxes");
-    return Encoding.of(Builtin.NON_MAX_SUPPRESSION_V5, op.operands());
+  static EncodedOperator nonMaxSuppression(NonMaxSuppression op, List<TensorType> unused) {
+    EncodedOperator.require(
+        op.loose(), "NON_MAX_SUPPRESSION_V5 that is exact for ties and empty boxes");
+    return EncodedOperator.of(Builtin.NON_MAX_SUPPRESSION_V5, op.operands());
   }
 }

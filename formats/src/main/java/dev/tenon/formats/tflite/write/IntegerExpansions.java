@@ -2,13 +2,13 @@ package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -20,8 +20,8 @@ import dev.tenon.core.nn.Scatters.ScatterNd;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.NonZero;
 import dev.tenon.core.nn.Shapes.ShapeOf;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
@@ -39,7 +39,7 @@ final class IntegerExpansions {
   private IntegerExpansions() {}
 
   @Rule
-  static @Nullable Value binary(Binary op, Site site) {
+  static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -166,7 +166,7 @@ final class IntegerExpansions {
   }
 
   @Rule
-  static @Nullable Value argReduce(ArgReduce op, Site site) {
+  static @Nullable Value argReduce(ArgReduce op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.indexType() != DType.I32 && op.indexType() != DType.I64) {
@@ -180,7 +180,7 @@ final class IntegerExpansions {
   }
 
   @Rule
-  static @Nullable List<Value> unpack(Unpack op, Site site) {
+  static @Nullable List<Value> unpack(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return op.input().dtype() != DType.I64
         ? null
@@ -191,7 +191,7 @@ final class IntegerExpansions {
 
   /** Negative ids go to a spare row. */
   @Rule
-  static @Nullable Value segmentSum(Segment op, Site site) {
+  static @Nullable Value segmentSum(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.kind() != Segment.Kind.SUM || x.dtype() != DType.I64) return null;
@@ -208,7 +208,7 @@ final class IntegerExpansions {
    * in f32 up to 2^24.
    */
   @Rule
-  static @Nullable Value resizeNearest(Resize op, Site site) {
+  static @Nullable Value resizeNearest(Resize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!x.dtype().isInteger()) return null;
@@ -230,7 +230,7 @@ final class IntegerExpansions {
   }
 
   @Rule
-  static @Nullable Value products(Op.Single op, Site site) {
+  static @Nullable Value products(Op.Single op, RewriteSite site) {
     Builder b = site.builder();
     if (!op.infer().dtype().isInteger()) return null;
     return switch (op) {
@@ -250,7 +250,7 @@ final class IntegerExpansions {
       case Conv conv when conv.groups() == 1 -> {
         Value patches =
             b.concat(
-                new Taps(conv.window(), conv.extents()).all(b, conv.input(), 0),
+                new WindowSlices(conv.window(), conv.extents()).all(b, conv.input(), 0),
                 conv.input().rank() - 1);
         yield b.emit(new FullyConnected(patches, b.flatten(conv.filter(), 1), conv.bias()));
       }

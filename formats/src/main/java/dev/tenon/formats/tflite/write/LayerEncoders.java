@@ -28,19 +28,20 @@ final class LayerEncoders {
   private LayerEncoders() {}
 
   @Encodes
-  static Encoding conv(Conv op, List<TensorType> unused) {
+  static EncodedOperator conv(Conv op, List<TensorType> unused) {
     if (op.window().rank() == 3) {
-      Encoding.require(op.groups() == 1, "grouped CONV_3D");
+      EncodedOperator.require(op.groups() == 1, "grouped CONV_3D");
       return sliding(
-          Encoding.of(Builtin.CONV_3D, op.input(), spatialFirst(op, 4, 0), op.bias()), op);
+          EncodedOperator.of(Builtin.CONV_3D, op.input(), spatialFirst(op, 4, 0), op.bias()), op);
     }
-    return sliding(Encoding.of(Builtin.CONV_2D, op.operands()), op).versionIf(op.groups() > 1, 6);
+    return sliding(EncodedOperator.of(Builtin.CONV_2D, op.operands()), op)
+        .versionIf(op.groups() > 1, 6);
   }
 
   @Encodes
-  static Encoding depthwise(DepthwiseConv op, List<TensorType> unused) {
+  static EncodedOperator depthwise(DepthwiseConv op, List<TensorType> unused) {
     Dim multiplier = op.filter().dim(3).over(op.input().dim(3));
-    return sliding(Encoding.of(Builtin.DEPTHWISE_CONV_2D, op.operands()), op)
+    return sliding(EncodedOperator.of(Builtin.DEPTHWISE_CONV_2D, op.operands()), op)
         .with(
             "depth_multiplier",
             multiplier.isStatic() ? multiplier.size() : 0) // The runtime works out a 0.
@@ -48,28 +49,28 @@ final class LayerEncoders {
   }
 
   @Encodes
-  static Encoding transposedConv(TransposedConv op, List<TensorType> unused) {
+  static EncodedOperator transposedConv(TransposedConv op, List<TensorType> unused) {
     if (op.window().rank() == 3) {
       // Its optimized kernel pads the end of the depth by the amount for the height.
-      Encoding.require(!op.window().same(), "CONV_3D_TRANSPOSE with SAME padding");
-      Encoding volume =
+      EncodedOperator.require(!op.window().same(), "CONV_3D_TRANSPOSE with SAME padding");
+      EncodedOperator volume =
           window(
-              Encoding.of(
+              EncodedOperator.of(
                   Builtin.CONV_3D_TRANSPOSE, op.outputShape(), spatialFirst(op, 0, 4), op.input()),
               op.window());
       return op.bias().isAll(0) ? volume : volume.and(Optional.of(op.bias()));
     }
-    Encoding plain =
+    EncodedOperator plain =
         window(
-            Encoding.of(Builtin.TRANSPOSE_CONV, op.outputShape(), op.filter(), op.input()),
+            EncodedOperator.of(Builtin.TRANSPOSE_CONV, op.outputShape(), op.filter(), op.input()),
             op.window());
     return op.bias().isAll(0) ? plain : plain.and(Optional.of(op.bias())).versionIf(true, 3);
   }
 
   @Encodes
-  static Encoding fullyConnected(FullyConnected op, List<TensorType> unused) {
+  static EncodedOperator fullyConnected(FullyConnected op, List<TensorType> unused) {
     boolean keeps = op.input().rank() != 2;
-    return Encoding.of(Builtin.FULLY_CONNECTED, op.input(), op.filter())
+    return EncodedOperator.of(Builtin.FULLY_CONNECTED, op.input(), op.filter())
         .and(Optional.of(op.bias()).filter(bias -> !bias.isAll(0) && !isLeftOut(bias)))
         .with("keep_num_dims", keeps)
         .versionIf(keeps, 5);
@@ -81,16 +82,16 @@ final class LayerEncoders {
   }
 
   @Encodes
-  static Encoding matMul(MatMul op, List<TensorType> unused) {
-    return Encoding.of(Builtin.BATCH_MATMUL, op.operands())
+  static EncodedOperator matMul(MatMul op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.BATCH_MATMUL, op.operands())
         .with("adj_x", op.transposeLhs())
         .with("adj_y", op.transposeRhs());
   }
 
   @Encodes
-  static Encoding pool(Pool op, List<TensorType> unused) {
+  static EncodedOperator pool(Pool op, List<TensorType> unused) {
     return sliding(
-            Encoding.of(
+            EncodedOperator.of(
                 op.kind() == Pool.Kind.MAX ? Builtin.MAX_POOL_2D : Builtin.AVERAGE_POOL_2D,
                 op.input()),
             op)
@@ -99,9 +100,9 @@ final class LayerEncoders {
   }
 
   @Encodes
-  static Encoding resize(Resize op, List<TensorType> unused) {
+  static EncodedOperator resize(Resize op, List<TensorType> unused) {
     boolean nearest = op.kind() == Resize.Kind.NEAREST;
-    return Encoding.of(
+    return EncodedOperator.of(
             nearest ? Builtin.RESIZE_NEAREST_NEIGHBOR : Builtin.RESIZE_BILINEAR, op.operands())
         .with("align_corners", op.alignCorners())
         .with("half_pixel_centers", op.halfPixelCenters())
@@ -110,7 +111,7 @@ final class LayerEncoders {
 
   /** The 3-D operators keep TensorFlow's layout of the filter. */
   private static Value spatialFirst(Weighted op, int fourth, int fifth) {
-    Encoding.require(
+    EncodedOperator.require(
         op.filter().isConstant() && !op.filter().type().isQuantized(),
         "3-D convolution without a constant float filter");
     List<Integer> order = List.of(1, 2, 3, fourth, fifth);
@@ -124,7 +125,7 @@ final class LayerEncoders {
   }
 
   /** Explicit padding can be written where it is just what SAME would add. */
-  private static Encoding sliding(Encoding encoding, Windowed op) {
+  private static EncodedOperator sliding(EncodedOperator encoding, Windowed op) {
     Window same = Window.of(op.window().strides(), op.window().dilations(), true);
     Shape image = Windowed.spatial(op.input());
     Window spelled = same.isDecidedBy(image) ? op.explicitWindow() : op.window();
@@ -135,7 +136,7 @@ final class LayerEncoders {
               && same.explicit(image, op.extents()).equals(spelled);
       return window(encoding, asSame ? same : op.window());
     }
-    Encoding.require(
+    EncodedOperator.require(
         !spelled.same(),
         encoding.builtin() + " with SAME padding and a window shorter than its stride");
     return window(encoding, spelled);
@@ -159,12 +160,14 @@ final class LayerEncoders {
             });
   }
 
-  private static Encoding window(Encoding encoding, Window window) {
+  private static EncodedOperator window(EncodedOperator encoding, Window window) {
     Builtin builtin = encoding.builtin();
     List<String> axes = builtin.hasOption("stride_d") ? List.of("d", "h", "w") : List.of("h", "w");
-    Encoding.require(window.rank() == axes.size(), builtin + " over " + window.rank() + " axes");
-    Encoding.require(!window.hasExplicitPadding(), builtin + " with explicit padding");
-    Encoding.require(!window.isDilated() || builtin.hasOption("dilation_h"), "dilated " + builtin);
+    EncodedOperator.require(
+        window.rank() == axes.size(), builtin + " over " + window.rank() + " axes");
+    EncodedOperator.require(!window.hasExplicitPadding(), builtin + " with explicit padding");
+    EncodedOperator.require(
+        !window.isDilated() || builtin.hasOption("dilation_h"), "dilated " + builtin);
     encoding = encoding.with("padding", window.same() ? SAME : VALID);
     for (int axis = 0; axis < axes.size(); axis++) {
       encoding = encoding.with("stride_" + axes.get(axis), window.strides().get(axis));

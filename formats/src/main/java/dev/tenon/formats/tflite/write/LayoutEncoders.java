@@ -41,91 +41,96 @@ final class LayoutEncoders {
   private LayoutEncoders() {}
 
   @Encodes
-  static Encoding shapeOf(ShapeOf op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SHAPE, op.input()).with("out_type", Buffers.code(op.indexType()));
+  static EncodedOperator shapeOf(ShapeOf op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SHAPE, op.input())
+        .with("out_type", Buffers.code(op.indexType()));
   }
 
   @Encodes
-  static Encoding reshape(Reshape op, List<TensorType> unused) {
-    return Encoding.of(Builtin.RESHAPE, op.operands());
+  static EncodedOperator reshape(Reshape op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.RESHAPE, op.operands());
   }
 
   @Encodes
-  static Encoding expandDims(ExpandDims op, List<TensorType> unused) {
-    return Encoding.of(Builtin.EXPAND_DIMS, op.input(), Encoding.index(op.axis()));
+  static EncodedOperator expandDims(ExpandDims op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.EXPAND_DIMS, op.input(), EncodedOperator.index(op.axis()));
   }
 
   @Encodes
-  static Encoding squeeze(Squeeze op, List<TensorType> unused) {
-    Encoding.require(!op.axes().isEmpty(), "SQUEEZE of no axes"); // That would mean all of them.
-    return Encoding.of(Builtin.SQUEEZE, op.input()).with("squeeze_dims", op.axes());
+  static EncodedOperator squeeze(Squeeze op, List<TensorType> unused) {
+    EncodedOperator.require(
+        !op.axes().isEmpty(), "SQUEEZE of no axes"); // That would mean all of them.
+    return EncodedOperator.of(Builtin.SQUEEZE, op.input()).with("squeeze_dims", op.axes());
   }
 
   @Encodes
-  static Encoding range(Range op, List<TensorType> unused) {
-    return Encoding.of(Builtin.RANGE, op.operands());
+  static EncodedOperator range(Range op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.RANGE, op.operands());
   }
 
   @Encodes
-  static Encoding transpose(Transpose op, List<TensorType> unused) {
-    return Encoding.of(Builtin.TRANSPOSE, op.input(), Encoding.indices(op.permutation()));
+  static EncodedOperator transpose(Transpose op, List<TensorType> unused) {
+    return EncodedOperator.of(
+        Builtin.TRANSPOSE, op.input(), EncodedOperator.indices(op.permutation()));
   }
 
   @Encodes
-  static Encoding dynamicTranspose(DynamicTranspose op, List<TensorType> results) {
-    Encoding.require(op.input().rank() > 0, "TRANSPOSE of a scalar");
+  static EncodedOperator dynamicTranspose(DynamicTranspose op, List<TensorType> results) {
+    EncodedOperator.require(op.input().rank() > 0, "TRANSPOSE of a scalar");
     return op.permutation().isConstant()
         ? transpose(op.fixed(), results)
-        : Encoding.of(Builtin.TRANSPOSE, op.operands());
+        : EncodedOperator.of(Builtin.TRANSPOSE, op.operands());
   }
 
   @Encodes
-  static Encoding concat(Concat op, List<TensorType> unused) {
-    return Encoding.of(Builtin.CONCATENATION, op.data()).with("axis", op.axis());
+  static EncodedOperator concat(Concat op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.CONCATENATION, op.data()).with("axis", op.axis());
   }
 
   @Encodes
-  static Encoding pack(Pack op, List<TensorType> unused) {
-    return Encoding.of(Builtin.PACK, op.data())
+  static EncodedOperator pack(Pack op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.PACK, op.data())
         .with("values_count", op.data().size())
         .with("axis", op.axis());
   }
 
   /** XNNPACK takes only the operator for equal pieces, and can skip one whose place has moved. */
   @Encodes
-  static Encoding split(Split op, List<TensorType> results) {
+  static EncodedOperator split(Split op, List<TensorType> results) {
     Dim piece = results.getFirst().shape().dim(op.axis());
     boolean equal =
         op.input().dtype() != DType.I64
             && results.getFirst().shape().from(op.axis()).isStatic()
             && results.stream().allMatch(each -> each.shape().dim(op.axis()).surelyEquals(piece));
-    Value axis = Encoding.index(op.axis());
+    Value axis = EncodedOperator.index(op.axis());
     return (equal
-            ? Encoding.of(Builtin.SPLIT, axis, op.input())
-            : Encoding.of(Builtin.SPLIT_V, op.input(), op.sizes(), axis))
+            ? EncodedOperator.of(Builtin.SPLIT, axis, op.input())
+            : EncodedOperator.of(Builtin.SPLIT_V, op.input(), op.sizes(), axis))
         .with("num_splits", results.size());
   }
 
   @Encodes
-  static Encoding unpack(Unpack op, List<TensorType> unused) {
-    return Encoding.of(Builtin.UNPACK, op.input()).with("num", op.count()).with("axis", op.axis());
+  static EncodedOperator unpack(Unpack op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.UNPACK, op.input())
+        .with("num", op.count())
+        .with("axis", op.axis());
   }
 
   @Encodes
-  static Encoding broadcastTo(BroadcastTo op, List<TensorType> unused) {
+  static EncodedOperator broadcastTo(BroadcastTo op, List<TensorType> unused) {
     return op.input().rank() == 0
-        ? Encoding.of(Builtin.FILL, op.shape(), op.input())
-        : Encoding.of(Builtin.BROADCAST_TO, op.operands())
+        ? EncodedOperator.of(Builtin.FILL, op.shape(), op.input())
+        : EncodedOperator.of(Builtin.BROADCAST_TO, op.operands())
             .versionIf(true, 2); // Version 1 was withdrawn.
   }
 
   @Encodes
-  static Encoding tile(Tile op, List<TensorType> unused) {
-    return Encoding.of(Builtin.TILE, op.operands());
+  static EncodedOperator tile(Tile op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.TILE, op.operands());
   }
 
   @Encodes
-  static Encoding pad(Pad op, List<TensorType> unused) {
+  static EncodedOperator pad(Pad op, List<TensorType> unused) {
     TensorType type = op.fill().type();
     boolean zero =
         type.isQuantized()
@@ -133,23 +138,23 @@ final class LayoutEncoders {
                 && op.fill().tensor().allMatch(x -> x == Affine.of(type).zero())
             : op.fill().isAll(0);
     return zero
-        ? Encoding.of(Builtin.PAD, op.input(), op.amounts())
-        : Encoding.of(Builtin.PADV2, op.operands());
+        ? EncodedOperator.of(Builtin.PAD, op.input(), op.amounts())
+        : EncodedOperator.of(Builtin.PADV2, op.operands());
   }
 
   @Encodes
-  static Encoding mirrorPad(MirrorPad op, List<TensorType> unused) {
-    return Encoding.of(Builtin.MIRROR_PAD, op.operands()).with("mode", op.symmetric());
+  static EncodedOperator mirrorPad(MirrorPad op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.MIRROR_PAD, op.operands()).with("mode", op.symmetric());
   }
 
   @Encodes
-  static Encoding slice(Slice op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SLICE, op.operands());
+  static EncodedOperator slice(Slice op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SLICE, op.operands());
   }
 
   @Encodes
-  static Encoding stridedSlice(StridedSlice op, List<TensorType> unused) {
-    return Encoding.of(Builtin.STRIDED_SLICE, op.operands())
+  static EncodedOperator stridedSlice(StridedSlice op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.STRIDED_SLICE, op.operands())
         .with("begin_mask", op.beginMask())
         .with("end_mask", op.endMask())
         .with(
@@ -179,65 +184,66 @@ final class LayoutEncoders {
   }
 
   @Encodes
-  static Encoding gather(Gather op, List<TensorType> unused) {
-    Encoding.require(
+  static EncodedOperator gather(Gather op, List<TensorType> unused) {
+    EncodedOperator.require(
         op.input().dtype() != DType.STRING || op.input().rank() == 1,
         "GATHER of strings from more than a vector");
-    return Encoding.of(Builtin.GATHER, op.operands())
+    return EncodedOperator.of(Builtin.GATHER, op.operands())
         .with("axis", op.axis())
         .with("batch_dims", op.batchAxes())
         .versionIf(op.batchAxes() > 0, 5);
   }
 
   @Encodes
-  static Encoding oneHot(OneHot op, List<TensorType> unused) {
-    return Encoding.of(Builtin.ONE_HOT, op.operands()).with("axis", op.axis());
+  static EncodedOperator oneHot(OneHot op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.ONE_HOT, op.operands()).with("axis", op.axis());
   }
 
   @Encodes
-  static Encoding depthToSpace(DepthToSpace op, List<TensorType> unused) {
-    return Encoding.of(Builtin.DEPTH_TO_SPACE, op.input()).with("block_size", op.block());
+  static EncodedOperator depthToSpace(DepthToSpace op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.DEPTH_TO_SPACE, op.input()).with("block_size", op.block());
   }
 
   @Encodes
-  static Encoding spaceToDepth(SpaceToDepth op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SPACE_TO_DEPTH, op.input()).with("block_size", op.block());
+  static EncodedOperator spaceToDepth(SpaceToDepth op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SPACE_TO_DEPTH, op.input()).with("block_size", op.block());
   }
 
   @Encodes
-  static Encoding reverse(Reverse op, List<TensorType> unused) {
-    Encoding.require(op.axes().size() == 1, "REVERSE_V2 of " + op.axes().size() + " axes");
-    return Encoding.of(Builtin.REVERSE_V2, op.input(), Encoding.indices(op.axes()));
+  static EncodedOperator reverse(Reverse op, List<TensorType> unused) {
+    EncodedOperator.require(op.axes().size() == 1, "REVERSE_V2 of " + op.axes().size() + " axes");
+    return EncodedOperator.of(Builtin.REVERSE_V2, op.input(), EncodedOperator.indices(op.axes()));
   }
 
   @Encodes
-  static Encoding reverseSequence(ReverseSequence op, List<TensorType> unused) {
-    return Encoding.of(Builtin.REVERSE_SEQUENCE, op.operands())
+  static EncodedOperator reverseSequence(ReverseSequence op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.REVERSE_SEQUENCE, op.operands())
         .with("seq_dim", op.sequenceAxis())
         .with("batch_dim", op.batchAxis());
   }
 
   @Encodes
-  static Encoding dilate(Dilate op, List<TensorType> unused) {
-    return Encoding.of(Builtin.DILATE, op.input(), Encoding.indices(op.steps()), op.fill());
+  static EncodedOperator dilate(Dilate op, List<TensorType> unused) {
+    return EncodedOperator.of(
+        Builtin.DILATE, op.input(), EncodedOperator.indices(op.steps()), op.fill());
   }
 
   @Encodes
-  static Encoding spaceToBatch(SpaceToBatch op, List<TensorType> unused) {
+  static EncodedOperator spaceToBatch(SpaceToBatch op, List<TensorType> unused) {
     return blocked(Builtin.SPACE_TO_BATCH_ND, op.input(), op.block(), op.amounts());
   }
 
   @Encodes
-  static Encoding batchToSpace(BatchToSpace op, List<TensorType> unused) {
+  static EncodedOperator batchToSpace(BatchToSpace op, List<TensorType> unused) {
     return blocked(Builtin.BATCH_TO_SPACE_ND, op.input(), op.block(), op.amounts());
   }
 
-  private static Encoding blocked(
+  private static EncodedOperator blocked(
       Builtin builtin, Value input, List<Integer> block, Value amounts) {
-    Encoding.require(
+    EncodedOperator.require(
         !block.isEmpty() && input.rank() == block.size() + 2,
         builtin + " without one axis of channels");
-    return Encoding.of(builtin, input, Encoding.indices(block), amounts)
+    return EncodedOperator.of(builtin, input, EncodedOperator.indices(block), amounts)
         .versionIf(input.rank() != 4, 3);
   }
 }

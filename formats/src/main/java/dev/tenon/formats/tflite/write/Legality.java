@@ -48,7 +48,7 @@ public final class Legality {
   }
 
   /** The operator version to write. Refuses an encoding that the runtime would not execute. */
-  static int version(Encoding encoding, List<TensorType> results) {
+  static int version(EncodedOperator encoding, List<TensorType> results) {
     Builtin builtin = encoding.builtin();
     Map<String, List<String>> row = requireNonNull(TABLE.get(builtin), builtin.name());
     int version = encoding.leastVersion();
@@ -75,7 +75,7 @@ public final class Legality {
       if (!row.containsKey(limit)) continue;
       Optional<String> step =
           row.get(limit).stream().filter(cell -> rank <= Integer.parseInt(key(cell))).findFirst();
-      Encoding.require(
+      EncodedOperator.require(
           step.isPresent(),
           builtin + (limit.equals("rank") ? " of rank " : " that broadcasts at rank ") + rank);
       version = Math.max(version, cellVersion(step.orElseThrow()));
@@ -94,7 +94,7 @@ public final class Legality {
         position == 1
             && input.dtype() == DType.I4
             && (builtin == Builtin.FULLY_CONNECTED || builtin == Builtin.EMBEDDING_LOOKUP);
-    Encoding.require(
+    EncodedOperator.require(
         input.isConstant() && (weights || builtin == Builtin.STABLEHLO_COMPOSITE),
         builtin + " for " + input.dtype() + " in blocks");
     Buffers.checkBlocks(input.type());
@@ -103,7 +103,7 @@ public final class Legality {
   private static int typeVersion(Builtin builtin, List<String> allowed, TensorType type) {
     String name = (type.isQuantized() ? "q" : "") + type.dtype();
     Optional<String> found = allowed.stream().filter(cell -> key(cell).equals(name)).findFirst();
-    Encoding.require(found.isPresent(), builtin + " for " + name);
+    EncodedOperator.require(found.isPresent(), builtin + " for " + name);
     return cellVersion(found.orElseThrow());
   }
 

@@ -3,7 +3,7 @@ package dev.tenon.formats.tflite.write;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.alternative.Alternatives;
-import dev.tenon.core.build.Inlining;
+import dev.tenon.core.build.Inliner;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.OperatorSet;
@@ -16,14 +16,14 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.nn.Layers.MatMul;
-import dev.tenon.core.rewrite.Fitter;
+import dev.tenon.core.rewrite.Legalizer;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.WriteOptions;
@@ -54,9 +54,9 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
 
   /** Holds the rules, so that a conversion for the stock runtime never loads them. */
   private static final class Rules {
-    static final List<Row<Rule>> EXACT =
+    static final List<AnnotatedMethod<Rule>> EXACT =
         Stream.concat(Alternatives.RULES.stream(), Expansions.rewriter().rules().stream()).toList();
-    static final List<Row<Rule>> ALL =
+    static final List<AnnotatedMethod<Rule>> ALL =
         Stream.concat(EXACT.stream(), Alternatives.IN_FLOATS.stream()).toList();
   }
 
@@ -87,11 +87,11 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     // The stock way to change a scale uses casts that few others have, so the fitter chooses one.
     Program stock =
         Expansions.rewriter(spared.or(op -> op instanceof Requantize))
-            .apply(hasComposites() ? program : program.mapBodies(Inlining::apply));
+            .apply(hasComposites() ? program : program.mapBodies(Inliner::apply));
     return stock.mapBodies(
         body -> {
           // Floats are only for what must change; a delegate can leave an operator to the CPU.
-          Block legal = new Fitter(Rules.ALL, spared.or(this::isAllowed)).apply(body);
+          Block legal = new Legalizer(Rules.ALL, spared.or(this::isAllowed)).apply(body);
           return hardware == null
               ? Alternatives.TIDY.apply(legal, Trace.NONE)
               : fit(legal, hardware);
@@ -106,7 +106,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     boolean wide =
         op.inferAll().stream().anyMatch(type -> type.isQuantized() && type.dtype() == DType.I16);
     Hardware device = hardware;
-    return new Fitter(
+    return new Legalizer(
             Rules.EXACT, wide && device != null ? each -> isTaken(each, device) : this::isAllowed)
         .fits(op);
   }
@@ -126,7 +126,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   @Override
   public Block fit(Block block, Hardware device) {
     return Alternatives.TIDY.apply(
-        new Fitter(Rules.EXACT, op -> isTaken(op, device)).apply(block), Trace.NONE);
+        new Legalizer(Rules.EXACT, op -> isTaken(op, device)).apply(block), Trace.NONE);
   }
 
   private boolean isTaken(Op op, Hardware device) {
@@ -140,12 +140,12 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     if (!Encoders.isLegal(op)) return false;
     if (runtime == null && !isStandalone()) return true;
     List<TensorType> results = op.inferAll();
-    Encoding encoding = Encoders.encode(op, results);
+    EncodedOperator encoding = Encoders.encode(op, results);
     return tooNew(encoding, results).isEmpty() && lacking(encoding, results).isEmpty();
   }
 
   /** Why the operator may not be written, given that the stock runtime has it. */
-  Optional<Refusal> refusal(Operation operation, Encoding encoding) {
+  Optional<Refusal> refusal(Operation operation, EncodedOperator encoding) {
     List<TensorType> results = operation.resultTypes();
     return tooNew(encoding, results)
         .map(
@@ -169,7 +169,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
         .map(refusal -> refusal.at(operation.location()));
   }
 
-  private Optional<KernelHistory.Need> tooNew(Encoding encoding, List<TensorType> results) {
+  private Optional<KernelHistory.Need> tooNew(EncodedOperator encoding, List<TensorType> results) {
     if (runtime == null) return Optional.empty();
     KernelHistory.Need need =
         KernelHistory.of(
@@ -182,12 +182,13 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   /** A rewrite may bring the op within reach of a release before its own. */
   private Release leastRuntime(Op op, Release own) {
     return Stream.iterate(requireNonNull(runtime).next(), each -> each.isBefore(own), Release::next)
-        .filter(each -> new Fitter(Rules.ALL, new LiteTarget(each, hardware)::isAllowed).fits(op))
+        .filter(
+            each -> new Legalizer(Rules.ALL, new LiteTarget(each, hardware)::isAllowed).fits(op))
         .findFirst()
         .orElse(own);
   }
 
-  private Optional<String> lacking(Encoding encoding, List<TensorType> results) {
+  private Optional<String> lacking(EncodedOperator encoding, List<TensorType> results) {
     if (hardware == null || !hardware.standalone()) return Optional.empty();
     Instruction instruction = instruction(encoding, results);
     return hardware
@@ -202,10 +203,10 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   public List<Leftover> widened(Program program) {
     List<Leftover> widened = new ArrayList<>();
     if (runtime == null && !isStandalone()) return widened;
-    Fitter exact = new Fitter(Rules.EXACT, this::isAllowed);
+    Legalizer exact = new Legalizer(Rules.EXACT, this::isAllowed);
     for (Block body :
         Expansions.rewriter(op -> op instanceof Requantize)
-            .apply(RecurrentEncoders.internalize(program.mapBodies(Inlining::apply)))
+            .apply(RecurrentEncoders.internalize(program.mapBodies(Inliner::apply)))
             .bodies()) {
       body.walk(
           each -> {
@@ -230,7 +231,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     List<Refusal> problems = new ArrayList<>();
     for (Operation operation : block.operations()) {
       if (fused.contains(operation)) continue;
-      Encoding encoding;
+      EncodedOperator encoding;
       try {
         encoding = Encoders.encode(operation.op(), operation.resultTypes());
         Legality.version(encoding, operation.resultTypes());
@@ -273,7 +274,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     return instruction(Encoders.encode(op, results), results);
   }
 
-  private static Instruction instruction(Encoding encoding, List<TensorType> results) {
+  private static Instruction instruction(EncodedOperator encoding, List<TensorType> results) {
     boolean custom = !encoding.customName().isEmpty();
     return new Instruction(
         custom ? encoding.customName() : encoding.builtin().name(),
@@ -284,7 +285,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   }
 
   /** Whether the operator applies a clamp itself. Others have the option too, but ignore it. */
-  boolean fuses(Encoding encoding) {
+  boolean fuses(EncodedOperator encoding) {
     return switch (encoding.builtin()) {
       case ADD, SUB, MUL, DIV, CONV_2D, DEPTHWISE_CONV_2D, MAX_POOL_2D, AVERAGE_POOL_2D -> true;
       case FULLY_CONNECTED -> !Legality.hasBlocks(encoding.inputs().get(1).orElseThrow());

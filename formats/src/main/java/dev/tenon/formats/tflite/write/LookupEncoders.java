@@ -13,27 +13,28 @@ final class LookupEncoders {
   private LookupEncoders() {}
 
   @Encodes
-  static Encoding embedding(DequantizeRows op, List<TensorType> unused) {
-    Encoding.require(
+  static EncodedOperator embedding(DequantizeRows op, List<TensorType> unused) {
+    EncodedOperator.require(
         op.ids().rank() == 1 && op.table().rank() >= 2, "EMBEDDING_LOOKUP but of a vector of ids");
     Quantization q = op.table().type().quantization();
-    Encoding.require(
+    EncodedOperator.require(
         q != null && (q.axis() <= 0 || q.blockSize() > 0),
         "EMBEDDING_LOOKUP with scales that vary within a row");
-    return Encoding.of(Builtin.EMBEDDING_LOOKUP, op.ids(), op.table())
+    return EncodedOperator.of(Builtin.EMBEDDING_LOOKUP, op.ids(), op.table())
         .versionIf(q != null && q.axis() == 0, 4);
   }
 
   @Encodes
-  static Encoding skipGrams(SkipGrams op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SKIP_GRAM, op.text())
+  static EncodedOperator skipGrams(SkipGrams op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SKIP_GRAM, op.text())
         .with("ngram_size", op.size())
         .with("max_skip_size", op.skip())
         .with("include_all_ngrams", op.shorter());
   }
 
   @Encodes
-  static Encoding hashProjection(HashProjection op, List<TensorType> unused) {
-    return Encoding.of(Builtin.LSH_PROJECTION, op.operands()).with("type", op.packed() ? 1 : 2);
+  static EncodedOperator hashProjection(HashProjection op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.LSH_PROJECTION, op.operands())
+        .with("type", op.packed() ? 1 : 2);
   }
 }

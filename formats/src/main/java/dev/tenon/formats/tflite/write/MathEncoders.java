@@ -1,16 +1,16 @@
 package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.FakeQuant;
-import dev.tenon.core.nn.Elementwise.Quantize;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.FakeQuant;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.BroadcastTo;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Cumulative;
@@ -32,22 +32,22 @@ final class MathEncoders {
   private MathEncoders() {}
 
   @Encodes
-  static Encoding unary(Unary op, List<TensorType> unused) {
+  static EncodedOperator unary(Unary op, List<TensorType> unused) {
     return switch (op.kind()) {
-      case SIGMOID -> Encoding.of(Builtin.LOGISTIC, op.input());
-      case NOT -> Encoding.of(Builtin.LOGICAL_NOT, op.input());
-      case GELU_TANH -> Encoding.of(Builtin.GELU, op.input()).with("approximate", true);
-      default -> Encoding.of(namesake(op.kind().name()), op.input());
+      case SIGMOID -> EncodedOperator.of(Builtin.LOGISTIC, op.input());
+      case NOT -> EncodedOperator.of(Builtin.LOGICAL_NOT, op.input());
+      case GELU_TANH -> EncodedOperator.of(Builtin.GELU, op.input()).with("approximate", true);
+      default -> EncodedOperator.of(namesake(op.kind().name()), op.input());
     };
   }
 
   @Encodes
-  static Encoding binary(Binary op, List<TensorType> unused) {
+  static EncodedOperator binary(Binary op, List<TensorType> unused) {
     if (op.kind() == Binary.Kind.PRELU
         && op.rhs().isConstant()
         && op.rhs().rank() == 0
         && !op.rhs().type().isQuantized()) {
-      return Encoding.of(Builtin.LEAKY_RELU, op.lhs())
+      return EncodedOperator.of(Builtin.LEAKY_RELU, op.lhs())
           .with("alpha", op.rhs().tensor().getDouble(0));
     }
     Builtin builtin =
@@ -58,15 +58,15 @@ final class MathEncoders {
           case XOR -> op.lhs().dtype() == DType.BOOL ? Builtin.NOT_EQUAL : Builtin.BITWISE_XOR;
           default -> namesake(op.kind().name());
         };
-    Encoding.require(
+    EncodedOperator.require(
         builtin != Builtin.PRELU || op.rhs().shape().fitsInto(op.lhs().shape()),
         "PRELU that enlarges its input");
-    Encoding.require(builtin != Builtin.ATAN2 || haveOneShape(op), "ATAN2 that broadcasts");
+    EncodedOperator.require(builtin != Builtin.ATAN2 || haveOneShape(op), "ATAN2 that broadcasts");
     // It divides in f64, which can fall just short of a quotient that is whole in f32.
-    Encoding.require(
+    EncodedOperator.require(
         builtin != Builtin.FLOOR_DIV || !op.lhs().dtype().isFloat(),
         "FLOOR_DIV that rounds as TensorFlow's does");
-    return Encoding.of(builtin, op.lhs(), op.rhs());
+    return EncodedOperator.of(builtin, op.lhs(), op.rhs());
   }
 
   static boolean haveOneShape(Binary op) {
@@ -77,102 +77,104 @@ final class MathEncoders {
   }
 
   @Encodes
-  static Encoding compare(Compare op, List<TensorType> unused) {
-    return Encoding.of(namesake(op.kind().name()), op.lhs(), op.rhs());
+  static EncodedOperator compare(Compare op, List<TensorType> unused) {
+    return EncodedOperator.of(namesake(op.kind().name()), op.lhs(), op.rhs());
   }
 
   @Encodes
-  static Encoding select(Select op, List<TensorType> unused) {
-    return Encoding.of(Builtin.SELECT_V2, op.operands());
+  static EncodedOperator select(Select op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.SELECT_V2, op.operands());
   }
 
   @Encodes
-  static Encoding clamp(Clamp op, List<TensorType> unused) {
-    if (op.is(0, 1)) return Encoding.of(Builtin.RELU_0_TO_1, op.input());
-    Encoding.require(Activation.of(op).isPresent(), "clamp with these bounds");
-    return Encoding.of(namesake(Activation.of(op).orElseThrow().name()), op.input());
+  static EncodedOperator clamp(Clamp op, List<TensorType> unused) {
+    if (op.is(0, 1)) return EncodedOperator.of(Builtin.RELU_0_TO_1, op.input());
+    EncodedOperator.require(Activation.of(op).isPresent(), "clamp with these bounds");
+    return EncodedOperator.of(namesake(Activation.of(op).orElseThrow().name()), op.input());
   }
 
   @Encodes
-  static Encoding cast(Cast op, List<TensorType> unused) {
-    return Encoding.of(Builtin.CAST, op.input());
+  static EncodedOperator cast(Cast op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.CAST, op.input());
   }
 
   @Encodes
-  static Encoding quantize(Quantize op, List<TensorType> unused) {
-    return Encoding.of(Builtin.QUANTIZE, op.input()).versionIf(op.quantization().axis() >= 0, 3);
+  static EncodedOperator quantize(Quantize op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.QUANTIZE, op.input())
+        .versionIf(op.quantization().axis() >= 0, 3);
   }
 
   @Encodes
-  static Encoding dequantize(Dequantize op, List<TensorType> unused) {
+  static EncodedOperator dequantize(Dequantize op, List<TensorType> unused) {
     Quantization from = op.input().type().quantization();
-    return Encoding.of(Builtin.DEQUANTIZE, op.input())
+    return EncodedOperator.of(Builtin.DEQUANTIZE, op.input())
         .versionIf(from != null && from.axis() >= 0, 5);
   }
 
   @Encodes
-  static Encoding reduce(Reduce op, List<TensorType> unused) {
+  static EncodedOperator reduce(Reduce op, List<TensorType> unused) {
     // The runtime returns from a reduction of nothing without writing its result.
-    Encoding.require(
+    EncodedOperator.require(
         !op.input().shape().product().is(0) || op.infer().shape().product().is(0),
         "reduction of an empty tensor");
     boolean plainName = op.kind() == Reduce.Kind.SUM || op.kind() == Reduce.Kind.MEAN;
-    return Encoding.of(
+    return EncodedOperator.of(
             namesake((plainName ? "" : "REDUCE_") + op.kind()),
             op.input(),
-            Encoding.indices(op.axes()))
+            EncodedOperator.indices(op.axes()))
         .with("keep_dims", op.keepDims());
   }
 
   @Encodes
-  static Encoding argReduce(ArgReduce op, List<TensorType> unused) {
-    return Encoding.of(namesake("ARG_" + op.kind()), op.input(), Encoding.index(op.axis()))
+  static EncodedOperator argReduce(ArgReduce op, List<TensorType> unused) {
+    return EncodedOperator.of(
+            namesake("ARG_" + op.kind()), op.input(), EncodedOperator.index(op.axis()))
         .with("output_type", Buffers.code(op.indexType()));
   }
 
   @Encodes
-  static Encoding softmax(Softmax op, List<TensorType> unused) {
+  static EncodedOperator softmax(Softmax op, List<TensorType> unused) {
     return op.kind() == Softmax.Kind.SOFTMAX
-        ? Encoding.of(Builtin.SOFTMAX, op.input()).with("beta", 1)
-        : Encoding.of(Builtin.LOG_SOFTMAX, op.input());
+        ? EncodedOperator.of(Builtin.SOFTMAX, op.input()).with("beta", 1)
+        : EncodedOperator.of(Builtin.LOG_SOFTMAX, op.input());
   }
 
   @Encodes
-  static Encoding bitcast(Bitcast op, List<TensorType> unused) {
-    return Encoding.of(Builtin.BITCAST, op.input());
+  static EncodedOperator bitcast(Bitcast op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.BITCAST, op.input());
   }
 
   @Encodes
-  static Encoding fakeQuant(FakeQuant op, List<TensorType> unused) {
-    Encoding.require(
+  static EncodedOperator fakeQuant(FakeQuant op, List<TensorType> unused) {
+    EncodedOperator.require(
         op.min().isConstant()
             && op.max().isConstant()
             && op.min().rank() == 0
             && !op.narrow()
             && op.grid(0).step() > 0,
         "FAKE_QUANT but for one constant, full range");
-    return Encoding.of(Builtin.FAKE_QUANT, op.input())
+    return EncodedOperator.of(Builtin.FAKE_QUANT, op.input())
         .with("min", op.min().tensor().getDouble(0))
         .with("max", op.max().tensor().getDouble(0))
         .with("num_bits", op.bits());
   }
 
   @Encodes
-  static Encoding cumulative(Cumulative op, List<TensorType> unused) {
-    Encoding.require(op.kind() == Cumulative.Kind.SUM, "cumulative " + op.kind());
-    return Encoding.of(Builtin.CUMSUM, op.input(), Encoding.index(op.axis()))
+  static EncodedOperator cumulative(Cumulative op, List<TensorType> unused) {
+    EncodedOperator.require(op.kind() == Cumulative.Kind.SUM, "cumulative " + op.kind());
+    return EncodedOperator.of(Builtin.CUMSUM, op.input(), EncodedOperator.index(op.axis()))
         .with("exclusive", op.exclusive())
         .with("reverse", op.reverse());
   }
 
   @Encodes
-  static Encoding l2Normalize(L2Normalize op, List<TensorType> unused) {
-    return Encoding.of(Builtin.L2_NORMALIZATION, op.input());
+  static EncodedOperator l2Normalize(L2Normalize op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.L2_NORMALIZATION, op.input());
   }
 
   @Encodes
-  static Encoding localResponseNorm(LocalResponseNorm op, List<TensorType> unused) {
-    return Encoding.of(Builtin.LOCAL_RESPONSE_NORMALIZATION, op.input())
+  static EncodedOperator localResponseNorm(LocalResponseNorm op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.LOCAL_RESPONSE_NORMALIZATION, op.input())
         .with("radius", op.radius())
         .with("bias", op.bias())
         .with("alpha", op.alpha())

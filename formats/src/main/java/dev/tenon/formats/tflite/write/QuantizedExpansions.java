@@ -2,12 +2,12 @@ package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Integers.Requantize;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
@@ -19,7 +19,7 @@ final class QuantizedExpansions {
 
   /** QUANTIZE reaches 16 bits from 32, but not from 8. */
   @Rule(quantized = true)
-  static @Nullable Value widenByWayOf32Bits(Requantize op, Site site) {
+  static @Nullable Value widenByWayOf32Bits(Requantize op, RewriteSite site) {
     Value x = op.input();
     if (x.dtype().bits() != Byte.SIZE || op.storage() != DType.I16) return null;
     Builder b = site.builder();

@@ -5,11 +5,11 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Clamp;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -24,8 +24,8 @@ import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Shapes.ExpandDims;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayList;
@@ -49,7 +49,7 @@ final class RankExpansions {
   private RankExpansions() {}
 
   @Rule
-  static @Nullable Value flattenElementwise(Op.Single op, Site site) {
+  static @Nullable Value flattenElementwise(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     List<Value> operands = op.operands();
@@ -73,7 +73,7 @@ final class RankExpansions {
 
   /** An op that works along one axis at most sees the others as two. */
   @Rule
-  static @Nullable List<Value> flattenAround(Op op, Site site) {
+  static @Nullable List<Value> flattenAround(Op op, RewriteSite site) {
     if (op.operands().isEmpty() || op.inferAll().isEmpty()) return null;
     Value x = op.operands().getFirst();
     if (Math.max(x.rank(), site.shape().rank()) <= HIGHEST) return null;
@@ -123,7 +123,7 @@ final class RankExpansions {
   }
 
   @Rule
-  static @Nullable Value flattenBatch(MatMul op, Site site) {
+  static @Nullable Value flattenBatch(MatMul op, RewriteSite site) {
     int rank = site.shape().rank();
     if (rank <= SLICE) return null;
     Builder b = site.builder();
@@ -151,7 +151,7 @@ final class RankExpansions {
 
   /** Brings the axes to their places one by one. Each move swaps two runs of axes. */
   @Rule
-  static @Nullable Value transposeInSteps(Transpose op, Site site) {
+  static @Nullable Value transposeInSteps(Transpose op, RewriteSite site) {
     Value x = op.input();
     if (x.rank() <= HIGHEST) return null;
     Builder b = site.builder();
@@ -169,12 +169,12 @@ final class RankExpansions {
 
   /** The runtime's transpose of a scalar leaves its result unwritten. */
   @Rule
-  static @Nullable Value keepScalar(DynamicTranspose op, Site site) {
+  static @Nullable Value keepScalar(DynamicTranspose op, RewriteSite site) {
     return op.input().rank() == 0 ? op.input() : null;
   }
 
   @Rule
-  static @Nullable Value reverseInSteps(Reverse op, Site site) {
+  static @Nullable Value reverseInSteps(Reverse op, RewriteSite site) {
     if (op.axes().size() == 1) return null;
     Value x = op.input();
     for (int axis : op.axes()) x = site.builder().emit(new Reverse(x, List.of(axis)));
@@ -182,7 +182,7 @@ final class RankExpansions {
   }
 
   @Rule
-  static @Nullable Value sliceByAxis(Slice op, Site site) {
+  static @Nullable Value sliceByAxis(Slice op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,
@@ -195,7 +195,7 @@ final class RankExpansions {
   }
 
   @Rule
-  static @Nullable Value stridedSliceByAxis(StridedSlice op, Site site) {
+  static @Nullable Value stridedSliceByAxis(StridedSlice op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,
@@ -221,7 +221,7 @@ final class RankExpansions {
   }
 
   @Rule
-  static @Nullable Value padByAxis(Pad op, Site site) {
+  static @Nullable Value padByAxis(Pad op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,

@@ -128,14 +128,14 @@ final class RecurrentEncoders {
   }
 
   @Encodes
-  static Encoding stateful(Stateful stateful, List<TensorType> unused) {
+  static EncodedOperator stateful(Stateful stateful, List<TensorType> unused) {
     Recurrent op = stateful.op();
-    Encoding encoding =
+    EncodedOperator encoding =
         switch (op) {
           case Lstm lstm -> lstm(lstm);
           case Rnn rnn ->
               options(
-                      Encoding.of(
+                      EncodedOperator.of(
                           op.input().rank() == 2
                               ? Builtin.RNN
                               : Builtin.UNIDIRECTIONAL_SEQUENCE_RNN,
@@ -145,7 +145,7 @@ final class RecurrentEncoders {
                   .versionIf(rnn.weights().dtype() == DType.I8, rnn.asymmetric() ? 3 : 2);
           case Svdf svdf ->
               options(
-                      Encoding.of(Builtin.SVDF, svdf.operands()),
+                      EncodedOperator.of(Builtin.SVDF, svdf.operands()),
                       svdf.activation(),
                       svdf.asymmetric())
                   .with("rank", svdf.rank())
@@ -159,7 +159,7 @@ final class RecurrentEncoders {
     return encoding;
   }
 
-  private static Encoding lstm(Lstm op) {
+  private static EncodedOperator lstm(Lstm op) {
     boolean sequence = op.input().rank() == 3;
     List<Optional<Value>> inputs = new ArrayList<>(List.of(Optional.of(op.input())));
     BiConsumer<List<Value>, Integer> gates =
@@ -175,9 +175,9 @@ final class RecurrentEncoders {
     gates.accept(op.state(), 4 - op.projection().size());
     gates.accept(op.norms(), 4);
     boolean hybrid = op.input().dtype() == DType.F32 && op.weights().getFirst().dtype() == DType.I8;
-    Encoding encoding =
+    EncodedOperator encoding =
         options(
-                new Encoding(
+                new EncodedOperator(
                     Options.of(sequence ? Builtin.UNIDIRECTIONAL_SEQUENCE_LSTM : Builtin.LSTM),
                     inputs,
                     1),
@@ -187,7 +187,7 @@ final class RecurrentEncoders {
             .with("proj_clip", op.projectionClip())
             .versionIf(hybrid, (sequence ? 2 : 3) + (op.asymmetric() ? 1 : 0));
     if (op.recurrent().stream().anyMatch(each -> each.rank() == 1)) {
-      Encoding.require(sequence, "single LSTM step with diagonal weights");
+      EncodedOperator.require(sequence, "single LSTM step with diagonal weights");
       encoding = encoding.with("diagonal_recurrent_tensors", true).versionIf(true, 4);
     }
     for (TensorType inner : op.inner()) encoding = encoding.linked(new Link.Intermediate(inner));
@@ -195,16 +195,17 @@ final class RecurrentEncoders {
   }
 
   @Encodes
-  static Encoding cell(LstmCell op, List<TensorType> unused) {
+  static EncodedOperator cell(LstmCell op, List<TensorType> unused) {
     // The kernel writes the new state over the old, so that must be a tensor of its own.
-    Encoding.require(
+    EncodedOperator.require(
         !op.hidden().isConstant() && !op.cell().isConstant(), "basic LSTM with a constant state");
-    return options(Encoding.of(Builtin.LSTM, op.operands()), Nonlinearity.TANH, false)
+    return options(EncodedOperator.of(Builtin.LSTM, op.operands()), Nonlinearity.TANH, false)
         .with("kernel_type", 1)
         .versionIf(true, 2);
   }
 
-  private static Encoding options(Encoding encoding, Nonlinearity activation, boolean asymmetric) {
+  private static EncodedOperator options(
+      EncodedOperator encoding, Nonlinearity activation, boolean asymmetric) {
     return encoding
         .with("activation", activation.ordinal())
         .with("asymmetric_quantize_inputs", asymmetric);

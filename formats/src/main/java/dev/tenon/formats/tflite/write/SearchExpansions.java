@@ -2,12 +2,12 @@ package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Searches.NonMaxSuppression;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -25,7 +25,7 @@ final class SearchExpansions {
 
   /** Takes at least one element, from rows that have at least one, and then cuts the results. */
   @Rule
-  static @Nullable List<Value> takeAtLeastOne(TopK op, Site site) {
+  static @Nullable List<Value> takeAtLeastOne(TopK op, RewriteSite site) {
     if (IndexingEncoders.isSafe(op)) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -42,7 +42,7 @@ final class SearchExpansions {
    * becomes a unit square of its own. Soft-NMS makes new ties as it goes, and is left to the loop.
    */
   @Rule
-  static @Nullable List<Value> prepareBoxes(NonMaxSuppression op, Site site) {
+  static @Nullable List<Value> prepareBoxes(NonMaxSuppression op, RewriteSite site) {
     if (op.loose() || !op.sigma().isAll(0)) return null;
     Builder b = site.builder();
     Value scores = op.scores();

@@ -21,8 +21,8 @@ final class SignalEncoders {
   private SignalEncoders() {}
 
   @Encodes
-  static Encoding complexPart(ComplexPart op, List<TensorType> unused) {
-    return Encoding.of(
+  static EncodedOperator complexPart(ComplexPart op, List<TensorType> unused) {
+    return EncodedOperator.of(
         switch (op.kind()) {
           case REAL -> Builtin.REAL;
           case IMAG -> Builtin.IMAG;
@@ -32,19 +32,19 @@ final class SignalEncoders {
   }
 
   @Encodes
-  static Encoding fft(Fft op, List<TensorType> unused) {
-    Encoding.require(
+  static EncodedOperator fft(Fft op, List<TensorType> unused) {
+    EncodedOperator.require(
         op.kind() == Fft.Kind.RFFT
             && op.lengths().size() == 2
             && op.lengths().getLast() > 1
             && op.lengths().stream().allMatch(n -> Integer.bitCount(n) == 1),
         "Fourier transform but that of real numbers over two axes, with lengths that are powers of 2");
-    return Encoding.of(Builtin.RFFT2D, op.input(), Encoding.indices(op.lengths()));
+    return EncodedOperator.of(Builtin.RFFT2D, op.input(), EncodedOperator.indices(op.lengths()));
   }
 
   @Encodes
-  static Encoding random(RandomFill op, List<TensorType> unused) {
-    return Encoding.of(
+  static EncodedOperator random(RandomFill op, List<TensorType> unused) {
+    return EncodedOperator.of(
             op.kind() == RandomFill.Kind.UNIFORM
                 ? Builtin.RANDOM_UNIFORM
                 : Builtin.RANDOM_STANDARD_NORMAL,
@@ -54,14 +54,14 @@ final class SignalEncoders {
   }
 
   @Encodes
-  static Encoding multinomial(Multinomial op, List<TensorType> unused) {
-    return Encoding.of(Builtin.MULTINOMIAL, op.operands())
+  static EncodedOperator multinomial(Multinomial op, List<TensorType> unused) {
+    return EncodedOperator.of(Builtin.MULTINOMIAL, op.operands())
         .with("seed", op.seed())
         .with("seed2", op.seed2());
   }
 
   @Encodes
-  static Encoding spectrogram(Spectrogram op, List<TensorType> unused) {
+  static EncodedOperator spectrogram(Spectrogram op, List<TensorType> unused) {
     return custom(
         "AudioSpectrogram",
         op,
@@ -74,8 +74,8 @@ final class SignalEncoders {
 
   /** The runtime reads the limits as integers. */
   @Encodes
-  static Encoding mfcc(Mfcc op, List<TensorType> unused) {
-    Encoding.require(
+  static EncodedOperator mfcc(Mfcc op, List<TensorType> unused) {
+    EncodedOperator.require(
         op.lowest() % 1 == 0 && op.highest() % 1 == 0,
         "Mfcc with frequency limits that are not whole numbers");
     return custom(
@@ -90,13 +90,13 @@ final class SignalEncoders {
   }
 
   /** A custom operator that the stock runtime has. Its options are a FlexBuffers map. */
-  private static Encoding custom(String name, Op op, Consumer<FlexBuffersBuilder> options) {
+  private static EncodedOperator custom(String name, Op op, Consumer<FlexBuffersBuilder> options) {
     FlexBuffersBuilder out = new FlexBuffersBuilder();
     int map = out.startMap();
     options.accept(out);
     out.endMap(null, map);
     MemorySegment bytes = MemorySegment.ofBuffer(out.finish());
-    return Encoding.custom(
+    return EncodedOperator.custom(
         name, Tensor.wrap(TensorType.of(DType.U8, bytes.byteSize()), bytes), op.operands());
   }
 }

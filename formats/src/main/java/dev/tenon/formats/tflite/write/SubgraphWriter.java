@@ -9,7 +9,7 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Elementwise.Clamp;
+import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.BroadcastTo;
@@ -177,7 +177,7 @@ final class SubgraphWriter {
   }
 
   private void operator(Operation operation, @Nullable Operation clamp) {
-    Encoding encoding = Encoders.encode(operation.op(), operation.resultTypes());
+    EncodedOperator encoding = Encoders.encode(operation.op(), operation.resultTypes());
     encoding = encoding.versionIf(true, Legality.version(encoding, operation.resultTypes()));
     file.target.refusal(operation, encoding).ifPresent(file::report);
     List<Value> results = operation.results();
@@ -204,7 +204,7 @@ final class SubgraphWriter {
   }
 
   /** Appends an operator, after writing what it links to. */
-  void add(Encoding encoding, List<Integer> outputs) {
+  void add(EncodedOperator encoding, List<Integer> outputs) {
     List<Integer> inputs = new ArrayList<>();
     for (Optional<Value> input : encoding.inputs()) {
       inputs.add(

@@ -64,7 +64,8 @@ final class Subgraphs {
     initializer.ifPresent(
         index ->
             writer.add(
-                Encoding.of(Builtin.CALL_ONCE).with("init_subgraph_index", index), List.of()));
+                EncodedOperator.of(Builtin.CALL_ONCE).with("init_subgraph_index", index),
+                List.of()));
     Subgraph graph = writer.write(signature);
     written.put(position, graph);
     return graph;
@@ -78,13 +79,13 @@ final class Subgraphs {
   }
 
   /** The operator that gives a resource's handle, which is the same in every subgraph. */
-  Encoding handle(Link.Resource resource) {
+  EncodedOperator handle(Link.Resource resource) {
     int id = resources.computeIfAbsent(resource, _ -> resources.size());
     return switch (resource) {
       case Link.Variable(var name) ->
-          Encoding.of(Builtin.VAR_HANDLE).with("container", "").with("shared_name", name);
+          EncodedOperator.of(Builtin.VAR_HANDLE).with("container", "").with("shared_name", name);
       case Link.Table(var keys, var values) ->
-          Encoding.of(Builtin.HASHTABLE)
+          EncodedOperator.of(Builtin.HASHTABLE)
               // Tables share their numbers with variables, which the runtime counts up from 0.
               .with("table_id", globals.size() + id)
               .with("key_dtype", Buffers.code(keys.dtype()))
@@ -109,12 +110,13 @@ final class Subgraphs {
       writer.add(
           switch (resource) {
             case Link.Variable(var name) ->
-                Encoding.on(
+                EncodedOperator.on(
                     resource,
                     Builtin.ASSIGN_VARIABLE,
                     Value.of(requireNonNull(globals.get(name)).initial()));
             case Link.Table(var keys, var values) ->
-                Encoding.on(resource, Builtin.HASHTABLE_IMPORT, Value.of(keys), Value.of(values));
+                EncodedOperator.on(
+                    resource, Builtin.HASHTABLE_IMPORT, Value.of(keys), Value.of(values));
           },
           List.of());
     }

@@ -13,27 +13,27 @@ final class TextEncoders {
   private TextEncoders() {}
 
   @Encodes
-  static Encoding tokenize(Tokenize op, List<TensorType> results) {
-    return Encoding.custom(Tokenize.NAME, LiteModel.Operator.NO_BYTES, op.operands());
+  static EncodedOperator tokenize(Tokenize op, List<TensorType> results) {
+    return EncodedOperator.custom(Tokenize.NAME, LiteModel.Operator.NO_BYTES, op.operands());
   }
 
   @Encodes
-  static Encoding ngrams(Ngrams op, List<TensorType> results) {
+  static EncodedOperator ngrams(Ngrams op, List<TensorType> results) {
     FlexWriter options =
         new FlexWriter()
             .integer("width", op.width())
             .string("string_separator", op.separator())
             .integer("axis", -1)
             .string("reduction_type", "STRING_JOIN");
-    return Encoding.custom(Ngrams.NAME, options.asMap(), op.operands());
+    return EncodedOperator.custom(Ngrams.NAME, options.asMap(), op.operands());
   }
 
   @Encodes
-  static Encoding project(SgnnProjection op, List<TensorType> results) {
+  static EncodedOperator project(SgnnProjection op, List<TensorType> results) {
     FlexWriter options = new FlexWriter();
     options.vector(
         "hash_seed", true, () -> op.seeds().forEach(seed -> options.integer(null, seed)));
-    return Encoding.custom(
+    return EncodedOperator.custom(
         SgnnProjection.NAME, options.integer("buckets", op.buckets()).asMap(), op.operands());
   }
 }

@@ -5,12 +5,12 @@ import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Bitcast;
-import dev.tenon.core.nn.Elementwise.Cast;
-import dev.tenon.core.nn.Elementwise.Compare;
-import dev.tenon.core.nn.Elementwise.Dequantize;
-import dev.tenon.core.nn.Elementwise.Select;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Bitcast;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
@@ -31,8 +31,8 @@ import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Searches.NonMaxSuppression;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
@@ -50,7 +50,7 @@ final class TypeExpansions {
 
   /** A size or position fits in 32 bits wherever the runtime can hold the tensor. */
   @Rule
-  static @Nullable List<Value> narrowIndices(Op op, Site site) {
+  static @Nullable List<Value> narrowIndices(Op op, RewriteSite site) {
     Builder b = site.builder();
     if (operands(op, true).allMatch(index -> index.dtype() == DType.I32)) return null;
     // For these a position far out of range is valid or is an error, and must not wrap around.
@@ -84,7 +84,7 @@ final class TypeExpansions {
    * op would.
    */
   @Rule
-  static @Nullable List<Value> widen(Op op, Site site) {
+  static @Nullable List<Value> widen(Op op, RewriteSite site) {
     DType narrow = elementType(op);
     if (narrow == null || op instanceof Bitcast || op instanceof Dequantize) return null;
     DType wide =
@@ -125,7 +125,7 @@ final class TypeExpansions {
 
   /** What only moves or wraps bits works on the signed integers of the same width. */
   @Rule
-  static @Nullable List<Value> reinterpret(Op op, Site site) {
+  static @Nullable List<Value> reinterpret(Op op, RewriteSite site) {
     DType type = elementType(op);
     DType signed = type == null ? null : sameBits(op, type);
     if (type == null || signed == null) return null;
@@ -165,7 +165,7 @@ final class TypeExpansions {
    * 1.
    */
   @Rule
-  static @Nullable Value widenRandom(RandomFill op, Site site) {
+  static @Nullable Value widenRandom(RandomFill op, RewriteSite site) {
     if (op.dtype().bits() != Short.SIZE) return null;
     Builder b = site.builder();
     Value wide = b.emit(new RandomFill(op.kind(), op.shape(), DType.F32, op.seed(), op.seed2()));
@@ -176,7 +176,7 @@ final class TypeExpansions {
 
   /** Casts that the runtime lacks go by way of a type that holds every value. */
   @Rule
-  static @Nullable Value castInSteps(Cast op, Site site) {
+  static @Nullable Value castInSteps(Cast op, RewriteSite site) {
     Builder b = site.builder();
     DType from = op.input().dtype();
     if (from == DType.U64 && (op.to().isInteger() || op.to() == DType.BOOL))

@@ -1,7 +1,7 @@
 package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Taps;
+import dev.tenon.core.compose.WindowSlices;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
@@ -13,8 +13,8 @@ import dev.tenon.core.nn.Layers.TransposedConv;
 import dev.tenon.core.nn.Layout.Pad;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.nn.Windowed;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -28,7 +28,7 @@ final class WindowExpansions {
   private WindowExpansions() {}
 
   @Rule
-  static @Nullable Value addRow(Op.Single op, Site site) {
+  static @Nullable Value addRow(Op.Single op, RewriteSite site) {
     Builder b = site.builder();
     UnaryOperator<Value> tall = x -> b.expandDims(x, 1);
     Op.Single flat =
@@ -52,7 +52,7 @@ final class WindowExpansions {
 
   /** Padding takes no part in an average, so that is divided by the share of real cells. */
   @Rule
-  static @Nullable Value separatePadding(Windowed op, Site site) {
+  static @Nullable Value separatePadding(Windowed op, RewriteSite site) {
     if (!needsPad(op)) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -67,7 +67,7 @@ final class WindowExpansions {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value separateHybridPadding(Hybrid op, Site site) {
+  static @Nullable Value separateHybridPadding(Hybrid op, RewriteSite site) {
     if (!(op.op() instanceof Windowed layer) || !needsPad(layer)) return null;
     Builder b = site.builder();
     return b.emit(
@@ -75,7 +75,7 @@ final class WindowExpansions {
   }
 
   @Rule(quantized = true)
-  static @Nullable Value separateQuantizedPadding(Quantized op, Site site) {
+  static @Nullable Value separateQuantizedPadding(Quantized op, RewriteSite site) {
     if (!(op.op() instanceof Windowed layer)
         || !needsPad(layer)
         || (layer instanceof Pool pool && pool.kind() == Pool.Kind.AVERAGE)) return null;
@@ -102,7 +102,7 @@ final class WindowExpansions {
   /** The op with a VALID window, on an input that has been padded as the op would. */
   private static Windowed unpadded(Builder b, Windowed op, Value x, Value fill) {
     Window window = op.window();
-    Taps taps = new Taps(window, op.extents());
+    WindowSlices taps = new WindowSlices(window, op.extents());
     List<Value> amounts = new ArrayList<>(List.of(b.indices(0, 0), b.indices(0, 0)));
     for (int axis = 0; axis < window.rank(); axis++) {
       amounts.addAll(amounts.size() - 1, taps.padding(b, b.extent(op.input(), axis + 1), axis));

@@ -7,18 +7,18 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Binary;
-import dev.tenon.core.nn.Elementwise.Select;
-import dev.tenon.core.nn.Elementwise.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Select;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layout.Concat;
+import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.rewrite.Site;
-import dev.tenon.core.table.Row;
+import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import java.lang.invoke.MethodHandles;
 import java.util.Collections;
@@ -47,14 +47,15 @@ final class XnnpackGuards {
   private XnnpackGuards() {}
 
   static Rewriter rewriter() {
-    return new Rewriter(Row.scan(MethodHandles.lookup(), Rule.class, XnnpackGuards.class));
+    return new Rewriter(
+        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, XnnpackGuards.class));
   }
 
   /**
    * From 2.12 to 2.18, the 16-bit kernel with a scale for each channel is right only on a matrix.
    */
   @Rule(quantized = true)
-  static @Nullable Value flattenWideDense(Quantized op, Site site) {
+  static @Nullable Value flattenWideDense(Quantized op, RewriteSite site) {
     if (!(op.op() instanceof FullyConnected(var x, var filter, var _))
         || x.dtype() != DType.I16
         || x.rank() == 2
@@ -71,7 +72,7 @@ final class XnnpackGuards {
    * Empty pieces make the concatenation too long for it, and leave that to the builtin kernel.
    */
   @Rule
-  static @Nullable Value guardMovingPieces(Concat op, Site site) {
+  static @Nullable Value guardMovingPieces(Concat op, RewriteSite site) {
     List<Value> pieces = op.data();
     Value first = pieces.getFirst();
     boolean taken =
@@ -98,7 +99,7 @@ final class XnnpackGuards {
    * reach.
    */
   @Rule
-  static @Nullable Value guardMasked(Unary op, Site site) {
+  static @Nullable Value guardMasked(Unary op, RewriteSite site) {
     return isFloatSigmoid(op) && sources(op.input(), MOST_DEPTH).anyMatch(XnnpackGuards::isMask)
         ? guarded(site.builder(), op.input())
         : null;
@@ -106,7 +107,7 @@ final class XnnpackGuards {
 
   /** The mask may also have been applied before the model. A layer's results are never masked. */
   @Rule
-  static @Nullable Value guardSilu(Binary op, Site site) {
+  static @Nullable Value guardSilu(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.MUL) return null;
     for (Value gate : op.operands()) {
       Value x = gate == op.lhs() ? op.rhs() : op.lhs();

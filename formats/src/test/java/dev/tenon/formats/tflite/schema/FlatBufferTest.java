@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Elementwise.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Samples;

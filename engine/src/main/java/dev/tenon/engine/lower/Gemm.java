@@ -1,0 +1,188 @@
+package dev.tenon.engine.lower;
+
+import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.kernel.GemmKernel;
+import dev.tenon.engine.kernel.GemmKernel.Right;
+import dev.tenon.engine.kernel.GemmTypes;
+import dev.tenon.engine.kernel.RegisterTile;
+import dev.tenon.engine.lower.TaskSplit.Piece;
+import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.View;
+import dev.tenon.engine.plan.KernelCall;
+import dev.tenon.engine.plan.KernelCall.Argument;
+import dev.tenon.engine.plan.PlanBuilder;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+
+/** A matrix product, cut into blocks whose part of the right matrix stays in the cache. */
+final class Gemm {
+  private final PlanBuilder draft;
+  private final GemmInput rows;
+  private final GemmKernel.Left left;
+  private final RegisterTile tile;
+  private final Right right;
+  private final Argument rightStart;
+  private final long columns;
+  private final boolean packed;
+
+  private Gemm(
+      PlanBuilder draft,
+      GemmInput rows,
+      RegisterTile tile,
+      Right right,
+      Argument rightStart,
+      long columns,
+      boolean packed) {
+    this.draft = draft;
+    this.rows = rows;
+    this.left = rows.left();
+    this.tile = tile;
+    this.right = right;
+    this.rightStart = rightStart;
+    this.columns = columns;
+    this.packed = packed;
+  }
+
+  /** The name in profiles of a product on such an input. */
+  static String kernel(Encoding input) {
+    return input.equals(Encoding.F32) ? "product" : Peaks.INTEGER + " product";
+  }
+
+  static RegisterTile tile(PlanBuilder draft, GemmInput rows, long columns) {
+    Optional<RegisterTile> onUnit =
+        draft.machine().tiles() && rows.arithmetic() == GemmTypes.BYTES
+            ? RegisterTile.forTileUnit(rows.left(), rows.line().count())
+            : Optional.empty();
+    return onUnit.orElseGet(
+        () -> RegisterTile.choose(draft.machine(), rows.arithmetic(), rows.count(), columns));
+  }
+
+  /** With some output channels of a constant filter. */
+  static Gemm of(
+      PlanBuilder draft, GemmInput rows, Weights filter, long firstChannel, long channels) {
+    RegisterTile tile = tile(draft, rows, channels);
+    PackedWeights packing =
+        new PackedWeights(
+            filter,
+            firstChannel,
+            channels,
+            (int) rows.run().count(),
+            tile.vectors() * draft.machine().lanes(),
+            rows.arithmetic());
+    return packed(
+        draft, rows, tile, packing.element(), new Argument(packing.pack(draft), 0), channels);
+  }
+
+  /** With panels as wide as the tile, one after the other. */
+  static Gemm packed(
+      PlanBuilder draft,
+      GemmInput rows,
+      RegisterTile tile,
+      Element element,
+      Argument panels,
+      long columns) {
+    long step = (long) tile.vectors() * draft.machine().lanes() * element.bytes();
+    return new Gemm(
+        draft,
+        rows,
+        tile,
+        new Right(element, step, step * rows.left().steps()),
+        panels,
+        columns,
+        true);
+  }
+
+  /** With a matrix of floats as it lies, whose lanes are adjacent. */
+  static Gemm of(PlanBuilder draft, GemmInput rows, View matrix) {
+    RegisterTile tile = tile(draft, rows, matrix.size(1));
+    Right right =
+        new Right(
+            Element.F32, matrix.stride(0), (long) tile.vectors() * draft.machine().vectorBytes());
+    return new Gemm(draft, rows, tile, right, Argument.of(matrix), matrix.size(1), false);
+  }
+
+  /** The same product on other matrices of the same layout. */
+  Gemm at(View otherLeft, Argument otherRight) {
+    return new Gemm(draft, rows.at(otherLeft), tile, right, otherRight, columns, packed);
+  }
+
+  Gemm at(View otherLeft) {
+    return at(otherLeft, rightStart);
+  }
+
+  /** For a product with a constant filter, whether no weight is NaN or infinite. */
+  boolean hasFiniteFilter() {
+    return PackedWeights.isFinite(Objects.requireNonNull(rightStart.buffer()));
+  }
+
+  /** A block starts at a multiple of this. */
+  long panelWidth() {
+    return (long) tile.vectors() * draft.machine().lanes();
+  }
+
+  long cycles() {
+    return rows.count()
+        * Math.ceilDiv(columns, draft.machine().lanes())
+        * (left.steps() / (tile.steps() > 1 ? 4 : 1) + 8)
+        / (rows.count() < 4 ? 1 : 2);
+  }
+
+  List<List<KernelCall>> tasks(BoundEpilogue whole) {
+    return tasks(whole, TaskSplit.count(draft, cycles()));
+  }
+
+  /** At least so many tasks, if the product is large enough. */
+  List<List<KernelCall>> tasks(BoundEpilogue whole, long count) {
+    long rightBytes = left.steps() * columns * right.element().bytes();
+    // Two blocks are in the cache at a time, the second being prefetched, with the left's rows.
+    long blocks =
+        rows.count() <= tile.rows()
+            ? 1
+            : Math.ceilDiv(rightBytes, draft.machine().cacheBytes() / 4);
+    // Threads share the smaller matrix.
+    if (rightBytes > 4 * left.steps() * rows.count()) blocks = Math.max(blocks, count);
+    List<Piece> across = TaskSplit.cut(columns, blocks, panelWidth());
+    List<List<KernelCall>> tasks = new ArrayList<>();
+    for (Piece block : across) {
+      for (Piece band :
+          TaskSplit.cut(rows.count(), Math.ceilDiv(count, across.size()), tile.rows())) {
+        tasks.add(
+            List.of(
+                call(
+                    band.first(),
+                    block.first(),
+                    whole
+                        .slice(0, band.first(), band.length())
+                        .slice(1, block.first(), block.length()))));
+      }
+    }
+    return tasks;
+  }
+
+  /** Computes one block. Each band of rows prefetches its share of the weights that come next. */
+  KernelCall call(long row, long column, BoundEpilogue block) {
+    Argument panels = rightStart.plus(column / panelWidth() * right.panelStride());
+    long next =
+        packed && rows.count() > tile.rows()
+            ? Math.ceilDiv(block.size(1), panelWidth()) * right.panelStride()
+            : 0;
+    long share = next * block.size(0) / rows.count();
+    return block.call(
+        epilogue ->
+            new GemmKernel(
+                rows.arithmetic(),
+                tile,
+                block.size(0),
+                block.size(1),
+                left,
+                right,
+                share,
+                epilogue),
+        Argument.of(rows.start()).plus(rows.table() == null ? row * rows.line().stride() : 0),
+        new Argument(rows.table(), 4 * row),
+        panels,
+        panels.plus(next + next * row / rows.count()));
+  }
+}

@@ -1,0 +1,92 @@
+package dev.tenon.engine.lower;
+
+import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.kernel.GemmTypes;
+import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.plan.PlanBuilder;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.Arrays;
+
+/**
+ * The layout in which a product streams a filter: panels of some output channels, each a sequence
+ * of steps with one element for every channel.
+ *
+ * @param runLength how many weights meet adjacent inputs; each such run is padded to whole steps
+ */
+record PackedWeights(
+    Weights filter,
+    long firstChannel,
+    long channels,
+    int runLength,
+    int width,
+    GemmTypes arithmetic) {
+  Element element() {
+    return filter.element(arithmetic);
+  }
+
+  private int steps() {
+    return filter.depth() / runLength * Math.ceilDiv(runLength, arithmetic.perStep());
+  }
+
+  long panelBytes() {
+    return (long) steps() * width * element().bytes();
+  }
+
+  /** The panels, and after them one byte for {@link #isFinite}. */
+  Buffer pack(PlanBuilder draft) {
+    return draft.constant(this, Math.ceilDiv(channels, width) * panelBytes() + 1, this::fill);
+  }
+
+  /** Whether no packed weight is NaN or infinite. Packing notes it, to spare each plan a scan. */
+  static boolean isFinite(Buffer packed) {
+    return packed.memory().get(ValueLayout.JAVA_BOOLEAN, packed.bytes() - 1);
+  }
+
+  private void fill(MemorySegment target) {
+    MemorySegment bytes = filter.stored().bytes();
+    int[] row = new int[filter.depth()];
+    int[] panel = new int[Math.multiplyExact(steps(), width)];
+    int bits = 8 * element().bytes() / arithmetic.perStep();
+    boolean finite = true;
+    for (long first = 0; first < channels; first += width) {
+      Arrays.fill(panel, 0);
+      for (int lane = 0; lane < Math.min(width, channels - first); lane++) {
+        filter.read(bytes, firstChannel + first + lane, row);
+        finite &= filter.isFinite(row);
+        if (arithmetic == GemmTypes.FLOATS) scatter(row, panel, lane, width);
+        else interleave(row, panel, lane, bits);
+      }
+      target.asSlice(first / width * panelBytes()).copyFrom(narrow(panel, element().bytes()));
+    }
+    target.set(ValueLayout.JAVA_BOOLEAN, target.byteSize() - 1, finite);
+  }
+
+  private static void scatter(int[] row, int[] panel, int lane, int width) {
+    for (int i = 0; i < row.length; i++) panel[i * width + lane] = row[i];
+  }
+
+  private void interleave(int[] row, int[] panel, int lane, int bits) {
+    int perStep = arithmetic.perStep();
+    int mask = (1 << bits) - 1;
+    int at = lane;
+    for (int run = 0; run < row.length; run += runLength) {
+      for (int i = 0; i < runLength; i += perStep, at += width) {
+        for (int part = 0; part < perStep && i + part < runLength; part++)
+          panel[at] |= (row[run + i + part] & mask) << (part * bits);
+      }
+    }
+  }
+
+  private static MemorySegment narrow(int[] words, int bytes) {
+    if (bytes == 4) return MemorySegment.ofArray(words);
+    if (bytes == 2) {
+      short[] halves = new short[words.length];
+      for (int i = 0; i < words.length; i++) halves[i] = (short) words[i];
+      return MemorySegment.ofArray(halves);
+    }
+    byte[] quarters = new byte[words.length];
+    for (int i = 0; i < words.length; i++) quarters[i] = (byte) words[i];
+    return MemorySegment.ofArray(quarters);
+  }
+}

@@ -1,0 +1,194 @@
+package dev.tenon.engine.lower;
+
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.eval.Evaluator;
+import dev.tenon.core.ir.Op;
+import dev.tenon.core.ir.Operation;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Quantization;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.View;
+import dev.tenon.engine.plan.HeapSlot;
+import dev.tenon.engine.plan.Output;
+import dev.tenon.engine.plan.PlanBuilder;
+import dev.tenon.engine.plan.StepInfo;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where each value is: in a view, in a box, or both. Asking for the other adds the step that
+ * copies.
+ */
+final class ValueStorage {
+
+  private final PlanBuilder draft;
+  private final Map<Value, View> views = new HashMap<>();
+  private final Map<Value, HeapSlot> boxes = new HashMap<>();
+  private final Map<List<Object>, View> recoded = new HashMap<>();
+  private final Map<Value, Deferred> deferred = new HashMap<>();
+
+  /** What to forget at the end of a region, whose steps may not have run. */
+  private List<Runnable> undo = new ArrayList<>();
+
+  /** A product that has not been added yet, because its user may want it piece by piece. */
+  record Deferred(StepInfo info, Gemm product, BoundEpilogue sink, View result) {}
+
+  ValueStorage(PlanBuilder draft) {
+    this.draft = draft;
+  }
+
+  /** Whether the value can be in a view. */
+  static boolean fits(Value value) {
+    Quantization q = value.type().quantization();
+    return isSized(value)
+        && value.shape().count() <= Planner.MOST_ELEMENTS
+        && (q == null || q.scales().size() == 1);
+  }
+
+  /** Whether tuned steps may be tried. Constant weights may be of any size and have many scales. */
+  static boolean fit(Operation operation) {
+    return operation.results().stream().allMatch(ValueStorage::fits)
+        && operation.inputs().stream()
+            .allMatch(input -> fits(input) || (isKnown(input) && isSized(input)));
+  }
+
+  private static boolean isSized(Value value) {
+    return value.dtype() != DType.STRING && value.shape().isStatic() && value.shape().count() > 0;
+  }
+
+  /** Whether this widens a constant. That is left to its users, since layers can do without. */
+  static boolean isStoredWeights(@Nullable Operation operation) {
+    return operation != null
+        && operation.op() instanceof Dequantize(Value input)
+        && input.isConstant();
+  }
+
+  static boolean isKnown(Value value) {
+    return value.isConstant() || isStoredWeights(value.operation());
+  }
+
+  /** The elements of a known value. */
+  static Tensor tensor(Value value) {
+    Op op = value.producer();
+    return op == null
+        ? value.tensor()
+        : Tensor.pending(
+            value.type(),
+            Dequantize.class,
+            List.of(op.operands().getFirst().tensor()),
+            () -> Evaluator.fold(op).getFirst());
+  }
+
+  void bind(Value value, View view) {
+    put(views, value, view);
+  }
+
+  void bind(Value value, HeapSlot box) {
+    put(boxes, value, box);
+  }
+
+  void defer(Value value, Deferred product) {
+    deferred.put(value, product);
+  }
+
+  /** The caller then owes the product's steps. */
+  @Nullable Deferred takeDeferred(Value value) {
+    return deferred.remove(value);
+  }
+
+  View view(Value value) {
+    Deferred owed = takeDeferred(value);
+    if (owed != null) {
+      draft.kernels(owed.info, owed.product.tasks(owed.sink));
+      bind(value, owed.result);
+    }
+    View view = views.get(value);
+    if (view == null) {
+      view = isKnown(value) ? constant(tensor(value)) : unbox(value);
+      bind(value, view);
+    }
+    return view;
+  }
+
+  private View constant(Tensor tensor) {
+    if (!tensor.isSplat()) return draft.constant(tensor);
+    Tensor element = tensor.gather(Shape.SCALAR, _ -> 0).as(tensor.type().with(Shape.SCALAR));
+    return draft.constant(element).broadcastTo(tensor.shape().sizes());
+  }
+
+  View view(Value value, Encoding encoding) {
+    View view = view(value);
+    if (view.encoding().equals(encoding)) return view;
+    List<Object> key = List.of(value, encoding);
+    if (!recoded.containsKey(key))
+      put(recoded, key, new Copies(draft, value.location()).copy(view, encoding));
+    return Objects.requireNonNull(recoded.get(key));
+  }
+
+  /** In row-major order, and stored as its type says. */
+  View plain(Value value) {
+    return new Copies(draft, value.location()).dense(view(value, Encoding.of(value.type())));
+  }
+
+  Output output(Value value) {
+    return boxes.containsKey(value) || isKnown(value)
+        ? new Output.Boxed(box(value))
+        : new Output.InArena(value.type(), plain(value));
+  }
+
+  HeapSlot box(Value value) {
+    HeapSlot known = boxes.get(value);
+    if (known != null) return known;
+    if (isKnown(value)) return new HeapSlot(tensor(value));
+    Output source = output(value);
+    HeapSlot box = new HeapSlot();
+    draft.java(
+        transfer("copy out", value), List.of(source.place(), box), () -> box.set(source.get()));
+    bind(value, box);
+    return box;
+  }
+
+  private View unbox(Value value) {
+    HeapSlot box = Objects.requireNonNull(boxes.get(value));
+    View view = View.allocate(Encoding.of(value.type()), value.shape().sizes());
+    long length = view.bytes();
+    draft.java(
+        transfer("copy in", value),
+        List.of(view.buffer(), box),
+        () -> {
+          MemorySegment bytes = box.get().bytes();
+          if (bytes.byteSize() != length)
+            throw Code.INVALID_OP
+                .refuse("expected %s, but got %s", value, box.get().type())
+                .at(value.location());
+          MemorySegment.copy(bytes, 0, view.buffer().memory(), 0, length);
+        });
+    return view;
+  }
+
+  private static StepInfo transfer(String kernel, Value value) {
+    return new StepInfo(kernel, "", value.location(), 0, 2 * value.type().byteSize());
+  }
+
+  void inRegion(Runnable body) {
+    List<Runnable> outer = undo;
+    undo = new ArrayList<>();
+    body.run();
+    undo.reversed().forEach(Runnable::run);
+    undo = outer;
+  }
+
+  private <K, V> void put(Map<K, V> map, K key, V value) {
+    V hidden = map.put(key, value);
+    undo.add(() -> map.compute(key, (_, _) -> hidden));
+  }
+}

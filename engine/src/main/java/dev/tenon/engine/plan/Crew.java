@@ -1,7 +1,0 @@
-package dev.tenon.engine.plan;
-
-/** The threads that a step may use. */
-interface Crew {
-  /** Returns when all the job's tasks have ended. */
-  void run(Job job);
-}

@@ -1,0 +1,299 @@
+package dev.tenon.engine.plan;
+
+import dev.tenon.core.diagnostic.Limit;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
+import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Lifetime;
+import dev.tenon.engine.memory.View;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntConsumer;
+import java.util.function.IntPredicate;
+import java.util.function.IntSupplier;
+import java.util.function.Supplier;
+import java.util.function.ToIntFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A plan that is being written. It notes when each buffer is in use, and places them at the end.
+ */
+public final class PlanBuilder implements AutoCloseable {
+  /** What a jump gives in order to go on with the step after it. */
+  public static final int NEXT = -1;
+
+  private final Resources resources;
+  private int threads;
+  private final List<Step> steps = new ArrayList<>();
+  private final Set<Lifetime> used = new LinkedHashSet<>();
+  private final List<KernelStep> unlinked = new ArrayList<>();
+  private final List<ParallelLanes> forks = new ArrayList<>();
+  private List<Runnable> releases = new ArrayList<>();
+
+  private static final class KernelStep implements ToIntFunction<Parallelism> {
+    final List<List<KernelCall>> tasks;
+    @Nullable Job job;
+
+    /** Which of the tasks are to run this time, or null if all always do. */
+    final @Nullable IntPredicate chosen;
+
+    KernelStep(List<List<KernelCall>> tasks, @Nullable IntPredicate chosen) {
+      this.tasks = new ArrayList<>(tasks);
+      this.chosen = chosen;
+    }
+
+    @Override
+    public int applyAsInt(Parallelism crew) {
+      crew.run(Objects.requireNonNull(job));
+      return NEXT;
+    }
+  }
+
+  public PlanBuilder(Resources resources, int threads) {
+    this.resources = resources;
+    this.threads = threads;
+  }
+
+  public Machine machine() {
+    return resources.backend.machine();
+  }
+
+  public int threads() {
+    return threads;
+  }
+
+  /** A buffer that is filled once, and shared with every plan that asks with an equal key. */
+  public Buffer constant(Object key, long bytes, Consumer<MemorySegment> fill) {
+    Buffer buffer = new Buffer(Buffer.Space.CONSTANT, bytes);
+    Supplier<Region> make =
+        () -> {
+          Region region = resources.allocator.allocate(bytes);
+          try {
+            fill.accept(region.memory().asSlice(0, bytes));
+            return region;
+          } catch (RuntimeException | Error e) {
+            region.close();
+            throw e;
+          }
+        };
+    buffer.place(resources.constants.borrow(key, make, releases).memory());
+    return buffer;
+  }
+
+  public View constant(Tensor tensor) {
+    Buffer buffer =
+        constant(tensor, tensor.type().byteSize(), memory -> memory.copyFrom(tensor.bytes()));
+    return View.dense(buffer, 0, Encoding.of(tensor.type()), tensor.shape().sizes());
+  }
+
+  /** Adds a step whose tasks may run side by side. The calls of each run in order. */
+  public void kernels(StepInfo info, List<List<KernelCall>> tasks) {
+    for (List<KernelCall> task : tasks) {
+      for (KernelCall call : task) {
+        for (KernelCall.Argument argument : call.arguments()) {
+          if (argument.buffer() != null) touch(argument.buffer());
+        }
+      }
+    }
+    unlinked.add(new KernelStep(tasks, null));
+    steps.add(new Step(info, unlinked.getLast()));
+  }
+
+  /**
+   * Adds a step that is usually jumped over. Its tasks, with their kernels and constants, are made
+   * only when it first runs.
+   *
+   * @param uses all the buffers that the tasks will use, other than the constants that they ask for
+   * @param chosen tells by its number whether a task is to run this time
+   */
+  public void kernelsOnDemand(
+      StepInfo info,
+      List<Buffer> uses,
+      IntPredicate chosen,
+      Function<PlanBuilder, List<List<KernelCall>>> tasks) {
+    uses.forEach(this::touch);
+    PlanBuilder later = new PlanBuilder(resources, threads);
+    whenClosed(later::close);
+    steps.add(
+        new Step(
+            info,
+            crew -> {
+              if (later.unlinked.isEmpty() || later.unlinked.getFirst().job == null) {
+                later.unlinked.clear();
+                later.unlinked.add(new KernelStep(tasks.apply(later), chosen));
+                later.link();
+              }
+              return later.unlinked.getFirst().applyAsInt(crew);
+            }));
+  }
+
+  /** Adds a step in Java, which must name all the buffers and boxes that it uses. */
+  public void java(StepInfo info, List<? extends Lifetime> uses, Runnable action) {
+    jump(
+        info,
+        uses,
+        () -> {
+          action.run();
+          return NEXT;
+        });
+  }
+
+  /** Adds a step that gives the {@link #position} to go on from. */
+  public void jump(StepInfo info, List<? extends Lifetime> uses, IntSupplier next) {
+    uses.forEach(this::touch);
+    steps.add(new Step(info, _ -> next.getAsInt()));
+  }
+
+  /**
+   * Adds a lane of steps for each thread, which run side by side. A lane may read what was there
+   * before it, but writes only to buffers of its own.
+   *
+   * @param active how many of the lanes are to run
+   */
+  public void fork(StepInfo info, IntSupplier active, IntConsumer addLane) {
+    int lanes = threads;
+    ParallelLanes fork = new ParallelLanes(lanes, active);
+    forks.add(fork);
+    steps.add(new Step(info, fork));
+    int start = position();
+    threads = 1;
+    for (int lane = 0; lane < lanes; lane++) {
+      int from = position();
+      addLane.accept(lane);
+      fork.place(lane, from, position());
+    }
+    threads = lanes;
+    closeLoop(info, start);
+  }
+
+  /** That of the next step to be added. */
+  public int position() {
+    return steps.size();
+  }
+
+  /**
+   * Adds the step that follows a loop or a fork, and keeps until then whatever is from before its
+   * start and used within it.
+   */
+  public void closeLoop(StepInfo info, int start) {
+    java(new StepInfo("jump", info.ops(), info.location(), 0, 0), List.of(), () -> {});
+    for (Lifetime each : used) {
+      if (each.first() < start && each.last() >= start) each.touch(steps.size() - 1);
+    }
+  }
+
+  /** A box that is full from the first step on. */
+  public HeapSlot input() {
+    HeapSlot box = new HeapSlot();
+    box.touch(-1);
+    return box;
+  }
+
+  public void whenClosed(Runnable release) {
+    releases.add(release);
+  }
+
+  private void touch(Lifetime thing) {
+    thing.touch(steps.size());
+    used.add(thing);
+  }
+
+  public Plan finish(List<HeapSlot> inputs, List<Output> outputs) {
+    outputs.forEach(output -> touch(output.place()));
+    Map<Object, List<Buffer>> arenas = new LinkedHashMap<>();
+    long scratchBytes = 0;
+    for (Lifetime each : used) {
+      if (each instanceof HeapSlot box && box.last() < steps.size() && !box.isConstant())
+        steps.get(box.last()).expiring.add(box);
+      if (each instanceof Buffer buffer && buffer.space() == Buffer.Space.ARENA)
+        arenas.computeIfAbsent(owner(buffer), _ -> new ArrayList<>()).add(buffer);
+      if (each instanceof Buffer buffer && buffer.space() == Buffer.Space.SCRATCH)
+        scratchBytes = Math.max(scratchBytes, buffer.bytes());
+    }
+    for (List<Buffer> arena : arenas.values())
+      whenClosed(resources.allocator.overlay(arena)::close);
+    link();
+    forks.forEach(fork -> fork.link(steps.toArray(Step[]::new)));
+    Plan plan = new Plan(steps, inputs, outputs, scratchBytes, releases);
+    releases = new ArrayList<>();
+    return plan;
+  }
+
+  /** Each lane has an arena of its own, since its steps run at any time within the others'. */
+  private Object owner(Buffer buffer) {
+    for (ParallelLanes fork : forks) {
+      Object lane = fork.laneOf(buffer.first());
+      if (lane != null) return lane;
+    }
+    return this;
+  }
+
+  /** Compiles the kernels, and writes the arguments of all the calls into one table. */
+  private void link() {
+    long arguments =
+        unlinked.stream()
+            .flatMap(step -> step.tasks.stream())
+            .flatMap(List::stream)
+            .mapToLong(call -> call.arguments().size())
+            .sum();
+    Region table = resources.allocator.allocate(arguments * Kernel.ARGUMENT_BYTES);
+    whenClosed(table::close);
+    long[] words = new long[Limit.narrow(2 * arguments)];
+    int next = 0;
+    for (KernelStep step : unlinked) {
+      List<KernelCall> calls = step.tasks.stream().flatMap(List::stream).toList();
+      int[] firstCalls = new int[step.tasks.size() + 1];
+      for (int task = 0; task < step.tasks.size(); task++)
+        firstCalls[task + 1] = firstCalls[task] + step.tasks.get(task).size();
+      Kernel[] kernels = new Kernel[calls.size()];
+      long[] addresses = new long[calls.size()];
+      for (int i = 0; i < kernels.length; i++) {
+        KernelSpec description = calls.get(i).kernel();
+        kernels[i] =
+            resources.kernels.borrow(
+                description, () -> resources.backend.compile(description), releases);
+        addresses[i] = table.memory().address() + 8L * next;
+        for (KernelCall.Argument argument : calls.get(i).arguments()) {
+          Buffer buffer = argument.buffer();
+          words[next++] = argument.value() + (buffer == null ? 0 : buffer.memory().address());
+          words[next++] = buffer != null && buffer.space() == Buffer.Space.SCRATCH ? -1 : 0;
+        }
+      }
+      if (step.chosen != null) skipUnless(step.chosen, firstCalls, kernels);
+      step.job = new Job(firstCalls, kernels, addresses, threads);
+      step.tasks.clear();
+    }
+    table.memory().copyFrom(MemorySegment.ofArray(words));
+  }
+
+  private static void skipUnless(IntPredicate chosen, int[] firstCalls, Kernel[] kernels) {
+    for (int task = 0; task + 1 < firstCalls.length; task++) {
+      for (int call = firstCalls[task]; call < firstCalls[task + 1]; call++) {
+        int number = task;
+        Kernel kernel = kernels[call];
+        kernels[call] =
+            (arguments, scratch) -> {
+              if (chosen.test(number)) kernel.run(arguments, scratch);
+            };
+      }
+    }
+  }
+
+  /** Gives back all that an unfinished plan has taken. */
+  @Override
+  public void close() {
+    releases.forEach(Runnable::run);
+  }
+}
