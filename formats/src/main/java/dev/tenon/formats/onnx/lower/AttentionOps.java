@@ -159,9 +159,9 @@ final class AttentionOps {
     }
     if (node.has(5)) bias = b.add(bias, b.cast(node.input(5), heads.scoreType()));
     if (node.flag("unidirectional", false)) {
-      // A lone query sees every key, even where there are several new ones.
-      Value lone = b.equal(b.extent(heads.query(), 2), 1);
-      Value before = b.select(lone, b.extent(heads.key(), 2), past);
+      // The last query sees every key, even where there are more new keys than queries.
+      Value last = b.equal(b.positions(heads.query(), 2), b.add(b.extent(heads.query(), 2), -1));
+      Value before = b.select(last, b.extent(heads.key(), 2), past);
       bias = b.select(heads.causal(before, b), bias, b.like(bias, NEVER));
     }
     return Heads.merge(heads.attend(node, bias, b), b);
