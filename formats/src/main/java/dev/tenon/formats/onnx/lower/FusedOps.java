@@ -98,6 +98,27 @@ final class FusedOps {
     return List.of(y, lengths, sum);
   }
 
+  /** Gives the result, and the sum that was normalized. An {@code activation} of 1 is SiLU. */
+  @LowersOnnx({"com.microsoft.GroupNorm", "com.microsoft.SkipGroupNorm"})
+  static List<Value> groupNorm(OnnxNode node, Builder b) {
+    node.understands(5, "groups", "epsilon", "activation", "channels_last");
+    int activation = node.integer("activation");
+    if (activation != 0 && activation != 1) throw node.unsupported("activation %d", activation);
+    int channels = node.flag("channels_last", true) ? 3 : 1;
+    Check.rank(node.input(0), 4);
+    Value sum = b.moveAxis(node.input(0), channels, 3);
+    if (node.has(3)) {
+      if (channels != 3) throw node.unsupported("a skip with the channels first");
+      Value skip = node.input(3);
+      sum = b.add(sum, skip.rank() == 2 ? b.expandDims(b.expandDims(skip, 1), 1) : skip);
+    }
+    sum = plus(node, sum, 4, b);
+    Value y =
+        NormOps.normalizeGroups(node, b, NormOps.widened(b, sum), node.integer("groups"), false);
+    if (activation == 1) y = b.mul(y, b.unary(Unary.Kind.SIGMOID, y));
+    return List.of(b.moveAxis(b.cast(y, sum.dtype()), 3, channels), sum);
+  }
+
   private static Value plus(OnnxNode node, Value x, int optional, Builder b) {
     return node.has(optional) ? b.add(x, node.input(optional)) : x;
   }

@@ -47,15 +47,38 @@ final class GroupQueryOps {
     Value positions = b.add(b.expandDims(starts, 1), b.iota(length));
     if (node.flag("do_rotary", false)) fresh = rotated(node, fresh, positions, first, b);
     Heads heads = cached(node, fresh, starts, total, b);
-    Value bias = bias(node, heads, positions, lasts, b);
+    Value last = b.along(0, 4, b.checked(lasts, b.extent(heads.key(), 2)));
+    Value y = attendInWindow(node, heads, b.expandDims(b.expandDims(positions, 1), 3), last, b);
+    return List.of(Heads.merge(y, b), heads.key(), heads.value());
+  }
+
+  /**
+   * A query in the padding sees only real keys, and gives zeros if its window holds none.
+   *
+   * @param own the position of each query
+   * @param last the last real position of each sequence
+   */
+  private static Value attendInWindow(
+      OnnxNode node, Heads heads, Value own, Value last, Builder b) {
+    Value keys = heads.keyPositions(b);
+    Value newest = node.flag("causal", true) ? b.min(last, own) : last;
+    Value allowed = b.compare(Compare.Kind.LESS_EQUAL, keys, newest);
+    int window = node.integer("local_window_size", -1);
+    if (window < 0) return attend(node, heads, allowed, b);
+    Value oldest = b.add(own, 1 - window);
+    allowed = b.and(allowed, b.compare(Compare.Kind.GREATER_EQUAL, keys, b.min(oldest, last)));
+    Value y = attend(node, heads, allowed, b);
+    return b.select(b.less(last, oldest), b.like(y, 0), y);
+  }
+
+  private static Value attend(OnnxNode node, Heads heads, Value allowed, Builder b) {
+    Value bias = bias(node, heads, allowed, b);
     Value sinks = node.has(SINKS) ? node.input(SINKS) : null;
     if (sinks == null && node.integer("smooth_softmax", 0) == 1)
       sinks = b.zeros(heads.scoreType(), Shape.of(1));
-    Value y =
-        sinks == null
-            ? heads.attend(node, bias, b)
-            : heads.mix(heads.weights(node, bias, sinks, b), b);
-    return List.of(Heads.merge(y, b), heads.key(), heads.value());
+    return sinks == null
+        ? heads.attend(node, bias, b)
+        : heads.mix(heads.weights(node, bias, sinks, b), b);
   }
 
   private static void checkOptions(OnnxNode node) {
@@ -84,7 +107,9 @@ final class GroupQueryOps {
         || !node.text("v_quant_type", "NONE").equals("NONE"))
       throw node.unsupported("a quantized cache");
     if (node.flag("sliding_window_cache", false)) throw node.unsupported("a cache that slides");
-    if (node.integer("local_window_size", -1) == 0) throw node.unsupported("a window of 0 keys");
+    int window = node.integer("local_window_size", -1);
+    if (window == 0) throw node.unsupported("a window of 0 keys");
+    if (window > 0 && !node.flag("causal", true)) throw node.unsupported("a window on both sides");
   }
 
   /** Without a key, the first input holds the heads of all three operands. */
@@ -176,15 +201,7 @@ final class GroupQueryOps {
     return IndexingOps.written(cache, fresh, starts, 2, false, b);
   }
 
-  /** A query in the padding sees what the last real one does. */
-  private static Value bias(OnnxNode node, Heads heads, Value positions, Value lasts, Builder b) {
-    Value keys = heads.keyPositions(b);
-    Value newest = b.along(0, 4, b.checked(lasts, b.extent(heads.key(), 2)));
-    if (node.flag("causal", true))
-      newest = b.min(newest, b.expandDims(b.expandDims(positions, 1), 3));
-    Value allowed = b.compare(Compare.Kind.LESS_EQUAL, keys, newest);
-    int window = node.integer("local_window_size", -1);
-    if (window > 0) allowed = b.and(allowed, b.less(b.add(newest, -window), keys));
+  private static Value bias(OnnxNode node, Heads heads, Value allowed, Builder b) {
     if (!node.has(BIAS)) return heads.bias(allowed, Double.NEGATIVE_INFINITY, b);
     Value given = b.cast(node.input(BIAS), heads.scoreType());
     Check.rank(given, 4);

@@ -5,8 +5,10 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Segment;
+import dev.tenon.core.nn.Texts.Ngrams;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
@@ -14,7 +16,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 
-/** Features of sequences of tokens. */
+/** Strings, and features of sequences of tokens. */
 final class TextOps {
   private enum Weighting {
     TF,
@@ -23,6 +25,15 @@ final class TextOps {
   }
 
   private TextOps() {}
+
+  /** Each pair of strings is a row with one bigram. */
+  @LowersOnnx("StringConcat")
+  static Value concat(OnnxNode node, Builder b) {
+    List<Value> sides = b.broadcastTogether(List.of(node.input(0), node.input(1)));
+    int rank = sides.getFirst().rank();
+    Value pairs = b.emit(new Pack(sides, rank));
+    return b.squeeze(b.emitAll(new Ngrams(pairs, List.of(), 2, "")).getFirst(), rank);
+  }
 
   /** The pool lists the known unigrams, then the bigrams, and so on. */
   @LowersOnnx("TfIdfVectorizer")
