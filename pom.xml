@@ -19,6 +19,7 @@
     <module>formats</module>
     <module>compiler</module>
     <module>engine</module>
+    <module>driver</module>
     <module>api</module>
     <module>cli</module>
     <module>integrations/maven</module>

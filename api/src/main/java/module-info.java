@@ -3,10 +3,9 @@ import org.jspecify.annotations.NullMarked;
 /** Loads, converts and runs models. Only {@link dev.tenon.api} is public. */
 @NullMarked
 module dev.tenon.api {
-  requires com.fasterxml.jackson.core;
-  requires com.fasterxml.jackson.jr.ob;
   requires dev.tenon.compiler;
   requires dev.tenon.core;
+  requires dev.tenon.driver;
   requires dev.tenon.engine;
   requires dev.tenon.formats;
   requires static org.jspecify;

@@ -9,15 +9,21 @@ module dev.tenon.engine {
   requires static org.jspecify;
 
   exports dev.tenon.engine to
+      dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.engine.emit to
+      dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.engine.lower to
+      dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.engine.memory to
+      dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.engine.plan to
+      dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.engine.run to
+      dev.tenon.driver,
       dev.tenon.api;
 }

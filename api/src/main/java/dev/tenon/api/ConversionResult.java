@@ -1,9 +1,9 @@
 package dev.tenon.api;
 
-import dev.tenon.api.internal.convert.Conversion;
-import dev.tenon.api.internal.quantize.QuantizeReport;
-import dev.tenon.api.internal.verify.Verdict;
 import dev.tenon.compiler.quantize.search.Fidelity;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.quantize.QuantizeReport;
+import dev.tenon.driver.verify.Verdict;
 import java.util.List;
 import java.util.OptionalDouble;
 import java.util.stream.Collectors;

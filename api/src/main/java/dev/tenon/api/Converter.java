@@ -1,16 +1,16 @@
 package dev.tenon.api;
 
-import dev.tenon.api.internal.convert.Conversion;
-import dev.tenon.api.internal.convert.ConvertOptions;
-import dev.tenon.api.internal.device.Catalog;
-import dev.tenon.api.internal.device.Targeting;
-import dev.tenon.api.internal.quantize.QuantizeOptions;
-import dev.tenon.api.internal.quantize.SampleSpool;
-import dev.tenon.api.internal.quantize.StatisticsFile;
 import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.eval.State;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.device.Catalog;
+import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.quantize.QuantizeOptions;
+import dev.tenon.driver.quantize.SampleSpool;
+import dev.tenon.driver.quantize.StatisticsFile;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;

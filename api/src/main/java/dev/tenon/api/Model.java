@@ -1,11 +1,11 @@
 package dev.tenon.api;
 
-import dev.tenon.api.internal.run.Executable;
-import dev.tenon.api.internal.run.Kernels;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.eval.CustomKernel;
 import dev.tenon.core.ir.Program;
+import dev.tenon.driver.run.Executable;
+import dev.tenon.driver.run.Kernels;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;

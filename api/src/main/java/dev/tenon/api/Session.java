@@ -1,7 +1,7 @@
 package dev.tenon.api;
 
-import dev.tenon.api.internal.run.Execution;
 import dev.tenon.core.ir.Program;
+import dev.tenon.driver.run.Execution;
 import java.lang.foreign.MemorySegment;
 import java.lang.ref.Reference;
 import java.util.Collection;

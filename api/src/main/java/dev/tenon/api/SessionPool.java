@@ -1,7 +1,7 @@
 package dev.tenon.api;
 
-import dev.tenon.api.internal.run.Executable;
-import dev.tenon.api.internal.run.Execution;
+import dev.tenon.driver.run.Executable;
+import dev.tenon.driver.run.Execution;
 import java.lang.ref.Cleaner;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;

@@ -2,10 +2,10 @@ package dev.tenon.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.tenon.api.internal.device.CpuCosts;
-import dev.tenon.api.internal.run.Execution;
-import dev.tenon.api.internal.run.Profile;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.device.CpuCosts;
+import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Profile;
 import dev.tenon.formats.io.Disk;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -1,6 +1,6 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.device.Clusters;
+import dev.tenon.driver.device.Clusters;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.tensorflow.cluster.Cluster;
 import dev.tenon.formats.tensorflow.cluster.ClusterOptions;

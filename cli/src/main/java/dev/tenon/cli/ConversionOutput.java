@@ -1,11 +1,11 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.convert.Conversion;
-import dev.tenon.api.internal.quantize.QuantizeReport;
-import dev.tenon.api.internal.verify.Verdict;
 import dev.tenon.compiler.quantize.search.Attribution;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.rewrite.Rewriter.Event;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.quantize.QuantizeReport;
+import dev.tenon.driver.verify.Verdict;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Locale;

@@ -1,14 +1,14 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.convert.Conversion;
-import dev.tenon.api.internal.convert.ConvertOptions;
-import dev.tenon.api.internal.device.Targeting;
-import dev.tenon.api.internal.quantize.QuantizeOptions;
-import dev.tenon.api.internal.report.HtmlReport;
 import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.quantize.QuantizeOptions;
+import dev.tenon.driver.report.HtmlReport;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;

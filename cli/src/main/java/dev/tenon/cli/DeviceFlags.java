@@ -1,7 +1,7 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.device.Catalog;
 import dev.tenon.core.device.Release;
+import dev.tenon.driver.device.Catalog;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,8 +1,8 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.inspect.Difference;
-import dev.tenon.api.internal.inspect.Difference.Gap;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.inspect.Difference;
+import dev.tenon.driver.inspect.Difference.Gap;
 import dev.tenon.formats.numpy.Npz;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;

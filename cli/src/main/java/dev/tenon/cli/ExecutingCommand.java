@@ -1,9 +1,9 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.run.Execution;
-import dev.tenon.api.internal.run.Kernels;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Kernels;
 import java.util.List;
 import java.util.Map;
 import picocli.CommandLine.Mixin;

@@ -2,11 +2,11 @@ package dev.tenon.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import dev.tenon.api.internal.inspect.Cost;
-import dev.tenon.api.internal.inspect.Summary;
-import dev.tenon.api.internal.report.HtmlReport;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.inspect.Cost;
+import dev.tenon.driver.inspect.Summary;
+import dev.tenon.driver.report.HtmlReport;
 import dev.tenon.formats.tensorflow.structure.TpuCluster;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;

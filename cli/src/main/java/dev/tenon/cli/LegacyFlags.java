@@ -1,6 +1,5 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.quantize.QuantizeOptions;
 import dev.tenon.compiler.InputScaling;
 import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.core.diagnostic.Code;
@@ -8,6 +7,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
+import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.formats.io.Extensions;
 import java.nio.file.Path;
 import java.util.ArrayList;

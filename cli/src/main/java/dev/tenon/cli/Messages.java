@@ -1,7 +1,7 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.quantize.QuantizeOptions.Progress;
 import dev.tenon.core.diagnostic.Diagnostic;
+import dev.tenon.driver.quantize.QuantizeOptions.Progress;
 import java.io.PrintWriter;
 import java.util.HexFormat;
 import java.util.regex.Pattern;

@@ -1,7 +1,7 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.convert.Conversion;
 import dev.tenon.compiler.Passes;
+import dev.tenon.driver.convert.Conversion;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

@@ -1,12 +1,12 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.device.Placing;
-import dev.tenon.api.internal.report.HtmlReport;
-import dev.tenon.api.internal.verify.Verdict;
 import dev.tenon.compiler.place.OperatorFilter;
 import dev.tenon.compiler.place.Partition;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.core.device.Hardware;
+import dev.tenon.driver.device.Placing;
+import dev.tenon.driver.report.HtmlReport;
+import dev.tenon.driver.verify.Verdict;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

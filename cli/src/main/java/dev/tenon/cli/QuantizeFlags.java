@@ -1,7 +1,7 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.quantize.QuantizeOptions;
-import dev.tenon.api.internal.quantize.QuantizeOptions.Progress;
+import dev.tenon.driver.quantize.QuantizeOptions;
+import dev.tenon.driver.quantize.QuantizeOptions.Progress;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Iterator;

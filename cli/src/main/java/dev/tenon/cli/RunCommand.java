@@ -1,10 +1,10 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.run.Execution;
-import dev.tenon.api.internal.verify.Background;
 import dev.tenon.cli.OutputSummary.Guess;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.verify.Background;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.numpy.Npy;
 import dev.tenon.formats.numpy.Npz;

@@ -1,8 +1,8 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.convert.Conversion;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.driver.convert.Conversion;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.StagedFile;

@@ -1,14 +1,14 @@
 package dev.tenon.cli;
 
-import dev.tenon.api.internal.convert.Conversion;
-import dev.tenon.api.internal.convert.ConvertOptions;
-import dev.tenon.api.internal.inspect.Summary;
-import dev.tenon.api.internal.report.Diagram;
-import dev.tenon.api.internal.report.HtmlReport;
 import dev.tenon.compiler.Passes;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.inspect.Summary;
+import dev.tenon.driver.report.Diagram;
+import dev.tenon.driver.report.HtmlReport;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;

@@ -5,11 +5,11 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import dev.tenon.api.internal.run.Execution;
-import dev.tenon.api.internal.run.Kernels;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Kernels;
 import dev.tenon.formats.io.ReadOptions;
 import java.io.IOException;
 import java.io.PrintWriter;

@@ -1,0 +1,132 @@
+package dev.tenon.driver.quantize;
+
+import java.nio.file.Path;
+import java.util.List;
+import java.util.OptionalDouble;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a model is quantized.
+ *
+ * @param mode a precision for all layers, or {@link #AUTO}; null with a recipe
+ * @param calibration a .npz or .npy file of samples, or a folder of them
+ * @param statistics files of saved statistics, which are merged and used in place of calibrating
+ * @param maxError the budget of a search; with any other mode, a limit that the result must keep
+ * @param strict refuse a model that should be integer but has an op in floats
+ * @param assumedRange nothing, or the least and greatest value of any tensor that has no other
+ *     range
+ */
+public record QuantizeOptions(
+    @Nullable String mode,
+    @Nullable Path recipe,
+    boolean perTensor,
+    @Nullable Path calibration,
+    List<Path> statistics,
+    OptionalDouble maxError,
+    boolean strict,
+    @Nullable Path saveRecipe,
+    @Nullable Path saveStatistics,
+    Progress progress,
+    List<Double> assumedRange) {
+  public QuantizeOptions(
+      @Nullable String mode,
+      @Nullable Path recipe,
+      boolean perTensor,
+      @Nullable Path calibration,
+      List<Path> statistics,
+      OptionalDouble maxError,
+      boolean strict,
+      @Nullable Path saveRecipe,
+      @Nullable Path saveStatistics,
+      Progress progress) {
+    this(
+        mode,
+        recipe,
+        perTensor,
+        calibration,
+        statistics,
+        maxError,
+        strict,
+        saveRecipe,
+        saveStatistics,
+        progress,
+        List.of());
+  }
+
+  /** To int8, by the ranges from training. */
+  public static QuantizeOptions uncalibrated(boolean strict, List<Double> assumedRange) {
+    return new QuantizeOptions(
+        "int8",
+        null,
+        false,
+        null,
+        List.of(),
+        OptionalDouble.empty(),
+        strict,
+        null,
+        null,
+        Progress.NONE,
+        assumedRange);
+  }
+
+  public static final String AUTO = "auto";
+  public static final List<String> MODES =
+      List.of("fp16", "dynamic", "weights-int8", "weights-int4", "int8", "int16x8", AUTO);
+
+  /** Follows the slow parts. */
+  public interface Progress {
+    Progress NONE = (_, _, _) -> {};
+
+    /** The total is 0 while it is not known. A task ends with {@code done} equal to it. */
+    void update(String task, long done, long total);
+  }
+
+  public static QuantizeOptions of(String mode, @Nullable Path calibration) {
+    return new QuantizeOptions(
+        mode,
+        null,
+        false,
+        calibration,
+        List.of(),
+        OptionalDouble.empty(),
+        false,
+        null,
+        null,
+        Progress.NONE);
+  }
+
+  /** Throws an {@link IllegalArgumentException} for settings that contradict each other. */
+  public void check(boolean verifies) {
+    boolean auto = AUTO.equals(mode);
+    require(
+        mode == null || MODES.contains(mode),
+        "--quantize must be one of " + String.join(", ", MODES) + ", but is '" + mode + "'");
+    require(
+        recipe == null || (mode == null && !perTensor),
+        "a recipe has its own precisions, so --recipe takes no --quantize or --per-tensor");
+    require(!auto || maxError.isPresent(), "--quantize auto needs --max-error");
+    require(
+        maxError.isEmpty()
+            || (maxError.getAsDouble() > 0 && Double.isFinite(maxError.getAsDouble())),
+        "--max-error must be a positive number, such as 0.02");
+    require(
+        maxError.isEmpty() || calibration != null,
+        "--max-error needs --calibration, to measure the error on");
+    require(
+        maxError.isEmpty() || verifies || auto, "--max-error is a check that --no-verify skips");
+    require(
+        !strict || mode == null || auto || mode.startsWith("int"),
+        "--strict is for integer models, and " + mode + " computes in floats");
+    require(
+        saveStatistics == null || calibration != null || !statistics.isEmpty(),
+        "--save-statistics needs --calibration");
+  }
+
+  private static void require(boolean holds, String message) {
+    if (!holds) throw new IllegalArgumentException(message);
+  }
+
+  boolean searches() {
+    return AUTO.equals(mode);
+  }
+}

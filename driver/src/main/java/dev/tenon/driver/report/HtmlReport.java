@@ -1,0 +1,132 @@
+package dev.tenon.driver.report;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import dev.tenon.compiler.Pipeline;
+import dev.tenon.compiler.place.Placement;
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Diagnostic;
+import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.inspect.Summary;
+import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.StagedFile;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+
+/**
+ * One HTML file that shows a model. It holds its data, script and style, and may load nothing else.
+ */
+public final class HtmlReport {
+  private static final List<String> SCRIPTS =
+      List.of("widgets.js", "model.js", "layout.js", "canvas.js", "graph.js", "pages.js");
+
+  private static final String PAGE =
+      """
+      <!doctype html>
+      <html lang="en">
+      <meta charset="utf-8">
+      <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src '%s'; style-src '%s'">
+      <meta name="viewport" content="width=device-width, initial-scale=1">
+      <title>Tenon report</title>
+      <style>%s</style>
+      <body>
+      <noscript>This report needs JavaScript.</noscript>
+      <script id="data" type="application/json">%s</script>
+      <script>%s</script>
+      </html>
+      """;
+
+  private final Map<String, Object> data;
+  private final Diagram diagram;
+
+  public HtmlReport(Path model, ReadOptions options, Summary summary) {
+    this(model, summary, Diagram.of(ModelFile.find(model), options, summary));
+  }
+
+  private HtmlReport(Path model, Summary summary, Diagram diagram) {
+    this.diagram = diagram;
+    data = ModelData.of(model, ModelFile.find(model), summary, diagram);
+  }
+
+  /** Draws the model as its devices need it. */
+  public static HtmlReport of(Path model, ReadOptions options, Placement placement) {
+    HtmlReport report =
+        new HtmlReport(model, Summary.of(model, options), ProgramDiagram.of(placement.program()));
+    report.data.put("placement", WorkData.of(placement));
+    return report;
+  }
+
+  public static HtmlReport of(Path model, ReadOptions options) {
+    return new HtmlReport(model, options, Summary.of(model, options));
+  }
+
+  /** Refuses a file that could not be written, so that this shows before the work is done. */
+  public static void checkDestination(Path file) {
+    if (!file.toString().matches("(?is).*\\.html?"))
+      throw Code.WRONG_FORMAT
+          .refuse("a report is HTML, which %s is not", file)
+          .hint("end its name with .html");
+    try (StagedFile trial = new StagedFile(file)) {
+      trial.write(_ -> {});
+    }
+  }
+
+  /** Adds how the model was made. */
+  public HtmlReport converted(Path source, Pipeline pipeline, Conversion.Report report) {
+    data.put("subtitle", "converted from " + ModelData.title(source));
+    data.putAll(WorkData.of(pipeline, report));
+    return this;
+  }
+
+  /** Adds that the device takes every operator but those that the warnings are about. */
+  public void delegated(String device, List<Diagnostic> leftovers) {
+    data.put("placement", WorkData.of(diagram, device, leftovers));
+  }
+
+  public void write(Path file) {
+    String script =
+        "\"use strict\";\n"
+            + SCRIPTS.stream().map(HtmlReport::resource).collect(Collectors.joining("\n"));
+    String style = resource("report.css");
+    Disk.replace(
+        file,
+        out -> {
+          // With no '<', no name can end the element that holds the data.
+          String json = JSON.std.asString(data).replace("<", "\\u003c");
+          out.write(
+              PAGE.formatted(digest(script), digest(style), style, json, script).getBytes(UTF_8));
+        });
+  }
+
+  /** Browsers turn CRLF into LF before they take the digest. */
+  private static String resource(String name) {
+    try (InputStream in =
+        Objects.requireNonNull(HtmlReport.class.getResourceAsStream(name), name)) {
+      return new String(in.readAllBytes(), UTF_8).replace("\r\n", "\n");
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static String digest(String text) {
+    try {
+      return "sha256-"
+          + Base64.getEncoder()
+              .encodeToString(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)));
+    } catch (NoSuchAlgorithmException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+}

@@ -1,0 +1,40 @@
+package dev.tenon.driver.run;
+
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.engine.Backends;
+import dev.tenon.engine.emit.Backend;
+import java.util.Optional;
+
+/** What a model runs on. */
+public enum Kernels {
+  /** The best back end for this CPU. */
+  AUTO,
+  AVX2,
+  PORTABLE,
+  /** The reference evaluator, on the model as it was read. */
+  REFERENCE;
+
+  /** Empty for the reference evaluator, which is also all that {@link #AUTO} may find. */
+  Optional<Backend> backend() {
+    return switch (this) {
+      case AUTO -> Backends.best();
+      case AVX2 ->
+          Optional.of(
+              Backends.emitted(8)
+                  .orElseThrow(
+                      () ->
+                          Code.PLATFORM
+                              .refuse("AVX2 code cannot run on this computer")
+                              .hint("use --kernels auto")));
+      case PORTABLE ->
+          Optional.of(
+              Backends.portable()
+                  .orElseThrow(
+                      () ->
+                          Code.PLATFORM
+                              .refuse("the portable kernels need the Vector API")
+                              .hint(Runners.ADD_MODULE)));
+      case REFERENCE -> Optional.empty();
+    };
+  }
+}

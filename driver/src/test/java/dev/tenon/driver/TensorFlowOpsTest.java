@@ -1,0 +1,141 @@
+package dev.tenon.driver;
+
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tenon.compiler.Passes;
+import dev.tenon.core.eval.Evaluator;
+import dev.tenon.core.eval.State;
+import dev.tenon.core.ir.Program;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.Tolerance;
+import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.tensorflow.data.Protos;
+import dev.tenon.formats.tensorflow.graph.Lowers;
+import dev.tenon.formats.tensorflow.lower.Lowerings;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.tensorflow.proto.GraphDef;
+import org.tensorflow.proto.NodeDef;
+
+/**
+ * Holds each stateless lowering to the real TensorFlow's results: as read, optimized, and converted
+ * on the real LiteRT. make_tensorflow_cases.py writes the cases.
+ */
+final class TensorFlowOpsTest {
+  private static final Map<String, List<NodeDef>> CASES = load();
+
+  /** The lowerings of control flow, state and embedded programs, which have tests of their own. */
+  private static final Set<String> NOT_STATELESS =
+      Set.of("ResourceGather", "VariableShape", "XlaCallModule");
+
+  private static Map<String, List<NodeDef>> load() {
+    try (InputStream in =
+        requireNonNull(TensorFlowOpsTest.class.getResourceAsStream("tensorflow-cases.pb"))) {
+      return GraphDef.parseFrom(in).getNodeList().stream()
+          .collect(
+              Collectors.groupingBy(
+                  node -> node.getName().split("/", 2)[0], TreeMap::new, Collectors.toList()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  static Set<String> cases() {
+    return CASES.keySet();
+  }
+
+  @ParameterizedTest
+  @MethodSource("cases")
+  void agreesWithTensorFlow(String name, @TempDir Path folder) throws IOException {
+    List<NodeDef> nodes = requireNonNull(CASES.get(name));
+    Path file =
+        Files.write(
+            folder.resolve("case.pb"),
+            GraphDef.newBuilder().addAllNode(nodes).build().toByteArray());
+    Function<String, List<NodeDef>> named =
+        pattern ->
+            nodes.stream()
+                .filter(node -> node.getName().matches("[^/]+/" + pattern))
+                .sorted(Comparator.comparing(NodeDef::getName))
+                .toList();
+    Function<String, List<String>> names =
+        pattern -> named.apply(pattern).stream().map(NodeDef::getName).toList();
+    Function<String, List<Tensor>> data =
+        pattern ->
+            named.apply(pattern + "_data").stream()
+                .map(node -> Protos.tensor(node.getAttrOrThrow("value").getTensor()))
+                .toList();
+    List<Tensor> inputs = data.apply("x\\d");
+    Map<String, Shape> shapes =
+        IntStream.range(0, inputs.size())
+            .boxed()
+            .collect(Collectors.toMap(names.apply("x\\d")::get, i -> inputs.get(i).shape()));
+    Program read =
+        ModelFile.find(file)
+            .read(
+                new ReadOptions(
+                    List.of(), true, names.apply("x\\d"), names.apply("y\\d"), Map.of(), shapes));
+    Program optimized = Passes.optimize(read);
+    List<Tensor> expected = data.apply("y\\d");
+
+    check(name, "as read", evaluate(read, inputs), expected);
+    check(name, "optimized", evaluate(optimized, inputs), expected);
+    if (nodes.stream()
+        .allMatch(
+            node ->
+                requireNonNull(Lowerings.TABLE.get(node.getOp())).annotation().support()
+                    == Lowers.Support.CONVERTS)) {
+      check(name, "on LiteRT", LiteRt.run(optimized, inputs), expected);
+    } else {
+      assertThatThrownBy(() -> LiteRt.bytes(optimized)).hasMessageContaining("not-convertible");
+    }
+  }
+
+  private static List<Tensor> evaluate(Program program, List<Tensor> inputs) {
+    return new Evaluator(new State(List.of())).run(program.bodies().getFirst(), inputs);
+  }
+
+  private static void check(String name, String stage, List<Tensor> actual, List<Tensor> expected) {
+    Tolerance tolerance =
+        name.startsWith("extreme")
+            ? new Tolerance(2e-5, 0)
+            : name.startsWith("half") ? new Tolerance(1e-2, 1e-2) : Tolerance.F32;
+    assertThat(actual).hasSameSizeAs(expected).isNotEmpty();
+    for (int i = 0; i < expected.size(); i++) {
+      assertThat(tolerance.mismatch(actual.get(i), expected.get(i)))
+          .as("%s, output %d %s", name, i, stage)
+          .isEmpty();
+    }
+  }
+
+  @Test
+  void everyStatelessOpHasACase() {
+    Set<String> covered =
+        CASES.values().stream()
+            .flatMap(List::stream)
+            .map(NodeDef::getOp)
+            .collect(Collectors.toSet());
+    assertThat(covered)
+        .containsAll(
+            Lowerings.stateless().stream().filter(op -> !NOT_STATELESS.contains(op)).toList());
+  }
+}
