@@ -6,6 +6,7 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
+import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.Shape;
@@ -178,10 +179,9 @@ final class GroupQueryOps {
         };
     Regions.Body write =
         (on, _) -> {
-          Value checked = on.checked(starts, on.add(past, 1));
+          Value sources = sources(past, on.extent(fresh.key(), 2), starts, total, on);
           return List.of(
-              written(key, fresh.key(), checked, total, on),
-              written(value, fresh.value(), checked, total, on));
+              gathered(key, fresh.key(), sources, on), gathered(value, fresh.value(), sources, on));
         };
     Regions.Body grow =
         (on, _) -> {
@@ -193,12 +193,22 @@ final class GroupQueryOps {
     return new Heads(fresh.query(), present.get(0), present.get(1));
   }
 
-  /** What follows the new entries becomes zero, so that a stale NaN cannot reach the result. */
-  private static Value written(Value past, Value fresh, Value starts, Value total, Builder b) {
-    Value cache = b.pad(past, 2, b.index(0), b.relu(b.sub(total, b.extent(past, 2))), 0);
-    Value kept = b.less(b.positions(cache, 2), b.along(0, 4, starts));
-    cache = b.select(kept, cache, b.like(cache, 0));
-    return IndexingOps.written(cache, fresh, starts, 2, false, b);
+  /**
+   * For each sequence and each place in its new cache, a position in the past entries followed by
+   * the new ones and a zero. Spare places take the zero, so a stale NaN cannot reach the result.
+   */
+  private static Value sources(Value past, Value length, Value starts, Value total, Builder b) {
+    Value capacity = b.max(past, total);
+    Value latest = b.min(past, b.sub(capacity, length));
+    Value start = b.expandDims(b.checked(starts, b.add(latest, 1)), 1);
+    Value places = b.iota(capacity);
+    return b.select(
+        b.less(places, start), places, b.add(past, b.min(b.sub(places, start), length)));
+  }
+
+  private static Value gathered(Value past, Value fresh, Value sources, Builder b) {
+    Value all = b.concat(List.of(past, b.pad(fresh, 2, b.index(0), b.index(1), 0)), 2);
+    return b.emit(new Gather(all, sources, 2, 1));
   }
 
   private static Value bias(OnnxNode node, Heads heads, Value allowed, Builder b) {

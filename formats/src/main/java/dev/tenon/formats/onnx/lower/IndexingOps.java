@@ -116,17 +116,7 @@ final class IndexingOps {
     String mode = node.text("mode", "linear");
     if (!mode.matches("linear|circular")) throw node.unsupported("the mode '%s'", mode);
     Value starts = node.has(2) ? node.sizes(2) : b.indices(0);
-    return written(cache, update, starts, axis, mode.equals("circular"), b);
-  }
-
-  /**
-   * The cache with the update written along an axis.
-   *
-   * @param starts where each entry of the batch begins, or one place for all
-   * @param circular whether a run that passes the end goes on at the front
-   */
-  static Value written(
-      Value cache, Value update, Value starts, int axis, boolean circular, Builder b) {
+    boolean circular = mode.equals("circular");
     Value length = b.extent(update, axis);
     Value capacity = b.extent(cache, axis);
     if (!circular) starts = b.checked(starts, b.add(b.sub(capacity, length), 1));
