@@ -7,13 +7,10 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
-import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
-import dev.tenon.core.tensor.Tensor;
-import dev.tenon.core.tensor.TensorType;
 import org.jspecify.annotations.Nullable;
 
 /** Raises quantization to the quantize and dequantize annotations that the quantizer works from. */
@@ -55,21 +52,5 @@ final class QuantizedRaising {
     Builder b = site.builder();
     Value scale = QuantizationParameters.scales(b, q, x.shape());
     return b.mul(b.unary(Unary.Kind.ROUND, b.div(x, scale)), scale);
-  }
-
-  @Rule(value = "Quantized weights are transposed before they are dequantized", quantized = true)
-  static @Nullable Value transposeWeights(Transpose op, RewriteSite site) {
-    if (!(op.input().producer() instanceof Dequantize(var weights) && weights.isConstant()))
-      return null;
-    Quantization q = weights.type().quantization();
-    if (q == null || q.blockSize() > 0) return null;
-    Tensor moved =
-        weights.tensor().as(weights.type().with(weights.dtype())).transpose(op.permutation());
-    Quantization turned =
-        new Quantization(q.scales(), q.zeroPoints(), op.permutation().indexOf(q.axis()), 0);
-    return site.builder()
-        .emit(
-            new Dequantize(
-                Value.of(moved.as(new TensorType(moved.dtype(), moved.shape(), turned)))));
   }
 }

@@ -1,8 +1,14 @@
 package dev.tenon.core.tensor;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Limit;
+import java.util.AbstractList;
 import java.util.List;
+import java.util.Objects;
+import java.util.RandomAccess;
+import java.util.function.IntFunction;
 import java.util.function.LongUnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How stored integers stand for f32 numbers: {@code real = scale * (stored - zeroPoint)}.
@@ -13,8 +19,8 @@ import java.util.function.LongUnaryOperator;
  */
 public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis, int blockSize) {
   public Quantization {
-    scales = List.copyOf(scales);
-    zeroPoints = List.copyOf(zeroPoints);
+    scales = scales instanceof Unboxed ? scales : List.copyOf(scales);
+    zeroPoints = zeroPoints instanceof Unboxed ? zeroPoints : List.copyOf(zeroPoints);
     if (scales.size() != zeroPoints.size() || blockSize < 0 || (axis < 0 && blockSize > 0)) {
       throw Code.INVALID_OP.refuse("the quantization parameters do not agree with each other");
     }
@@ -22,6 +28,39 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
 
   public static Quantization perTensor(double scale, long zeroPoint) {
     return new Quantization(List.of(scale), List.of(zeroPoint), -1, 0);
+  }
+
+  /** Keeps the parameters in their tensors, since weights in blocks have millions. */
+  public static Quantization of(Tensor scales, Tensor zeroPoints, int axis, int blockSize) {
+    return new Quantization(
+        new Unboxed<>(Limit.narrow(scales.count()), scales.resolved()::getDouble),
+        new Unboxed<>(Limit.narrow(zeroPoints.count()), zeroPoints.resolved()::getLong),
+        axis,
+        blockSize);
+  }
+
+  /** The shape in which the parameters of a tensor of the given shape lie. */
+  public Shape parameterShape(Shape shape) {
+    if (axis < 0) return Shape.SCALAR;
+    return blockSize == 0
+        ? Shape.of(scales.size())
+        : shape.with(axis, Dim.of(shape.size(axis) / blockSize));
+  }
+
+  /** The scales of a tensor of the given shape, as f32. */
+  public Tensor scaleTensor(Shape shape) {
+    return Tensor.ofDoubles(
+        new TensorType(DType.F32, parameterShape(shape)), i -> scales.get((int) i));
+  }
+
+  /** The zero points of a tensor of the given type, in its element type. */
+  public Tensor zeroPointTensor(TensorType type) {
+    return Tensor.ofLongs(
+        new TensorType(type.dtype(), parameterShape(type.shape())), i -> zeroPoints.get((int) i));
+  }
+
+  public boolean isSymmetric() {
+    return zeroPoints.stream().allMatch(zero -> zero == 0);
   }
 
   boolean fits(Shape shape) {
@@ -38,5 +77,38 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
     return blockSize == 0
         ? i -> i / inner % scales.size()
         : i -> i / inner / blockSize * inner + i % inner;
+  }
+
+  /** An immutable list that boxes an element only when it is read. */
+  private static final class Unboxed<T> extends AbstractList<T> implements RandomAccess {
+    private final int size;
+    private final IntFunction<T> element;
+    private int hash;
+
+    Unboxed(int size, IntFunction<T> element) {
+      this.size = size;
+      this.element = element;
+    }
+
+    @Override
+    public T get(int index) {
+      return element.apply(Objects.checkIndex(index, size));
+    }
+
+    @Override
+    public int size() {
+      return size;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+      return super.equals(other);
+    }
+
+    @Override
+    public int hashCode() {
+      if (hash == 0) hash = super.hashCode();
+      return hash;
+    }
   }
 }

@@ -108,8 +108,8 @@ final class Outputs {
     for (Operation user : uses.users(value)) {
       Op op = Planner.unwrap(user.op());
       if (user.op() instanceof Quantized && op instanceof Layers.MatMul) return Encoding.F32;
-      if (user.op() instanceof Quantized
-          && op instanceof Weighted layer
+      if (op instanceof Weighted layer
+          && layer.input() == value
           && !(op instanceof Layers.DepthwiseConv)) return WeightedLayer.forProduct(layer, machine);
       if (horizon > 0 && user.op() instanceof Op.Moves && fits(user)) {
         Encoding wish = encoding(user.result(), horizon - 1);

@@ -68,7 +68,7 @@ final class WeightedLayer {
   View productInput() {
     Machine machine = site.draft.machine();
     return input(
-        site.operation().op() instanceof Quantized
+        op.input().type().isQuantized()
             ? site.places.view(op.input(), forProduct(op, machine))
             : site.view(op.input()),
         machine.dot() == Machine.Dot.NONE || filter == null || filter.grid() == null
@@ -119,8 +119,16 @@ final class WeightedLayer {
     if (inputScales != null) sum = sum.times(site.leaf(inputScales));
     if (weights == null || weights.grid() == null)
       return op.bias().isAll(0) ? sum : sum.plus(site.real(op.bias()));
-    if (!(site.operation().op() instanceof Quantized))
-      return sum.timesPlus(perChannel(weights::scale), site.real(op.bias()));
+    if (!(site.operation().op() instanceof Quantized)) {
+      if (excess != 0) {
+        long[] surplus = new long[Limit.narrow(op.bias().shape().count())];
+        subtractExcess(weights, excess, surplus);
+        sum = sum.plus(perChannel(channel -> (double) surplus[(int) channel]));
+      }
+      double unit = PlanSite.unit(op.input());
+      return sum.timesPlus(
+          perChannel(channel -> unit * weights.scale(channel)), site.real(op.bias()));
+    }
     long[] bias = op.bias().tensor().toLongs();
     if (excess != 0) subtractExcess(weights, excess, bias);
     return sum.plus(perChannel(channel -> (double) bias[(int) channel]))

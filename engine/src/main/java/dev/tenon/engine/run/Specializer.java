@@ -13,9 +13,11 @@ import dev.tenon.core.nn.Detections;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
+import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.lower.ByteLayers;
 import dev.tenon.engine.lower.Planner;
 import java.util.List;
 
@@ -58,6 +60,8 @@ final class Specializer extends Copier {
         && !assertion.isProven()) throw assertion.failure().at(b.location());
     List<Value> unfused = RecurrentDecompositions.expand(op, b);
     if (!unfused.isEmpty()) return unfused;
+    Value onBytes = op instanceof Weighted layer ? ByteLayers.of(layer, b) : null;
+    if (onBytes != null) return List.of(onBytes);
     if (op instanceof MatMul product
         && product.rhs().isConstant()
         && product.rhs().dtype() == DType.F32

@@ -1,11 +1,19 @@
 package dev.tenon.compiler.optimize.simplify;
 
+import dev.tenon.core.build.Builder;
+import dev.tenon.core.compose.QuantizedConstants;
 import dev.tenon.core.eval.Evaluator;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.Layers.MatMul;
+import dev.tenon.core.nn.Layout.Transpose;
+import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
+import dev.tenon.core.tensor.Tensor;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Rewrites around quantized tensors. None removes a rounding. */
@@ -35,5 +43,35 @@ final class QuantizedRules {
             && op.quantization().equals(source.type().quantization())
         ? source
         : null;
+  }
+
+  @Rule(
+      value = "Quantized weights are transposed or reshaped before they are dequantized",
+      exact = true)
+  static @Nullable Value moveStoredWeights(Op.Moves op, RewriteSite site) {
+    if (!(op instanceof Transpose || op instanceof Reshapes)
+        || !(op.data().getFirst().producer() instanceof Dequantize(Value stored))
+        || !stored.isConstant()
+        || !stored.type().isQuantized()) return null;
+    Tensor moved =
+        op instanceof Transpose transpose
+            ? QuantizedConstants.transposed(stored.tensor(), transpose.permutation())
+            : QuantizedConstants.reshaped(stored.tensor(), site.shape());
+    return moved == null ? null : site.builder().emit(new Dequantize(Value.of(moved)));
+  }
+
+  /** A dense layer has a row for each output channel. */
+  @Rule(
+      value = "A product takes a quantized matrix by its rows, so that it can become a dense layer",
+      exact = true)
+  static @Nullable Value turnStoredMatrix(MatMul op, RewriteSite site) {
+    if (op.transposeRhs()
+        || !(op.rhs().producer() instanceof Dequantize(Value stored))
+        || !stored.isConstant()
+        || !stored.type().isQuantized()
+        || stored.rank() != 2) return null;
+    Builder b = site.builder();
+    Value rows = Value.of(QuantizedConstants.transposed(stored.tensor(), List.of(1, 0)));
+    return b.emit(new MatMul(op.lhs(), b.emit(new Dequantize(rows)), op.transposeLhs(), true));
   }
 }

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.function.BiFunction;
 import java.util.function.IntFunction;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** ONNX's attention, and ONNX Runtime's two ops whose cache only grows. */
 final class AttentionOps {
@@ -85,7 +86,7 @@ final class AttentionOps {
     Heads heads = unpacked(node, b);
     Value past = node.has(6) ? b.extent(node.input(6), 2) : b.index(0);
     if (node.has(6) || node.has(7)) heads = heads.after(node.input(6), node.input(7), b);
-    return List.of(attend(node, heads, 4, past, b), heads.key(), heads.value());
+    return List.of(attend(node, heads, 4, addend(node), past, b), heads.key(), heads.value());
   }
 
   /** An input of rank 5 packs two or three operands, and one of rank 4 is projected and split. */
@@ -128,10 +129,21 @@ final class AttentionOps {
         "do_rotary",
         "rotary_embedding_dim",
         "past_present_share_buffer");
+    Value all = b.emit(new FullyConnected(node.input(0), filter, bias));
+    return selfAttention(node, all, 3, 4, addend(node), b);
+  }
+
+  /**
+   * Attends with a projection that holds the query, the key and the value side by side.
+   *
+   * @param mask the position of the node's mask
+   * @param earlier the position of its earlier keys and values
+   */
+  static List<Value> selfAttention(
+      OnnxNode node, Value all, int mask, int earlier, @Nullable Value addend, Builder b) {
     for (String option : List.of("do_rotary", "past_present_share_buffer")) {
       if (node.flag(option, false)) throw node.unsupported("the option '%s'", option);
     }
-    Value all = b.emit(new FullyConnected(node.input(0), filter, bias));
     List<Integer> widths = node.integers("qkv_hidden_sizes", List.of());
     Check.that(widths.isEmpty() || widths.size() == 3, "the hidden sizes are %s", widths);
     List<Value> parts =
@@ -139,25 +151,31 @@ final class AttentionOps {
             .stream().map(x -> Heads.split(x, node.integer("num_heads"), b)).toList();
     Heads heads = new Heads(parts.get(0), parts.get(1), parts.get(2));
     Value past = b.index(0);
-    if (node.has(4)) {
-      List<Value> cache = b.emitAll(new Unpack(node.input(4), 0, 2));
+    if (node.has(earlier)) {
+      List<Value> cache = b.emitAll(new Unpack(node.input(earlier), 0, 2));
       heads = heads.after(cache.get(0), cache.get(1), b);
       past = b.extent(cache.get(0), 2);
     }
-    Value y = attend(node, heads, 3, past, b);
+    Value y = attend(node, heads, mask, addend, past, b);
     return node.hasOutput(1)
         ? List.of(y, b.emit(new Pack(List.of(heads.key(), heads.value()), 0)))
         : List.of(y);
   }
 
-  /** Both of ONNX Runtime's ops have a mask of keys at some input, and a bias at input 5. */
-  private static Value attend(OnnxNode node, Heads heads, int mask, Value past, Builder b) {
+  /** What ONNX Runtime's two float ops add to the scores. */
+  private static @Nullable Value addend(OnnxNode node) {
+    return node.has(5) ? node.input(5) : null;
+  }
+
+  /** ONNX Runtime's ops have a mask of keys at some input. */
+  private static Value attend(
+      OnnxNode node, Heads heads, int mask, @Nullable Value addend, Value past, Builder b) {
     Value bias = b.scalar(heads.scoreType(), 0);
     if (node.has(mask)) {
       double penalty = node.real("mask_filter_value", -10000);
       bias = heads.bias(allowed(node, node.input(mask), heads, b), penalty, b);
     }
-    if (node.has(5)) bias = b.add(bias, b.cast(node.input(5), heads.scoreType()));
+    if (addend != null) bias = b.add(bias, b.cast(addend, heads.scoreType()));
     if (node.flag("unidirectional", false)) {
       // The last query sees every key, even where there are more new keys than queries.
       Value last = b.equal(b.positions(heads.query(), 2), b.add(b.extent(heads.query(), 2), -1));

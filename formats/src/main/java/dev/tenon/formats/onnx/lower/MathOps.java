@@ -14,6 +14,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.formats.onnx.graph.LowersOnnx;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.proto.OnnxTypes;
+import dev.tenon.formats.onnx.quantized.ExactSums;
 import java.util.Map;
 
 /** Arithmetic, comparisons and logic on single elements. */
@@ -234,7 +235,7 @@ final class MathOps {
     Value x = node.input(0);
     if ((x.dtype() == DType.STRING) != (to == DType.STRING))
       throw node.unsupported("a cast between strings and numbers");
-    return b.cast(x, to);
+    return ExactSums.cast(x, to, b);
   }
 
   @LowersOnnx("BitCast")

@@ -1,15 +1,21 @@
 package dev.tenon.formats.tflite.write;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import org.jspecify.annotations.Nullable;
 
@@ -31,5 +37,28 @@ final class QuantizedExpansions {
                 b.shapeOf(x),
                 new TensorType(DType.I32, Shape.SCALAR, x.type().quantization())));
     return b.emit(new Requantize(scaled, op.storage(), op.quantization()));
+  }
+
+  /**
+   * DEQUANTIZE knows no blocks. It gives the integers themselves, and each block is shifted and
+   * scaled as the model runs, so that the file stays as small as its source.
+   */
+  @Rule(quantized = true)
+  static @Nullable Value scaleBlocks(Dequantize op, RewriteSite site) {
+    Value stored = op.input();
+    if (!stored.isConstant() || !Legality.hasBlocks(stored)) return null;
+    Builder b = site.builder();
+    Quantization q = requireNonNull(stored.type().quantization());
+    Shape blocks = q.parameterShape(stored.shape());
+    Shape each = blocks.insert(q.axis() + 1, Dim.ONE);
+    Value steps = integers(stored.tensor(), blocks.insert(q.axis() + 1, Dim.of(q.blockSize())), b);
+    if (!q.isSymmetric()) steps = b.sub(steps, integers(q.zeroPointTensor(stored.type()), each, b));
+    Value scales = Value.of(q.scaleTensor(stored.shape()).reshape(each).parked());
+    return b.reshape(b.mul(steps, scales), stored.shape().sizes());
+  }
+
+  private static Value integers(Tensor stored, Shape shape, Builder b) {
+    TensorType type = new TensorType(stored.dtype(), shape, Quantization.perTensor(1, 0));
+    return b.emit(new Dequantize(Value.of(stored.as(type))));
   }
 }
