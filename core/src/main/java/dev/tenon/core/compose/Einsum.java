@@ -9,6 +9,7 @@ import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.tensor.Axes;
+import dev.tenon.core.tensor.Dim;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -63,15 +64,29 @@ public final class Einsum {
         "the result of an einsum repeats a label, or has a new one");
     Einsum einsum = new Einsum(b);
     List<Term> terms = new ArrayList<>();
+    for (int i = 0; i < operands.size(); i++) Check.rank(operands.get(i), labels.get(i).size());
     for (int i = 0; i < operands.size(); i++) {
-      Check.rank(operands.get(i), labels.get(i).size());
       List<Integer> needed =
-          operands.size() == 1 ? output : Lists.concat(output, labels.get(1 - i));
+          operands.size() == 1 ? output : Lists.concat(output, shared(operands, labels));
       terms.add(einsum.keep(einsum.diagonal(new Term(operands.get(i), labels.get(i))), needed));
     }
     return einsum.arrange(
         terms.size() == 1 ? terms.getFirst() : einsum.contract(terms.get(0), terms.get(1), output),
         output);
+  }
+
+  /**
+   * The labels that two operands have in common. One that broadcasts from an extent of 1 is left
+   * out, since each operand can be summed over it alone.
+   */
+  private static List<Integer> shared(List<Value> operands, List<List<Integer>> labels) {
+    List<Integer> shared = new ArrayList<>();
+    for (int label : within(labels.get(0), labels.get(1))) {
+      Dim left = operands.get(0).dim(labels.get(0).indexOf(label));
+      Dim right = operands.get(1).dim(labels.get(1).indexOf(label));
+      if (left.mayEqual(right) || !(left.is(1) || right.is(1))) shared.add(label);
+    }
+    return shared;
   }
 
   private static List<Integer> labels(String text, int hidden) {

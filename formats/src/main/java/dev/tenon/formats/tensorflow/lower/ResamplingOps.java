@@ -1,11 +1,11 @@
 package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.compose.Interpolation;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
-import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -39,9 +39,12 @@ final class ResamplingOps {
       Value neighbours = real(b, b.indices(-1, 0, 1, 2));
       Value wanted = b.add(b.floor(at), neighbours);
       Value taken = b.min(b.relu(wanted), last);
-      Value weights = cubic(b, b.abs(b.sub(fraction, neighbours)), centers ? -0.5 : -0.75);
-      if (centers) weights = normalized(b, b.select(b.equal(wanted, taken), weights, b.like(x, 0)));
-      x = weigh(b, x, axis, taken, weights);
+      Value weights =
+          Interpolation.cubic(b, b.abs(b.sub(fraction, neighbours)), centers ? -0.5 : -0.75);
+      if (centers)
+        weights =
+            Interpolation.normalized(b, b.select(b.equal(wanted, taken), weights, b.like(x, 0)));
+      x = Interpolation.weigh(b, x, axis, taken, weights);
     }
     return x;
   }
@@ -59,7 +62,9 @@ final class ResamplingOps {
       Value covered =
           b.relu(b.sub(b.min(sources(node, b, axis, 1), b.add(pixels, 1)), b.max(starts, pixels)));
       Value last = b.add(real(b, b.extent(x, axis)), -1);
-      x = weighNonzero(b, x, axis, b.min(pixels, last), normalized(b, covered));
+      x =
+          Interpolation.weighNonzero(
+              b, x, axis, b.min(pixels, last), Interpolation.normalized(b, covered));
     }
     return x;
   }
@@ -83,8 +88,9 @@ final class ResamplingOps {
       Value pixels = neighbours(b, first, b.min(b.mul(reach, 2), extent));
       Value distance = b.abs(b.mul(b.sub(b.add(pixels, 0.5), at), b.div(b.like(x, 1), width)));
       Value counts = b.and(b.less(pixels, extent), b.within(at, b.like(x, 0), extent));
-      Value weights = normalized(b, b.select(counts, kernel(b, name, distance), b.like(x, 0)));
-      x = weighNonzero(b, x, axis, pixels, weights);
+      Value weights =
+          Interpolation.normalized(b, b.select(counts, kernel(b, name, distance), b.like(x, 0)));
+      x = Interpolation.weighNonzero(b, x, axis, pixels, weights);
     }
     return x;
   }
@@ -122,10 +128,10 @@ final class ResamplingOps {
               b.less(distance, radius(name)), b.exp(b.mul(b.mul(distance, distance), -2)), zero);
       case "box" ->
           b.mul(b.add(b.unary(Unary.Kind.SIGN, b.sub(b.like(zero, 0.5), distance)), 1), 0.5);
-      case "triangle" -> b.relu(b.sub(b.like(zero, 1), distance));
-      case "keyscubic" -> cubic(b, distance, -0.5);
+      case "triangle" -> Interpolation.triangle(b, distance);
+      case "keyscubic" -> Interpolation.cubic(b, distance, -0.5);
       case "mitchellcubic" ->
-          piecewise(
+          Interpolation.piecewise(
               b,
               distance,
               List.of(8 / 9.0, 0.0, -2.0, 7 / 6.0),
@@ -133,20 +139,6 @@ final class ResamplingOps {
       default ->
           throw Code.UNSUPPORTED_OP.refuse("the resampling kernel '%s' is not supported", name);
     };
-  }
-
-  /** Keys' cubic convolution kernel. */
-  private static Value cubic(Builder b, Value distance, double a) {
-    return piecewise(
-        b, distance, List.of(1.0, 0.0, -a - 3, a + 2), List.of(-4 * a, 8 * a, -5 * a, a));
-  }
-
-  /** One polynomial up to a distance of 1, another up to 2, and then zero. */
-  private static Value piecewise(Builder b, Value distance, List<Double> near, List<Double> far) {
-    return b.select(
-        b.less(distance, 1),
-        b.polynomial(distance, near),
-        b.select(b.less(distance, 2), b.polynomial(distance, far), b.like(distance, 0)));
   }
 
   @Lowers("CropAndResize")
@@ -242,34 +234,9 @@ final class ResamplingOps {
     return b.div(b.sub(from, trim), b.sub(to, trim));
   }
 
-  /** Rows that sum to 1, or stay 0. */
-  private static Value normalized(Builder b, Value weights) {
-    Value total = b.reduce(Reduce.Kind.SUM, weights, List.of(1), true);
-    return b.div(weights, b.select(b.equal(total, 0), b.like(total, 1), total));
-  }
-
   /** For each result, as a row, enough pixels from its first on to cover so long a stretch. */
   private static Value neighbours(Builder b, Value first, Value length) {
     Value count = b.add(b.cast(b.unary(Unary.Kind.CEIL, length), DType.I32), 1);
     return b.add(first, real(b, b.iota(count)));
-  }
-
-  /**
-   * The same as {@link #weigh}, but a tap without weight reads a zero that is appended to the axis.
-   * Its own pixel is outside the result's window, and might be NaN or infinite.
-   */
-  private static Value weighNonzero(Builder b, Value x, int axis, Value pixels, Value weights) {
-    Value taken = b.select(b.equal(weights, 0), real(b, b.extent(x, axis)), pixels);
-    return weigh(b, b.pad(x, axis, b.index(0), b.index(1), 0), axis, taken, weights);
-  }
-
-  /** Sums weighted pixels along an axis. Their positions and weights are [result, tap]. */
-  private static Value weigh(Builder b, Value x, int axis, Value pixels, Value weights) {
-    Value spread = axis == 1 ? b.expandDims(b.expandDims(weights, 2), 2) : b.expandDims(weights, 2);
-    return b.reduce(
-        Reduce.Kind.SUM,
-        b.mul(b.gather(x, b.cast(pixels, DType.I32), axis), spread),
-        List.of(axis + 1),
-        false);
   }
 }
