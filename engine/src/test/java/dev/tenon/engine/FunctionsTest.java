@@ -63,6 +63,7 @@ final class FunctionsTest {
           Map.entry(Unary.Kind.LOG, new Tolerance(3e-7, 0)),
           Map.entry(Unary.Kind.TANH, new Tolerance(3e-7, 0)),
           Map.entry(Unary.Kind.ELU, new Tolerance(3e-7, 0)),
+          Map.entry(Unary.Kind.SOFTPLUS, new Tolerance(8e-7, 1e-38)),
           Map.entry(Unary.Kind.SIGMOID, new Tolerance(6e-7, 1e-38)),
           Map.entry(Unary.Kind.ERF, new Tolerance(6e-7, 1e-44)),
           // Far out, the rounding of x^2 is multiplied.

@@ -116,14 +116,18 @@ final class LayerDraws {
   }
 
   static Op.Single transposedConv(Trial t, Form form, Value x) {
-    Window window = Window.of(t.several(2, 1, 3), List.of(1, 1), t.flip());
-    long[] filter = {t.oneOf(1, 6, 17), t.between(3, 4), t.between(3, 5), x.shape().size(3)};
-    long[] result = {x.shape().size(0), 0, 0, filter[0]};
-    for (int axis = 1; axis <= 2; axis++) {
-      int stride = window.strides().get(axis - 1);
-      result[axis] =
-          (x.shape().size(axis) - 1) * stride
-              + (window.same() ? 1 : filter[axis])
+    int rank = x.rank() - 2;
+    Window window = t.window(rank, 3);
+    long[] filter = x.shape().sizes();
+    long[] result = x.shape().sizes();
+    filter[0] = result[rank + 1] = t.oneOf(1, 6, 17);
+    for (int axis = 0; axis < rank; axis++) {
+      int stride = window.strides().get(axis);
+      long padding = (long) window.before().get(axis) + window.after().get(axis);
+      filter[axis + 1] = padding + t.between(1, 6 - rank);
+      result[axis + 1] =
+          (x.shape().size(axis + 1) - 1) * stride
+              + (window.same() ? 1 : window.span(axis, filter[axis + 1]) - padding)
               + t.between(0, stride - 1);
     }
     return new Layers.TransposedConv(

@@ -21,6 +21,7 @@ enum Subject {
                   Unary.Kind.SQUARE,
                   Unary.Kind.TANH,
                   Unary.Kind.HARD_SWISH,
+                  Unary.Kind.SOFTPLUS,
                   Unary.Kind.EXP),
               t.floats(t.sizes(t.between(1, 4), 4, t.channels())))),
   BROADCAST("map", OpDraws::broadcast),
@@ -48,7 +49,7 @@ enum Subject {
           LayerDraws.layer(
               t,
               t.oneOf(Form.FLOAT, Form.INT8, Form.HALF),
-              t.sizes(4, 4, t.oneOf(1, 3, 10)),
+              t.sizes(t.oneOf(3, 4, 4, 5), 4, t.oneOf(1, 3, 10)),
               LayerDraws::transposedConv)),
   DEPTHWISE(
       "sliding",

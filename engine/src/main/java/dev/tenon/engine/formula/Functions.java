@@ -26,6 +26,10 @@ public final class Functions {
   /** log((1 + s) / (1 - s)) is 2s plus s^3 times this series in s^2. */
   private static final List<Double> LOG_TAIL = List.of(2 / 3.0, 2 / 5.0, 2 / 7.0, 2 / 9.0);
 
+  /** The whole of that logarithm over s, with enough terms for an s of up to 1/3. */
+  private static final List<Double> SOFTPLUS_SERIES =
+      List.of(2.0, 2 / 3.0, 2 / 5.0, 2 / 7.0, 2 / 9.0, 2 / 11.0, 2 / 13.0);
+
   private Functions() {}
 
   public static Term exp(Term x) {
@@ -99,6 +103,14 @@ public final class Functions {
 
   public static Term elu(Term x) {
     return x.lessThan(x.like(0)).select(expm1(x.clamp(-30, 0)), x);
+  }
+
+  /** By log(1 + e) = log((1 + s) / (1 - s)), where e = exp(-|x|) and s = e / (2 + e) <= 1/3. */
+  public static Term softplus(Term x) {
+    Term e = roughExp(x.abs().negated());
+    Term s = e.over(e.plus(2));
+    Term positive = x.lessThan(x.like(0)).select(x.like(0), x);
+    return s.times(s).polynomial(SOFTPLUS_SERIES).timesPlus(s, positive);
   }
 
   /** erfc(z), for z >= 0. */

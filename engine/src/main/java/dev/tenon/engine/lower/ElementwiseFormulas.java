@@ -173,6 +173,7 @@ final class ElementwiseFormulas {
       case ERF -> Functions.erf(x);
       case ERFC -> Functions.erfc(x);
       case ELU -> Functions.elu(x);
+      case SOFTPLUS -> Functions.softplus(x);
       case GELU -> Functions.gelu(x);
       case GELU_TANH -> Functions.geluByTanh(x);
       case HARD_SWISH -> Functions.hardSwish(x);

@@ -42,7 +42,8 @@ public final class Planner {
               RowSteps.class,
               LstmSteps.class,
               SlidingSteps.class,
-              StateSteps.class));
+              StateSteps.class,
+              TransposedConvSteps.class));
 
   /** Adds a step that runs an operation on the reference evaluator. */
   public interface Fallback {
