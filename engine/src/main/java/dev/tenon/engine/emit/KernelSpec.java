@@ -1,6 +1,6 @@
 package dev.tenon.engine.emit;
 
-/** A kernel for one shape, written once for all back ends. Equal descriptions share their code. */
+/** Describes a kernel, and writes its code for any back end. Equal specs share their code. */
 public interface KernelSpec {
   void emit(Emitter e);
 }

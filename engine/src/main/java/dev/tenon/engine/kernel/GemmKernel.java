@@ -13,9 +13,11 @@ import java.util.List;
 import java.util.function.BiConsumer;
 
 /**
- * A block of a matrix product. A convolution is one too: each row of its left matrix is some runs
- * of memory around a pixel. The arguments are the left matrix, the table of its rows, the right
- * matrix, what to prefetch, and those of the epilogue, whose axes are row and column.
+ * The GEMM microkernel, with the loops that repeat it over a block of the result. The microkernel
+ * keeps the sums of one {@link RegisterTile} in registers. A convolution is a GEMM too: each row of
+ * its left matrix is some runs of memory around a pixel. The arguments are the left matrix, the
+ * table of its rows, the right matrix, what to prefetch, and those of the epilogue, whose axes are
+ * row and column.
  *
  * @param prefetchBytes how much to prefetch in the course of the block
  */

@@ -17,9 +17,9 @@ import java.util.function.LongConsumer;
 import java.util.stream.Stream;
 
 /**
- * Evaluates a formula over a box: elementwise ops, copies, and everything that works on whole rows,
- * such as softmax, norms and reductions. An output that does not advance along a row gets one
- * element for it.
+ * Evaluates a formula over a nest of loops: elementwise ops, copies, and everything that works on
+ * whole rows, such as softmax, norms and reductions. An output that does not advance along a row
+ * gets one element for it.
  *
  * @param sizes at least two
  */

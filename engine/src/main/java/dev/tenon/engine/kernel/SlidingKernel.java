@@ -66,32 +66,36 @@ public record SlidingKernel(
     Word rows = e.argument();
     Word windowRows = e.argument();
     List<Word> rest = epilogue.arguments(e);
+    e.loop(rows, row -> outputRow(e, new Arguments(source, weights, windowRows, rest, row)));
+  }
+
+  /**
+   * Covers a row with tiles of pixels. Those whose windows lie inside the image share one loop.
+   * Each tile at an edge gets code of its own, without the taps that fall on the padding.
+   */
+  private void outputRow(Emitter e, Arguments arguments) {
+    int size = pixelsPerTile(e);
+    for (long first = 0; first < slide.outputs; ) {
+      long inside = 0;
+      while (isInside(first + inside, size)) inside += size;
+      long extent = inside > 0 ? inside : Math.min(size, slide.outputs - first);
+      Tiling.cover(e, first, extent, size, pixels -> allChannels(e, arguments, pixels));
+      first += extent;
+    }
+  }
+
+  /**
+   * Each pixel of a tile has its total in a register. The tiles of a row are about equally wide.
+   */
+  private int pixelsPerTile(Emitter e) {
     int most =
         e.machine().unrolls() ? e.machine().registers() - Math.max(2, 1 + heldWeights(e)) : 4;
-    int size = (int) Math.ceilDiv(slide.outputs, Math.ceilDiv(slide.outputs, most));
-    e.loop(
-        rows,
-        row -> {
-          Arguments arguments = new Arguments(source, weights, windowRows, rest, row);
-          for (long first = 0; first < slide.outputs; ) {
-            long inside = 0;
-            while (isInside(first + inside, size)) inside += size;
-            long extent = inside > 0 ? inside : Math.min(size, slide.outputs - first);
-            Tiling.cover(
-                e,
-                first,
-                extent,
-                size,
-                pixels ->
-                    Tiling.cover(
-                        e,
-                        0,
-                        channels,
-                        e.lanes(),
-                        lanes -> e.apart(() -> tile(e, arguments, pixels, lanes))));
-            first += extent;
-          }
-        });
+    return (int) Math.ceilDiv(slide.outputs, Math.ceilDiv(slide.outputs, most));
+  }
+
+  private void allChannels(Emitter e, Arguments arguments, Tile pixels) {
+    Tiling.cover(
+        e, 0, channels, e.lanes(), lanes -> e.apart(() -> tile(e, arguments, pixels, lanes)));
   }
 
   private boolean isInside(long first, int size) {

@@ -24,7 +24,7 @@ final class CheckSteps {
     if (!ValueStorage.fits(op.condition())
         || !op.data().stream().allMatch(each -> each.isConstant() || ValueStorage.fits(each)))
       return false;
-    View condition = site.places.plain(op.condition());
+    View condition = site.storage.plain(op.condition());
     List<Buffer> uses = new ArrayList<>(List.of(condition.buffer()));
     List<Supplier<Value>> data = new ArrayList<>();
     for (Value value : op.data()) {
@@ -32,7 +32,7 @@ final class CheckSteps {
         data.add(() -> value);
         continue;
       }
-      View view = site.places.plain(value);
+      View view = site.storage.plain(value);
       uses.add(view.buffer());
       data.add(() -> Value.of(new Output.InArena(value.type(), view).get()));
     }
@@ -58,8 +58,8 @@ final class CheckSteps {
 
   @Plans
   static boolean checkedIndex(CheckedIndex op, PlanSite site) {
-    View indices = site.places.plain(op.indices());
-    View extent = site.places.plain(op.extent());
+    View indices = site.storage.plain(op.indices());
+    View extent = site.storage.plain(op.extent());
     long count = indices.count();
     site.java(
         "check",

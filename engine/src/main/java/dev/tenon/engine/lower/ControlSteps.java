@@ -21,7 +21,7 @@ final class ControlSteps {
   @Plans
   static boolean branch(If op, PlanSite site) {
     if (!isFixed(site.operation())) return false;
-    View condition = site.places.plain(op.condition());
+    View condition = site.storage.plain(op.condition());
     return choose(
         List.of(op.then(), op.otherwise()), condition, () -> holds(condition) ? 0 : 1, site);
   }
@@ -29,7 +29,7 @@ final class ControlSteps {
   @Plans
   static boolean choose(Case op, PlanSite site) {
     if (!isFixed(site.operation()) || !IndexSteps.isIndex(op.index())) return false;
-    View index = site.places.plain(op.index());
+    View index = site.storage.plain(op.index());
     int branches = op.branches().size();
     return choose(
         op.branches(), index, () -> Case.choose(IndexSteps.index(index, 0), branches), site);
@@ -39,18 +39,18 @@ final class ControlSteps {
       List<Block> branches, View selector, IntSupplier chosen, PlanSite site) {
     List<View> results = homes(site);
     int[] starts = new int[branches.size() + 1];
-    site.draft.jump(info(site), List.of(selector.buffer()), () -> starts[chosen.getAsInt()]);
+    site.builder.jump(info(site), List.of(selector.buffer()), () -> starts[chosen.getAsInt()]);
     for (int i = 0; i < branches.size(); i++) {
       Block branch = branches.get(i);
-      starts[i] = site.draft.position();
-      site.places.inRegion(
+      starts[i] = site.builder.position();
+      site.storage.inRegion(
           () -> {
             site.planner.add(branch, List.of());
             assign(branch.results(), results, site);
           });
-      site.draft.jump(info(site), List.of(), () -> starts[starts.length - 1]);
+      site.builder.jump(info(site), List.of(), () -> starts[starts.length - 1]);
     }
-    starts[branches.size()] = site.draft.position();
+    starts[branches.size()] = site.builder.position();
     return true;
   }
 
@@ -59,7 +59,7 @@ final class ControlSteps {
     List<View> homes = new ArrayList<>();
     for (Value result : site.operation().results()) {
       homes.add(View.allocate(Encoding.of(result.type()), result.shape().sizes()));
-      site.places.bind(result, homes.getLast());
+      site.storage.bind(result, homes.getLast());
     }
     return homes;
   }

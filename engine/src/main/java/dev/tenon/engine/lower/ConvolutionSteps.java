@@ -12,7 +12,10 @@ import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Convolutions as matrix products whose rows are patches of the input, which are never copied. */
+/**
+ * Convolutions as indirect GEMM. Each row of the left matrix is a patch of the input that is read
+ * where it lies, so no im2col copy is made.
+ */
 final class ConvolutionSteps {
   private ConvolutionSteps() {}
 
@@ -36,7 +39,8 @@ final class ConvolutionSteps {
     long width = channels / op.groups();
     List<Gemm> products = new ArrayList<>();
     for (long group = 0; group < op.groups(); group++) {
-      GemmInput rows = GemmInput.patches(site.draft, pixels, patch.slice(-1, group * depth, depth));
+      GemmInput rows =
+          GemmInput.patches(site.builder, pixels, patch.slice(-1, group * depth, depth));
       products.add(layer.product(rows, group * width, width));
     }
     // A tap on the padding counts for nothing, but the stored zero times an infinity is NaN.
@@ -48,7 +52,7 @@ final class ConvolutionSteps {
       Gemm product = products.getFirst();
       View output = View.allocate(Encoding.F32, sizes);
       BoundEpilogue sink = site.finishInto(output, result, pixels.count(), channels);
-      site.places.defer(
+      site.storage.defer(
           site.result(),
           new ValueStorage.Deferred(
               site.info(Gemm.kernel(input.encoding()), layer.operations()), product, sink, output));
@@ -56,7 +60,7 @@ final class ConvolutionSteps {
     }
     BoundEpilogue sink = site.finish(result, pixels.count(), channels);
     long count =
-        TaskSplit.count(site.draft, layer.operations() / site.draft.machine().vectorBytes());
+        TaskSplit.count(site.builder, layer.operations() / site.builder.machine().vectorBytes());
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (long group = 0; group < op.groups(); group++) {
       Gemm product = products.get((int) group);
@@ -71,7 +75,7 @@ final class ConvolutionSteps {
     return user != null
         && ElementwiseFormulas.isTuned(site.result())
         && !(user.op() instanceof Hybrid)
-        && Planner.unwrap(user.op()) instanceof DepthwiseConv depthwise
+        && user.op().unwrapped() instanceof DepthwiseConv depthwise
         && depthwise.input() == site.result();
   }
 

@@ -19,13 +19,16 @@ import java.util.Deque;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Runs formulas over boxes, and so also copies, converts and pads views. */
+/**
+ * Makes the calls of {@link MapKernel}, which evaluate a formula over views, and with them copies,
+ * converts and pads views.
+ */
 final class Copies {
-  private final PlanBuilder draft;
+  private final PlanBuilder builder;
   private final Location location;
 
-  Copies(PlanBuilder draft, Location location) {
-    this.draft = draft;
+  Copies(PlanBuilder builder, Location location) {
+    this.builder = builder;
     this.location = location;
   }
 
@@ -56,9 +59,9 @@ final class Copies {
 
   void add(String kernel, long bytes, List<List<KernelCall>> tasks) {
     if (!tasks.isEmpty())
-      draft.kernels(
+      builder.kernels(
           new StepInfo(kernel, "", location, 0, bytes),
-          TaskSplit.bundle(tasks, TaskSplit.count(draft, bytes / 16)));
+          TaskSplit.bundle(tasks, TaskSplit.count(builder, bytes / 16)));
   }
 
   /** Surrounds a view with the number that stands for 0. */
@@ -68,7 +71,7 @@ final class Copies {
     if (Arrays.equals(sizes, view.sizes())) return view;
     View result = View.allocate(view.encoding(), sizes);
     View zero =
-        draft
+        builder
             .constant(Tensor.scalar(view.encoding().storage(), view.encoding().zero()))
             .with(view.encoding());
     pad(view, zero, before, result);
@@ -115,7 +118,7 @@ final class Copies {
     View source = sink.views().getFirst();
     for (int axis = 0;
         bytes == 4
-            && draft.machine().unrolls()
+            && builder.machine().unrolls()
             && sink.output().hasAdjacentLanes()
             && source.stride(-1) != 0
             && axis < source.rank() - 1;
@@ -140,7 +143,9 @@ final class Copies {
     }
     for (Piece piece :
         TaskSplit.cut(
-            sink.size(0), TaskSplit.count(draft, sink.output().count()), draft.machine().lanes())) {
+            sink.size(0),
+            TaskSplit.count(builder, sink.output().count()),
+            builder.machine().lanes())) {
       View from = sink.views().getFirst().slice(0, piece.first(), piece.length());
       View to = sink.output().slice(0, piece.first(), piece.length());
       tasks.add(
@@ -159,9 +164,10 @@ final class Copies {
     long vectors =
         sink.output().count()
             / sink.size(-1)
-            * Math.ceilDiv(sink.size(-1), draft.machine().lanes());
+            * Math.ceilDiv(sink.size(-1), builder.machine().lanes());
     long count =
-        TaskSplit.count(draft, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
+        TaskSplit.count(
+            builder, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
     int axis = 0;
     for (int other = 1; other < rank - kept && sink.size(axis) < count; other++) {
       if (sink.size(other) > sink.size(axis)) axis = other;

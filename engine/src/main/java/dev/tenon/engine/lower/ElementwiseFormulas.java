@@ -52,6 +52,7 @@ final class ElementwiseFormulas {
 
   private ElementwiseFormulas() {}
 
+  /** Whether the operation can be part of a formula. */
   static boolean cover(Operation operation) {
     Terms trial = new Terms();
     return operation.results().size() == 1

@@ -16,9 +16,12 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 
-/** A matrix product, cut into blocks whose part of the right matrix stays in the cache. */
+/**
+ * A general matrix multiplication (GEMM), cut into blocks whose part of the right matrix stays in
+ * the cache. Each block is one call of a {@link GemmKernel}.
+ */
 final class Gemm {
-  private final PlanBuilder draft;
+  private final PlanBuilder builder;
   private final GemmInput rows;
   private final GemmKernel.Left left;
   private final RegisterTile tile;
@@ -28,14 +31,14 @@ final class Gemm {
   private final boolean packed;
 
   private Gemm(
-      PlanBuilder draft,
+      PlanBuilder builder,
       GemmInput rows,
       RegisterTile tile,
       Right right,
       Argument rightStart,
       long columns,
       boolean packed) {
-    this.draft = draft;
+    this.builder = builder;
     this.rows = rows;
     this.left = rows.left();
     this.tile = tile;
@@ -50,42 +53,42 @@ final class Gemm {
     return input.equals(Encoding.F32) ? "product" : Peaks.INTEGER + " product";
   }
 
-  static RegisterTile tile(PlanBuilder draft, GemmInput rows, long columns) {
+  static RegisterTile tile(PlanBuilder builder, GemmInput rows, long columns) {
     Optional<RegisterTile> onUnit =
-        draft.machine().tiles() && rows.arithmetic() == GemmTypes.BYTES
+        builder.machine().tiles() && rows.arithmetic() == GemmTypes.BYTES
             ? RegisterTile.forTileUnit(rows.left(), rows.line().count())
             : Optional.empty();
     return onUnit.orElseGet(
-        () -> RegisterTile.choose(draft.machine(), rows.arithmetic(), rows.count(), columns));
+        () -> RegisterTile.choose(builder.machine(), rows.arithmetic(), rows.count(), columns));
   }
 
   /** With some output channels of a constant filter. */
   static Gemm of(
-      PlanBuilder draft, GemmInput rows, Weights filter, long firstChannel, long channels) {
-    RegisterTile tile = tile(draft, rows, channels);
+      PlanBuilder builder, GemmInput rows, Weights filter, long firstChannel, long channels) {
+    RegisterTile tile = tile(builder, rows, channels);
     PackedWeights packing =
         new PackedWeights(
             filter,
             firstChannel,
             channels,
             (int) rows.run().count(),
-            tile.vectors() * draft.machine().lanes(),
+            tile.vectors() * builder.machine().lanes(),
             rows.arithmetic());
     return packed(
-        draft, rows, tile, packing.element(), new Argument(packing.pack(draft), 0), channels);
+        builder, rows, tile, packing.element(), new Argument(packing.pack(builder), 0), channels);
   }
 
   /** With panels as wide as the tile, one after the other. */
   static Gemm packed(
-      PlanBuilder draft,
+      PlanBuilder builder,
       GemmInput rows,
       RegisterTile tile,
       Element element,
       Argument panels,
       long columns) {
-    long step = (long) tile.vectors() * draft.machine().lanes() * element.bytes();
+    long step = (long) tile.vectors() * builder.machine().lanes() * element.bytes();
     return new Gemm(
-        draft,
+        builder,
         rows,
         tile,
         new Right(element, step, step * rows.left().steps()),
@@ -95,17 +98,17 @@ final class Gemm {
   }
 
   /** With a matrix of floats as it lies, whose lanes are adjacent. */
-  static Gemm of(PlanBuilder draft, GemmInput rows, View matrix) {
-    RegisterTile tile = tile(draft, rows, matrix.size(1));
+  static Gemm of(PlanBuilder builder, GemmInput rows, View matrix) {
+    RegisterTile tile = tile(builder, rows, matrix.size(1));
     Right right =
         new Right(
-            Element.F32, matrix.stride(0), (long) tile.vectors() * draft.machine().vectorBytes());
-    return new Gemm(draft, rows, tile, right, Argument.of(matrix), matrix.size(1), false);
+            Element.F32, matrix.stride(0), (long) tile.vectors() * builder.machine().vectorBytes());
+    return new Gemm(builder, rows, tile, right, Argument.of(matrix), matrix.size(1), false);
   }
 
   /** The same product on other matrices of the same layout. */
   Gemm at(View otherLeft, Argument otherRight) {
-    return new Gemm(draft, rows.at(otherLeft), tile, right, otherRight, columns, packed);
+    return new Gemm(builder, rows.at(otherLeft), tile, right, otherRight, columns, packed);
   }
 
   Gemm at(View otherLeft) {
@@ -119,18 +122,18 @@ final class Gemm {
 
   /** A block starts at a multiple of this. */
   long panelWidth() {
-    return (long) tile.vectors() * draft.machine().lanes();
+    return (long) tile.vectors() * builder.machine().lanes();
   }
 
   long cycles() {
     return rows.count()
-        * Math.ceilDiv(columns, draft.machine().lanes())
+        * Math.ceilDiv(columns, builder.machine().lanes())
         * (left.steps() / (tile.steps() > 1 ? 4 : 1) + 8)
         / (rows.count() < 4 ? 1 : 2);
   }
 
   List<List<KernelCall>> tasks(BoundEpilogue whole) {
-    return tasks(whole, TaskSplit.count(draft, cycles()));
+    return tasks(whole, TaskSplit.count(builder, cycles()));
   }
 
   /** At least so many tasks, if the product is large enough. */
@@ -140,7 +143,7 @@ final class Gemm {
     long blocks =
         rows.count() <= tile.rows()
             ? 1
-            : Math.ceilDiv(rightBytes, draft.machine().cacheBytes() / 4);
+            : Math.ceilDiv(rightBytes, builder.machine().cacheBytes() / 4);
     // Threads share the smaller matrix.
     if (rightBytes > 4 * left.steps() * rows.count()) blocks = Math.max(blocks, count);
     List<Piece> across = TaskSplit.cut(columns, blocks, panelWidth());

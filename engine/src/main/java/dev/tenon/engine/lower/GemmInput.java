@@ -42,7 +42,7 @@ record GemmInput(
    * @param pixels a view with an axis for each of the result's, except the channels
    * @param patch a view of the first patch, with adjacent channels last
    */
-  static GemmInput patches(PlanBuilder draft, View pixels, View patch) {
+  static GemmInput patches(PlanBuilder builder, View pixels, View patch) {
     List<Run> taps = new ArrayList<>();
     Run run = new Run(patch.size(-1), patch.encoding().bytes());
     for (int axis = patch.rank() - 2; axis >= 0; axis--) {
@@ -58,17 +58,17 @@ record GemmInput(
         even == null
             ? new Run(pixels.size(-1), pixels.stride(pixels.rank() - 1))
             : new Run(even.size(0), even.stride(0)),
-        even == null ? offsets(draft, pixels) : null,
+        even == null ? offsets(builder, pixels) : null,
         taps,
         run);
   }
 
-  private static Buffer offsets(PlanBuilder draft, View pixels) {
+  private static Buffer offsets(PlanBuilder builder, View pixels) {
     List<Run> axes =
         IntStream.range(0, pixels.rank())
             .mapToObj(axis -> new Run(pixels.size(axis), pixels.stride(axis)))
             .toList();
-    return draft.constant(
+    return builder.constant(
         axes,
         4 * pixels.count(),
         memory -> {

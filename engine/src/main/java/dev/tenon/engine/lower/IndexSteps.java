@@ -59,7 +59,7 @@ final class IndexSteps {
       return site.is(view);
     }
     View input = site.copies.dense(site.view(op.input()));
-    View begin = site.places.plain(op.begin());
+    View begin = site.storage.plain(op.begin());
     View result = View.allocate(input.encoding(), sizes);
     site.java(
         "index",
@@ -70,7 +70,7 @@ final class IndexSteps {
             offset +=
                 Check.index(index(begin, axis), input.size(axis) - sizes[axis] + 1)
                     * input.stride(axis);
-          copyBox(sizes, 0, input, offset, result, 0);
+          copySlice(sizes, 0, input, offset, result, 0);
         });
     return site.is(result);
   }
@@ -84,8 +84,8 @@ final class IndexSteps {
         site.outputs.isSpentBy(op.input(), site.operation())
             ? input
             : site.copies.copy(input, input.encoding());
-    View update = site.copies.dense(site.places.view(op.update(), result.encoding()));
-    View begin = site.places.plain(op.begin());
+    View update = site.copies.dense(site.storage.view(op.update(), result.encoding()));
+    View begin = site.storage.plain(op.begin());
     long[] sizes = update.sizes();
     site.java(
         "index",
@@ -96,7 +96,7 @@ final class IndexSteps {
             offset +=
                 Math.clamp(index(begin, axis), 0, result.size(axis) - sizes[axis])
                     * result.stride(axis);
-          copyBox(sizes, 0, update, update.offset(), result, offset);
+          copySlice(sizes, 0, update, update.offset(), result, offset);
         });
     site.outputs.own(site.result());
     return site.is(result);
@@ -119,7 +119,7 @@ final class IndexSteps {
     }
     MemorySegment constant =
         ValueStorage.isKnown(op.input()) ? ValueStorage.tensor(op.input()).bytes() : null;
-    View indices = site.places.plain(op.indices());
+    View indices = site.storage.plain(op.indices());
     View input = constant == null ? site.copies.dense(site.view(op.input())) : null;
     View result =
         View.allocate(
@@ -169,7 +169,8 @@ final class IndexSteps {
     Term first =
         x.equalTo(best).select(terms.leaf(1), x.like((double) length)).acrossRow(Combine.MIN);
     View positions =
-        site.draft.constant(Tensor.ofDoubles(TensorType.of(DType.F32, length), at -> (double) at));
+        site.builder.constant(
+            Tensor.ofDoubles(TensorType.of(DType.F32, length), at -> (double) at));
     long[] sizes = {floats.count(), length};
     site.add(
         "rows",
@@ -203,7 +204,7 @@ final class IndexSteps {
         || !(op.on().dtype() == DType.F32 || op.on().dtype() == DType.I32)) return false;
     int on = op.on().tensor().bytes().get(ValueLayout.JAVA_INT_UNALIGNED, 0);
     int off = op.off().tensor().bytes().get(ValueLayout.JAVA_INT_UNALIGNED, 0);
-    View indices = site.places.plain(op.indices());
+    View indices = site.storage.plain(op.indices());
     View result = View.allocate(Encoding.of(site.result().type()), site.sizes());
     long count = indices.count();
     long depth = result.size(op.axis());
@@ -254,7 +255,7 @@ final class IndexSteps {
         : memory.get(ValueLayout.JAVA_LONG_UNALIGNED, view.offset() + 8 * at);
   }
 
-  private static void copyBox(
+  private static void copySlice(
       long[] sizes, int axis, View from, long source, View to, long target) {
     if (axis >= sizes.length - 1) {
       MemorySegment.copy(
@@ -266,7 +267,7 @@ final class IndexSteps {
       return;
     }
     for (long i = 0; i < sizes[axis]; i++)
-      copyBox(
+      copySlice(
           sizes, axis + 1, from, source + i * from.stride(axis), to, target + i * to.stride(axis));
   }
 }

@@ -51,11 +51,11 @@ final class Int16Layers {
     Block sums = sums(layer, site.operation().location());
     View result = View.allocate(Encoding.of(site.result().type()), site.sizes());
     List<View> parts = new ArrayList<>();
-    site.places.inRegion(
+    site.storage.inRegion(
         () -> {
-          site.places.bind(sums.parameters().getFirst(), site.view(layer.input()));
+          site.storage.bind(sums.parameters().getFirst(), site.view(layer.input()));
           site.planner.addExactly(sums);
-          sums.results().forEach(part -> parts.add(site.places.plain(part)));
+          sums.results().forEach(part -> parts.add(site.storage.plain(part)));
         });
     View high = parts.get(0);
     View low = parts.get(1);

@@ -31,20 +31,20 @@ final class LoopSteps {
     assign(op.initial(), carried, site);
     // What the regions capture is copied in once, and not in each iteration.
     site.operation().inputs().stream().filter(ValueStorage::fits).forEach(site::view);
-    int start = site.draft.position();
+    int start = site.builder.position();
     int[] exit = new int[1];
-    MapLoop parts = MapLoop.of(op, site.draft.threads());
+    MapLoop parts = MapLoop.of(op, site.builder.threads());
     if (parts == null) iteration(op, carried, exit, site);
     else round(op, parts, carried, exit, site);
-    site.draft.jump(info(site), carried.stream().map(View::buffer).toList(), () -> start);
-    exit[0] = site.draft.position();
-    site.draft.closeLoop(info(site), start);
+    site.builder.jump(info(site), carried.stream().map(View::buffer).toList(), () -> start);
+    exit[0] = site.builder.position();
+    site.builder.closeLoop(info(site), start);
     return true;
   }
 
   private static void iteration(While op, List<View> carried, int[] exit, PlanSite site) {
     test(op, carried, () -> exit[0], site);
-    site.places.inRegion(
+    site.storage.inRegion(
         () -> {
           bind(op.body(), carried, site);
           site.planner.add(op.body(), op.body().parameters());
@@ -58,7 +58,7 @@ final class LoopSteps {
    */
   private static void round(
       While op, MapLoop parts, List<View> carried, int[] exit, PlanSite site) {
-    int lanes = site.draft.threads();
+    int lanes = site.builder.threads();
     int[] active = new int[1];
     int[] fork = new int[1];
     List<List<View>> arguments = new ArrayList<>();
@@ -76,7 +76,7 @@ final class LoopSteps {
       for (int i : parts.counters())
         own.set(i, site.copies.copy(carried.get(i), carried.get(i).encoding()));
       arguments.add(own);
-      site.places.inRegion(
+      site.storage.inRegion(
           () -> {
             bind(op.body(), own, site);
             site.planner.add(parts.advance(), List.of());
@@ -86,14 +86,14 @@ final class LoopSteps {
                 site);
           });
     }
-    site.draft.java(info(site), List.of(), () -> active[0] = lanes);
-    fork[0] = site.draft.position();
+    site.builder.java(info(site), List.of(), () -> active[0] = lanes);
+    fork[0] = site.builder.position();
     List<List<View>> results = new ArrayList<>();
-    site.draft.fork(
+    site.builder.fork(
         new StepInfo("parallel loop", op.mnemonic(), site.operation().location(), 0, 0),
         () -> active[0],
         lane ->
-            site.places.inRegion(
+            site.storage.inRegion(
                 () -> {
                   bind(op.body(), arguments.get(lane), site);
                   site.planner.add(parts.work(), List.of());
@@ -101,17 +101,17 @@ final class LoopSteps {
                 }));
     for (int lane = 0; lane < lanes; lane++) {
       int number = lane;
-      site.places.inRegion(
+      site.storage.inRegion(
           () -> {
             bind(op.body(), carried, site);
             List<Value> written = parts.work().results();
             for (int i = 0; i < written.size(); i++)
-              site.places.bind(written.get(i), results.get(number).get(i));
+              site.storage.bind(written.get(i), results.get(number).get(i));
             site.planner.add(parts.write(), op.body().parameters());
             assign(
                 parts.write().results(), parts.lists().stream().map(carried::get).toList(), site);
           });
-      site.draft.jump(
+      site.builder.jump(
           info(site),
           List.of(),
           () -> active[0] == number + 1 && active[0] < lanes ? exit[0] : PlanBuilder.NEXT);
@@ -121,12 +121,12 @@ final class LoopSteps {
   /** Goes on if the loop's condition holds, and counts the iteration. */
   private static void test(While op, List<View> carried, IntSupplier otherwise, PlanSite site) {
     State state = site.planner.state;
-    site.places.inRegion(
+    site.storage.inRegion(
         () -> {
           bind(op.condition(), carried, site);
           site.planner.add(op.condition(), List.of());
-          View condition = site.places.plain(op.condition().results().getFirst());
-          site.draft.jump(
+          View condition = site.storage.plain(op.condition().results().getFirst());
+          site.builder.jump(
               info(site),
               List.of(condition.buffer()),
               () -> {
@@ -139,6 +139,6 @@ final class LoopSteps {
 
   private static void bind(Block region, List<View> arguments, PlanSite site) {
     for (int i = 0; i < arguments.size(); i++)
-      site.places.bind(region.parameters().get(i), arguments.get(i));
+      site.storage.bind(region.parameters().get(i), arguments.get(i));
   }
 }

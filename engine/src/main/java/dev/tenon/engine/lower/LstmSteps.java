@@ -46,7 +46,8 @@ final class LstmSteps {
 
   @Plans
   static boolean lstm(Lstm op, PlanSite site) {
-    Encoding centred = site.draft.machine().dot() == Machine.Dot.NONE ? Encoding.F32 : Encoding.I16;
+    Encoding centred =
+        site.builder.machine().dot() == Machine.Dot.NONE ? Encoding.F32 : Encoding.I16;
     List<Value> changing = List.of(op.input(), op.hidden(), op.cell());
     if (!op.input().type().isQuantized()
         || !op.operands().stream().allMatch(x -> x.isConstant() || changing.contains(x))
@@ -57,16 +58,16 @@ final class LstmSteps {
   }
 
   private void add() {
-    View input = site.copies.dense(site.places.view(op.input(), centred));
+    View input = site.copies.dense(site.storage.view(op.input(), centred));
     View inputSums =
         multiply(input.as(input.count() / input.size(-1), input.size(-1)), op.weights());
     long steps = inputSums.size(0) / batch;
     View hidden = site.copies.copy(site.view(op.hidden()), centred);
-    View cell = site.copies.copy(site.places.plain(op.cell()).with(Encoding.I16), Encoding.I16);
+    View cell = site.copies.copy(site.storage.plain(op.cell()).with(Encoding.I16), Encoding.I16);
     View output = View.allocate(centred, inputSums.size(0), hidden.size(1));
     site.java("lstm", List.of(output.buffer()), () -> time = 0);
 
-    int start = site.draft.position();
+    int start = site.builder.position();
     View recurrentSums = multiply(hidden, op.recurrent());
     View inner = op.projection().isEmpty() ? hidden : View.allocate(centred, cell.sizes());
     int zero = Affine.of(op.hidden().type()).zero();
@@ -90,7 +91,7 @@ final class LstmSteps {
           }
         });
     if (inner != hidden) project(inner, hidden, zero);
-    site.draft.jump(
+    site.builder.jump(
         site.info("jump", 0),
         buffers(hidden, output),
         () -> {
@@ -105,17 +106,17 @@ final class LstmSteps {
           }
           return ++time < steps ? start : PlanBuilder.NEXT;
         });
-    site.draft.closeLoop(site.info("jump", 0), start);
+    site.builder.closeLoop(site.info("jump", 0), start);
 
     // The output has the state's stored numbers, whatever zero point it is said to have.
     List<Value> results = site.operation().results();
     Encoding shifted = new Encoding(centred.storage(), Affine.of(op.element()).zero() - zero);
     Encoding declared = Encoding.of(op.element());
-    site.places.bind(
+    site.storage.bind(
         results.get(0),
         site.copies.copy(output.with(shifted), declared).as(results.get(0).shape().sizes()));
-    site.places.bind(results.get(1), hidden);
-    site.places.bind(results.get(2), cell.with(Encoding.of(op.cell().type())));
+    site.storage.bind(results.get(1), hidden);
+    site.storage.bind(results.get(2), cell.with(Encoding.of(op.cell().type())));
   }
 
   private void project(View inner, View hidden, int zero) {
@@ -154,7 +155,7 @@ final class LstmSteps {
     site.add(
         Gemm.kernel(centred),
         2 * rows.count() * channels,
-        Gemm.of(site.draft, GemmInput.of(rows), filter, 0, channels)
+        Gemm.of(site.builder, GemmInput.of(rows), filter, 0, channels)
             .tasks(BoundEpilogue.plain(sums)));
     return sums;
   }

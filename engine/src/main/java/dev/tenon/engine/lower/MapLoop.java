@@ -91,7 +91,7 @@ record MapLoop(
         .allMatch(
             each ->
                 (each.effect() == Effect.NONE || each.op() instanceof Assertion)
-                    && !Planner.isControl(each.op()));
+                    && !(each.op() instanceof Op.Control));
   }
 
   private static Block cone(List<Operation> operations, List<Value> results) {
@@ -102,7 +102,7 @@ record MapLoop(
   private static long cost(Block block) {
     long cost = 0;
     for (Operation operation : block.operations()) {
-      Op op = Planner.unwrap(operation.op());
+      Op op = operation.op().unwrapped();
       long results = elements(operation.results());
       if (op instanceof Weighted || op instanceof Layers.MatMul)
         cost += results * op.operands().getFirst().shape().size(-1);

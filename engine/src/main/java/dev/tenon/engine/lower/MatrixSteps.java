@@ -44,8 +44,8 @@ final class MatrixSteps {
             .allMatch(x -> ValueStorage.fits(x) && ElementwiseFormulas.isTuned(x))
         || (hybrid && !Encoding.of(op.rhs().type()).equals(new Encoding(DType.I8, 0))))
       return false;
-    View left = site.places.view(op.lhs(), Encoding.F32);
-    View right = site.places.view(op.rhs(), Encoding.F32);
+    View left = site.storage.view(op.lhs(), Encoding.F32);
+    View right = site.storage.view(op.rhs(), Encoding.F32);
     left = op.transposeLhs() ? left.swap(-1, -2) : left;
     right = site.copies.withAdjacentLanes(op.transposeRhs() ? right.swap(-1, -2) : right);
     Term result =
@@ -59,8 +59,8 @@ final class MatrixSteps {
     BoundEpilogue sink = site.finish(result, site.sizes());
     List<View> lefts = matrices(left, sink);
     List<View> rights = matrices(right, sink);
-    Gemm product = Gemm.of(site.draft, GemmInput.of(lefts.getFirst()), rights.getFirst());
-    long count = TaskSplit.count(site.draft, product.cycles() * lefts.size());
+    Gemm product = Gemm.of(site.builder, GemmInput.of(lefts.getFirst()), rights.getFirst());
+    long count = TaskSplit.count(site.builder, product.cycles() * lefts.size());
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (int i = 0; i < lefts.size(); i++) {
       tasks.addAll(
@@ -100,11 +100,11 @@ final class MatrixSteps {
     Formula normalize = third.finish(RowSteps.share(third.leaf(0)));
 
     long operations = 2L * q.size() * queries * length * (keys.size(-2) + values.size(-1));
-    long count = TaskSplit.count(site.draft, operations / site.draft.machine().vectorBytes());
+    long count = TaskSplit.count(site.builder, operations / site.builder.machine().vectorBytes());
     long bands =
         Math.max(
             Math.ceilDiv(count, q.size()),
-            Math.ceilDiv(4 * queries * length, site.draft.machine().cacheBytes() / 8));
+            Math.ceilDiv(4 * queries * length, site.builder.machine().cacheBytes() / 8));
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (int i = 0; i < q.size(); i++) {
       for (Piece band : TaskSplit.cut(queries, bands, 6)) {
@@ -114,13 +114,13 @@ final class MatrixSteps {
         tasks.add(
             List.of(
                 Gemm.of(
-                        site.draft,
+                        site.builder,
                         GemmInput.of(q.get(i).slice(0, band.first(), band.length())),
                         k.get(i))
                     .call(0, 0, new BoundEpilogue(scale, List.of(mask, scores))),
                 Copies.call(new BoundEpilogue(exponentials, List.of(scores, scores))),
                 Copies.call(new BoundEpilogue(normalize, List.of(scores, scores))),
-                Gemm.of(site.draft, GemmInput.of(scores), v.get(i))
+                Gemm.of(site.builder, GemmInput.of(scores), v.get(i))
                     .call(0, 0, matrix(sink, i).slice(0, band.first(), band.length()))));
       }
     }

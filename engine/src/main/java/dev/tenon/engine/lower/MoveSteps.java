@@ -54,7 +54,7 @@ final class MoveSteps {
     return op.shape().isConstant()
         && ValueStorage.fits(op.input())
         && reshaped(
-            site.places
+            site.storage
                 .view(op.input(), Encoding.of(op.input().type()))
                 .with(Encoding.of(site.result().type())),
             site);
@@ -113,7 +113,7 @@ final class MoveSteps {
     if (!op.sizes().isConstant()) return false;
     long first = 0;
     for (Value piece : site.operation().results()) {
-      site.places.bind(
+      site.storage.bind(
           piece, site.view(op.input()).slice(op.axis(), first, piece.shape().size(op.axis())));
       first += piece.shape().size(op.axis());
     }
@@ -123,7 +123,8 @@ final class MoveSteps {
   @Plans
   static boolean unpack(Unpack op, PlanSite site) {
     for (int i = 0; i < op.count(); i++)
-      site.places.bind(site.operation().results().get(i), site.view(op.input()).pick(op.axis(), i));
+      site.storage.bind(
+          site.operation().results().get(i), site.view(op.input()).pick(op.axis(), i));
     return true;
   }
 

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Chooses where and how a result is stored, so that its users have nothing to copy. */
 final class Outputs {
-  /** How many ops ahead a wish is followed. */
+  /** How many ops to look ahead for a user that needs a result in a particular layout. */
   private static final int HORIZON = 12;
 
   private final Uses uses;
@@ -106,7 +106,7 @@ final class Outputs {
     Encoding declared = Encoding.of(value.type());
     if (!value.type().isQuantized() || !ElementwiseFormulas.isTuned(value)) return declared;
     for (Operation user : uses.users(value)) {
-      Op op = Planner.unwrap(user.op());
+      Op op = user.op().unwrapped();
       if (user.op() instanceof Quantized && op instanceof Layers.MatMul) return Encoding.F32;
       if (op instanceof Weighted layer
           && layer.input() == value

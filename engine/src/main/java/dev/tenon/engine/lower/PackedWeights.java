@@ -34,8 +34,8 @@ record PackedWeights(
   }
 
   /** The panels, and after them one byte for {@link #isFinite}. */
-  Buffer pack(PlanBuilder draft) {
-    return draft.constant(this, Math.ceilDiv(channels, width) * panelBytes() + 1, this::fill);
+  Buffer pack(PlanBuilder builder) {
+    return builder.constant(this, Math.ceilDiv(channels, width) * panelBytes() + 1, this::fill);
   }
 
   /** Whether no packed weight is NaN or infinite. Packing notes it, to spare each plan a scan. */

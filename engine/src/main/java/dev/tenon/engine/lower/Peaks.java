@@ -30,8 +30,8 @@ public record Peaks(double floats, double integers, double bytes) {
           case BYTES -> new Encoding(DType.U8, 0);
         };
     return new Peaks(
-        best(resources, draft -> product(draft, Encoding.F32)),
-        best(resources, draft -> product(draft, integers)),
+        best(resources, builder -> product(builder, Encoding.F32)),
+        best(resources, builder -> product(builder, integers)),
         best(resources, Peaks::copy));
   }
 
@@ -42,23 +42,23 @@ public record Peaks(double floats, double integers, double bytes) {
 
   private record Load(List<KernelCall> calls, long work) {}
 
-  private static Load product(PlanBuilder draft, Encoding encoding) {
-    boolean onTiles = draft.machine().tiles() && encoding.bytes() == 1;
+  private static Load product(PlanBuilder builder, Encoding encoding) {
+    boolean onTiles = builder.machine().tiles() && encoding.bytes() == 1;
     long rows = onTiles ? 32 : 24;
     long depth = (onTiles ? 2048 : 256) / encoding.bytes();
     long columns = 64;
     GemmInput left = GemmInput.of(View.allocate(encoding, rows, depth));
     KernelCall.Argument right = KernelCall.Argument.of(View.allocate(encoding, 2 * columns, depth));
     Gemm product =
-        Gemm.packed(draft, left, Gemm.tile(draft, left, columns), Element.F32, right, columns);
+        Gemm.packed(builder, left, Gemm.tile(builder, left, columns), Element.F32, right, columns);
     BoundEpilogue sink = BoundEpilogue.plain(View.allocate(Encoding.F32, rows, columns));
     return new Load(product.tasks(sink, 1).getFirst(), 2 * rows * depth * columns);
   }
 
-  private static Load copy(PlanBuilder draft) {
-    View from = View.allocate(Encoding.F32, draft.machine().cacheBytes() / 16);
+  private static Load copy(PlanBuilder builder) {
+    View from = View.allocate(Encoding.F32, builder.machine().cacheBytes() / 16);
     return new Load(
-        new Copies(draft, Location.unknown())
+        new Copies(builder, Location.unknown())
             .tasks(from, View.allocate(Encoding.F32, from.count()))
             .getFirst(),
         2 * from.bytes());
@@ -66,16 +66,16 @@ public record Peaks(double floats, double integers, double bytes) {
 
   private static double best(Resources resources, Function<PlanBuilder, Load> make) {
     int repeats = 200;
-    try (PlanBuilder draft = new PlanBuilder(resources, 1);
-        ThreadPool workers = new ThreadPool(resources, 1)) {
-      Load load = make.apply(draft);
-      draft.kernels(
+    try (PlanBuilder builder = new PlanBuilder(resources, 1);
+        ThreadPool pool = new ThreadPool(resources, 1)) {
+      Load load = make.apply(builder);
+      builder.kernels(
           new StepInfo("peak", "", Location.unknown(), 0, 0),
           Collections.nCopies(repeats, load.calls));
-      try (Plan plan = draft.finish(List.of(), List.of())) {
+      try (Plan plan = builder.finish(List.of(), List.of())) {
         long[] least = {Long.MAX_VALUE};
         for (int round = 0; round < ROUNDS; round++)
-          plan.run(List.of(), workers, (_, nanos) -> least[0] = Math.min(least[0], nanos));
+          plan.run(List.of(), pool, (_, nanos) -> least[0] = Math.min(least[0], nanos));
         return (double) (repeats * load.work) / (double) least[0];
       }
     }

@@ -29,8 +29,8 @@ import java.util.function.Supplier;
  */
 final class PlanSite {
   final Planner planner;
-  final PlanBuilder draft;
-  final ValueStorage places;
+  final PlanBuilder builder;
+  final ValueStorage storage;
   final Outputs outputs;
   final Copies copies;
   final Terms terms = new Terms();
@@ -44,11 +44,11 @@ final class PlanSite {
 
   PlanSite(Planner planner, Outputs outputs, List<Operation> group) {
     this.planner = planner;
-    this.draft = planner.draft;
-    this.places = planner.places;
+    this.builder = planner.builder;
+    this.storage = planner.storage;
     this.outputs = outputs;
     this.group = group;
-    copies = new Copies(draft, operation().location());
+    copies = new Copies(builder, operation().location());
   }
 
   Operation operation() {
@@ -65,12 +65,12 @@ final class PlanSite {
   }
 
   View view(Value value) {
-    return places.view(value);
+    return storage.view(value);
   }
 
   /** For an op that only makes another view. */
   boolean is(View view) {
-    places.bind(result(), view);
+    storage.bind(result(), view);
     return true;
   }
 
@@ -143,7 +143,7 @@ final class PlanSite {
   BoundEpilogue finish(Term result, long... sizes) {
     View output = outputs.of(result());
     if (output.reshape(sizes) == null) output = View.allocate(output.encoding(), sizes());
-    places.bind(result(), output);
+    storage.bind(result(), output);
     return finishInto(output, result, sizes);
   }
 
@@ -173,7 +173,7 @@ final class PlanSite {
     }
     Term stored = held(result(), last.plus(output.encoding().zero()), output.encoding().zero());
     return new BoundEpilogue(
-        terms.finish(draft.machine().looksUp() ? tables.apply(stored) : stored), views);
+        terms.finish(builder.machine().looksUp() ? tables.apply(stored) : stored), views);
   }
 
   /** Notes that a term holds a value's steps, plus a shift. */
@@ -209,7 +209,7 @@ final class PlanSite {
     long bytes = result().type().byteSize();
     List<String> ops = new ArrayList<>();
     for (Operation each : group) {
-      ops.add(Planner.unwrap(each.op()).mnemonic());
+      ops.add(each.op().unwrapped().mnemonic());
       for (Value input : each.operands())
         bytes +=
             input.operation() != null && group.contains(input.operation())
@@ -220,14 +220,14 @@ final class PlanSite {
   }
 
   boolean add(String kernel, long operations, List<List<KernelCall>> tasks) {
-    draft.kernels(info(kernel, operations), tasks);
+    builder.kernels(info(kernel, operations), tasks);
     return true;
   }
 
   /** Adds a step in Java, whose refusals name the operation's place. */
   void java(String kernel, List<Buffer> uses, Runnable action) {
     StepInfo info = new StepInfo(kernel, operation().op().mnemonic(), operation().location(), 0, 0);
-    draft.java(
+    builder.java(
         info,
         uses,
         () -> {

@@ -5,9 +5,7 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ControlFlow;
-import dev.tenon.core.nn.Integers.Hybrid;
-import dev.tenon.core.nn.Integers.Quantized;
+import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.plan.HeapSlot;
@@ -26,7 +24,7 @@ public final class Planner {
   /** Kernels address a tensor with 32-bit offsets, and may widen its elements to four bytes. */
   public static final long MOST_ELEMENTS = 1 << 28;
 
-  private static final Map<Class<?>, AnnotatedMethod<Plans>> ROWS =
+  private static final Map<Class<?>, AnnotatedMethod<Plans>> LOWERINGS =
       AnnotatedMethod.bySubject(
           AnnotatedMethod.scan(
               MethodHandles.lookup(),
@@ -48,43 +46,43 @@ public final class Planner {
   /** Adds a step that runs an operation on the reference evaluator. */
   public interface Fallback {
     /** Gives the function from the operation's inputs to its results. */
-    UnaryOperator<List<Tensor>> prepare(Operation operation, PlanBuilder draft);
+    UnaryOperator<List<Tensor>> prepare(Operation operation, PlanBuilder builder);
   }
 
-  final PlanBuilder draft;
-  final ValueStorage places;
+  final PlanBuilder builder;
+  final ValueStorage storage;
   final State state;
   private final Fallback fallback;
   private boolean exactSums;
 
-  private Planner(PlanBuilder draft, State state, Fallback fallback) {
-    this.draft = draft;
+  private Planner(PlanBuilder builder, State state, Fallback fallback) {
+    this.builder = builder;
     this.state = state;
     this.fallback = fallback;
-    places = new ValueStorage(draft);
+    storage = new ValueStorage(builder);
   }
 
   public static Plan plan(
       Block block, Resources resources, int threads, State state, Fallback fallback) {
-    try (PlanBuilder draft = new PlanBuilder(resources, threads)) {
-      Planner planner = new Planner(draft, state, fallback);
-      List<HeapSlot> inputs = block.parameters().stream().map(_ -> draft.input()).toList();
+    try (PlanBuilder builder = new PlanBuilder(resources, threads)) {
+      Planner planner = new Planner(builder, state, fallback);
+      List<HeapSlot> inputs = block.parameters().stream().map(_ -> builder.input()).toList();
       for (int i = 0; i < inputs.size(); i++)
-        planner.places.bind(block.parameters().get(i), inputs.get(i));
+        planner.storage.bind(block.parameters().get(i), inputs.get(i));
       planner.add(block, List.of());
-      return draft.finish(inputs, block.results().stream().map(planner.places::output).toList());
+      return builder.finish(inputs, block.results().stream().map(planner.storage::output).toList());
     }
   }
 
   /**
-   * Adds the steps of a block whose inputs have their places. They may overwrite those that it
+   * Adds the steps of a block whose inputs have their storage. They may overwrite those that it
    * owns.
    */
   void add(Block block, List<Value> owned) {
     Uses uses = new Uses(block);
-    Outputs outputs = new Outputs(uses, draft.machine());
+    Outputs outputs = new Outputs(uses, builder.machine());
     owned.forEach(outputs::own);
-    for (List<Operation> group : Fusions.of(block, draft.machine(), uses, Planner::finishes)) {
+    for (List<Operation> group : Fusions.of(block, builder.machine(), uses, Planner::finishes)) {
       Operation first = group.getFirst();
       if (ValueStorage.isStoredWeights(first)) continue;
       List<Operation> elementwise = group;
@@ -112,42 +110,33 @@ public final class Planner {
 
   private boolean addTuned(PlanSite site) {
     Operation operation = site.operation();
-    Op op = unwrap(operation.op());
-    if (!finishes(operation)) op = operation.op();
-    AnnotatedMethod<Plans> row = ROWS.get(op.getClass());
-    return row != null && ValueStorage.fit(operation) && Boolean.TRUE.equals(row.call(op, site));
+    Op op = finishes(operation) ? operation.op().unwrapped() : operation.op();
+    AnnotatedMethod<Plans> lowering = LOWERINGS.get(op.getClass());
+    return lowering != null
+        && ValueStorage.fit(operation)
+        && Boolean.TRUE.equals(lowering.call(op, site));
   }
 
   private void addReference(Operation operation) {
-    List<HeapSlot> inputs = operation.inputs().stream().map(places::box).toList();
+    List<HeapSlot> inputs = operation.inputs().stream().map(storage::slot).toList();
     List<HeapSlot> results = operation.results().stream().map(_ -> new HeapSlot()).toList();
-    UnaryOperator<List<Tensor>> evaluate = fallback.prepare(operation, draft);
-    String kernel = isControl(operation.op()) ? StepInfo.CONTROL : StepInfo.REFERENCE;
-    draft.java(
-        new StepInfo(kernel, unwrap(operation.op()).mnemonic(), operation.location(), 0, 0),
+    UnaryOperator<List<Tensor>> evaluate = fallback.prepare(operation, builder);
+    String kernel = operation.op() instanceof Op.Control ? StepInfo.CONTROL : StepInfo.REFERENCE;
+    builder.java(
+        new StepInfo(kernel, operation.op().unwrapped().mnemonic(), operation.location(), 0, 0),
         Stream.concat(inputs.stream(), results.stream()).toList(),
         () -> {
           List<Tensor> tensors = evaluate.apply(inputs.stream().map(HeapSlot::get).toList());
           for (int i = 0; i < results.size(); i++) results.get(i).set(tensors.get(i));
         });
     for (int i = 0; i < results.size(); i++)
-      places.bind(operation.results().get(i), results.get(i));
-  }
-
-  /** Whether the op's regions are whole computations, rather than functions of single numbers. */
-  public static boolean isControl(Op op) {
-    return op instanceof ControlFlow.If
-        || op instanceof ControlFlow.Case
-        || op instanceof ControlFlow.While;
+      storage.bind(operation.results().get(i), results.get(i));
   }
 
   private static boolean finishes(Operation operation) {
-    AnnotatedMethod<Plans> row = ROWS.get(unwrap(operation.op()).getClass());
-    return row != null && row.annotation().finishes();
-  }
-
-  /** The float op that a quantized one approximates. */
-  static Op unwrap(Op op) {
-    return op instanceof Quantized q ? q.op() : op instanceof Hybrid h ? h.op() : op;
+    // An op on stored numbers ignores their scales, which the steps for its float form would apply.
+    if (operation.op() instanceof OnStored) return false;
+    AnnotatedMethod<Plans> lowering = LOWERINGS.get(operation.op().unwrapped().getClass());
+    return lowering != null && lowering.annotation().finishes();
   }
 }

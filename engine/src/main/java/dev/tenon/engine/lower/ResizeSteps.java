@@ -57,7 +57,7 @@ final class ResizeSteps {
         "resize",
         0,
         TaskSplit.bundle(
-            pass(op, 1, wide, sink), TaskSplit.count(site.draft, sink.output().count() / 2)));
+            pass(op, 1, wide, sink), TaskSplit.count(site.builder, sink.output().count() / 2)));
   }
 
   private static boolean isExact(Resize op, long from, long to) {
@@ -75,7 +75,7 @@ final class ResizeSteps {
     TensorType type = new TensorType(DType.F32, Shape.of(1, 1, 1, 1).with(axis, Dim.of(to)));
     DoubleUnaryOperator held =
         op.input().type().isQuantized() ? ByteRounding::fraction : exact -> exact;
-    return site.draft.constant(
+    return site.builder.constant(
         Tensor.ofDoubles(type, at -> held.applyAsDouble(op.between(at, from, to).fraction())));
   }
 

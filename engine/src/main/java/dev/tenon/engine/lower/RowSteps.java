@@ -141,7 +141,7 @@ final class RowSteps {
         "sliding",
         0,
         SlidingSteps.combineMiddle(
-            site.draft,
+            site.builder,
             source,
             combine,
             site.finish(scaled.apply(site.terms.total()), outer, inner)));

@@ -28,7 +28,7 @@ final class StateSteps {
   @Plans
   static boolean write(WriteVariable op, PlanSite site) {
     if (!ValueStorage.fits(op.value())) return false;
-    View view = site.places.plain(op.value());
+    View view = site.storage.plain(op.value());
     State state = site.planner.state;
     site.java(
         "state",
@@ -41,7 +41,7 @@ final class StateSteps {
   @Plans
   static boolean probe(Probe op, PlanSite site) {
     if (!ValueStorage.fits(op.input())) return false;
-    View view = site.places.plain(op.input());
+    View view = site.storage.plain(op.input());
     site.java(
         "probe",
         List.of(view.buffer()),

@@ -18,8 +18,8 @@ final class TaskSplit {
   private TaskSplit() {}
 
   /** How many tasks suit work of so many cycles. */
-  static long count(PlanBuilder draft, long cycles) {
-    long threads = draft.threads();
+  static long count(PlanBuilder builder, long cycles) {
+    long threads = builder.threads();
     long most = Math.clamp(cycles / LEAST_CYCLES, 1, threads == 1 ? 1 : PER_THREAD * threads);
     return most > threads ? most - most % threads : most;
   }

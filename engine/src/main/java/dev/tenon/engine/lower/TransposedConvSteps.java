@@ -111,7 +111,7 @@ final class TransposedConvSteps {
     }
     // The sum of the weights differs from phase to phase, so the input must have no excess.
     View input = layer.productInput();
-    if (input.encoding().zero() != 0) input = site.places.view(op.input(), Encoding.I16);
+    if (input.encoding().zero() != 0) input = site.storage.view(op.input(), Encoding.I16);
     View source = site.copies.padded(site.copies.withAdjacentLanes(input), before, after);
     for (int axis = 1; axis <= window.rank(); axis++)
       source = source.slice(axis, before[axis], input.size(axis));
@@ -119,7 +119,7 @@ final class TransposedConvSteps {
     TransposedConvSteps steps = new TransposedConvSteps(op, site, filter);
     for (List<Phase> phases : choices) steps.add(phases, source, sink);
     long count =
-        TaskSplit.count(site.draft, layer.operations() / site.draft.machine().vectorBytes());
+        TaskSplit.count(site.builder, layer.operations() / site.builder.machine().vectorBytes());
     return site.add(
         Gemm.kernel(input.encoding()), layer.operations(), TaskSplit.bundle(steps.tasks, count));
   }
@@ -139,7 +139,7 @@ final class TransposedConvSteps {
     int line = along;
     UnaryOperator<View> lineLast = view -> view.swap(line, -2);
     addLines(
-        product(GemmInput.patches(site.draft, source.permute(List.of(line)), patch), phases),
+        product(GemmInput.patches(site.builder, source.permute(List.of(line)), patch), phases),
         lineLast.apply(source),
         result.map(view -> lineLast.apply(select(view, phases, Phase::outputs))));
   }
@@ -157,7 +157,7 @@ final class TransposedConvSteps {
     if (filter == null) {
       View taps = select(site.view(op.filter()), phases, Phase::taps);
       View matrix = site.copies.reshaped(taps, channels, taps.count() / channels);
-      return Gemm.of(site.draft, patches, site.copies.withAdjacentLanes(matrix.swap(0, 1)));
+      return Gemm.of(site.builder, patches, site.copies.withAdjacentLanes(matrix.swap(0, 1)));
     }
     long[] strides = Strides.of(shape);
     long first = 0;
@@ -168,12 +168,12 @@ final class TransposedConvSteps {
       shape = shape.with(axis, Dim.of(taps.count));
     }
     Weights taps = new Weights(filter.stored().strided(shape, first, strides), filter.grid());
-    return Gemm.of(site.draft, patches, taps, 0, channels);
+    return Gemm.of(site.builder, patches, taps, 0, channels);
   }
 
   private void addLines(Gemm product, View source, BoundEpilogue target) {
     if (source.rank() == 2) {
-      long count = TaskSplit.count(site.draft, product.cycles());
+      long count = TaskSplit.count(site.builder, product.cycles());
       tasks.addAll(product.at(source).tasks(target, count));
       return;
     }

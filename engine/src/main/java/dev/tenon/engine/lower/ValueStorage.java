@@ -25,14 +25,14 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where each value is: in a view, in a box, or both. Asking for the other adds the step that
- * copies.
+ * Maps each value to its storage: a strided view of native memory, a tensor in a heap slot, or
+ * both. Asking for the form that a value lacks adds the step that copies it.
  */
 final class ValueStorage {
 
-  private final PlanBuilder draft;
+  private final PlanBuilder builder;
   private final Map<Value, View> views = new HashMap<>();
-  private final Map<Value, HeapSlot> boxes = new HashMap<>();
+  private final Map<Value, HeapSlot> slots = new HashMap<>();
   private final Map<List<Object>, View> recoded = new HashMap<>();
   private final Map<Value, Deferred> deferred = new HashMap<>();
 
@@ -42,8 +42,8 @@ final class ValueStorage {
   /** A product that has not been added yet, because its user may want it piece by piece. */
   record Deferred(StepInfo info, Gemm product, BoundEpilogue sink, View result) {}
 
-  ValueStorage(PlanBuilder draft) {
-    this.draft = draft;
+  ValueStorage(PlanBuilder builder) {
+    this.builder = builder;
   }
 
   /** Whether the value can be in a view. */
@@ -92,8 +92,8 @@ final class ValueStorage {
     put(views, value, view);
   }
 
-  void bind(Value value, HeapSlot box) {
-    put(boxes, value, box);
+  void bind(Value value, HeapSlot slot) {
+    put(slots, value, slot);
   }
 
   void defer(Value value, Deferred product) {
@@ -108,21 +108,21 @@ final class ValueStorage {
   View view(Value value) {
     Deferred owed = takeDeferred(value);
     if (owed != null) {
-      draft.kernels(owed.info, owed.product.tasks(owed.sink));
+      builder.kernels(owed.info, owed.product.tasks(owed.sink));
       bind(value, owed.result);
     }
     View view = views.get(value);
     if (view == null) {
-      view = isKnown(value) ? constant(tensor(value)) : unbox(value);
+      view = isKnown(value) ? constant(tensor(value)) : copyIn(value);
       bind(value, view);
     }
     return view;
   }
 
   private View constant(Tensor tensor) {
-    if (!tensor.isSplat()) return draft.constant(tensor);
+    if (!tensor.isSplat()) return builder.constant(tensor);
     Tensor element = tensor.gather(Shape.SCALAR, _ -> 0).as(tensor.type().with(Shape.SCALAR));
-    return draft.constant(element).broadcastTo(tensor.shape().sizes());
+    return builder.constant(element).broadcastTo(tensor.shape().sizes());
   }
 
   View view(Value value, Encoding encoding) {
@@ -130,45 +130,45 @@ final class ValueStorage {
     if (view.encoding().equals(encoding)) return view;
     List<Object> key = List.of(value, encoding);
     if (!recoded.containsKey(key))
-      put(recoded, key, new Copies(draft, value.location()).copy(view, encoding));
+      put(recoded, key, new Copies(builder, value.location()).copy(view, encoding));
     return Objects.requireNonNull(recoded.get(key));
   }
 
   /** In row-major order, and stored as its type says. */
   View plain(Value value) {
-    return new Copies(draft, value.location()).dense(view(value, Encoding.of(value.type())));
+    return new Copies(builder, value.location()).dense(view(value, Encoding.of(value.type())));
   }
 
   Output output(Value value) {
-    return boxes.containsKey(value) || isKnown(value)
-        ? new Output.Boxed(box(value))
+    return slots.containsKey(value) || isKnown(value)
+        ? new Output.OnHeap(slot(value))
         : new Output.InArena(value.type(), plain(value));
   }
 
-  HeapSlot box(Value value) {
-    HeapSlot known = boxes.get(value);
+  HeapSlot slot(Value value) {
+    HeapSlot known = slots.get(value);
     if (known != null) return known;
     if (isKnown(value)) return new HeapSlot(tensor(value));
     Output source = output(value);
-    HeapSlot box = new HeapSlot();
-    draft.java(
-        transfer("copy out", value), List.of(source.place(), box), () -> box.set(source.get()));
-    bind(value, box);
-    return box;
+    HeapSlot slot = new HeapSlot();
+    builder.java(
+        transfer("copy out", value), List.of(source.place(), slot), () -> slot.set(source.get()));
+    bind(value, slot);
+    return slot;
   }
 
-  private View unbox(Value value) {
-    HeapSlot box = Objects.requireNonNull(boxes.get(value));
+  private View copyIn(Value value) {
+    HeapSlot slot = Objects.requireNonNull(slots.get(value));
     View view = View.allocate(Encoding.of(value.type()), value.shape().sizes());
     long length = view.bytes();
-    draft.java(
+    builder.java(
         transfer("copy in", value),
-        List.of(view.buffer(), box),
+        List.of(view.buffer(), slot),
         () -> {
-          MemorySegment bytes = box.get().bytes();
+          MemorySegment bytes = slot.get().bytes();
           if (bytes.byteSize() != length)
             throw Code.INVALID_OP
-                .refuse("expected %s, but got %s", value, box.get().type())
+                .refuse("expected %s, but got %s", value, slot.get().type())
                 .at(value.location());
           MemorySegment.copy(bytes, 0, view.buffer().memory(), 0, length);
         });

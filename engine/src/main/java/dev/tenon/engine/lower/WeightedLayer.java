@@ -66,10 +66,10 @@ final class WeightedLayer {
 
   /** The input as a product takes it, with adjacent lanes. */
   View productInput() {
-    Machine machine = site.draft.machine();
+    Machine machine = site.builder.machine();
     return input(
         op.input().type().isQuantized()
-            ? site.places.view(op.input(), forProduct(op, machine))
+            ? site.storage.view(op.input(), forProduct(op, machine))
             : site.view(op.input()),
         machine.dot() == Machine.Dot.NONE || filter == null || filter.grid() == null
             ? Encoding.F32
@@ -97,10 +97,10 @@ final class WeightedLayer {
 
   /** With some output channels of the filter. */
   Gemm product(GemmInput rows, long first, long channels) {
-    if (filter != null) return Gemm.of(site.draft, rows, filter, first, channels);
+    if (filter != null) return Gemm.of(site.builder, rows, filter, first, channels);
     View weights = site.view(op.filter()).slice(0, first, channels);
     return Gemm.of(
-        site.draft,
+        site.builder,
         rows,
         site.copies.withAdjacentLanes(
             site.copies.reshaped(weights, channels, weights.count() / channels).swap(0, 1)));
@@ -152,7 +152,7 @@ final class WeightedLayer {
     float[] values = new float[Limit.narrow(op.bias().shape().count())];
     for (int channel = 0; channel < values.length; channel++)
       values[channel] = (float) number.applyAsDouble(channel);
-    return site.leaf(site.draft.constant(Tensor.floats(Shape.of(values.length), values)));
+    return site.leaf(site.builder.constant(Tensor.floats(Shape.of(values.length), values)));
   }
 
   /** Two for each product, by the model's own definition of the layer. */

@@ -47,7 +47,7 @@ final class Winograd {
   private static final double INTEGER_SPEED = 1.5;
 
   private final PlanSite site;
-  private final PlanBuilder draft;
+  private final PlanBuilder builder;
   private final WinogradMatrices form;
   private final long down;
   private final long across;
@@ -56,7 +56,7 @@ final class Winograd {
 
   private Winograd(PlanSite site, WinogradMatrices form) {
     this.site = site;
-    this.draft = site.draft;
+    this.builder = site.builder;
     this.form = form;
     down = Math.ceilDiv(site.sizes()[1], form.outputs());
     across = Math.ceilDiv(site.sizes()[2], form.outputs());
@@ -81,7 +81,7 @@ final class Winograd {
         || Math.min(depth, channels) < LEAST_CHANNELS
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)
-        || !site.draft.machine().unrolls()) return false;
+        || !site.builder.machine().unrolls()) return false;
     Winograd best =
         Stream.of(WinogradMatrices.TWO, WinogradMatrices.FOUR)
             .map(form -> new Winograd(site, form))
@@ -90,7 +90,7 @@ final class Winograd {
     if (best.cycles(depth, channels)
             > 0.85
                 * (double) layer.operations()
-                / site.draft.machine().vectorBytes()
+                / site.builder.machine().vectorBytes()
                 / (input.encoding().equals(Encoding.F32) ? 1 : INTEGER_SPEED)
         || 4L * best.positions * best.patches * Math.max(depth, channels) > Integer.MAX_VALUE / 2)
       return false;
@@ -98,7 +98,7 @@ final class Winograd {
   }
 
   private double cycles(long depth, long channels) {
-    double lanes = draft.machine().lanes();
+    double lanes = builder.machine().lanes();
     double products = (double) (patches * depth * channels) / (2 * lanes);
     double streaming = (double) (4 * depth * channels) / BYTES_PER_CYCLE;
     return positions
@@ -111,8 +111,8 @@ final class Winograd {
     View spread = planes(input.size(-1));
     View products = planes(site.sizes()[3]);
     GemmInput rows = GemmInput.of(spread.permute(List.of(0, 3)));
-    RegisterTile tile = Gemm.tile(draft, rows, products.size(3));
-    TransformedFilter weights = weights(filter, tile.vectors() * draft.machine().lanes());
+    RegisterTile tile = Gemm.tile(builder, rows, products.size(3));
+    TransformedFilter weights = weights(filter, tile.vectors() * builder.machine().lanes());
     if (!WinogradGuard.canGuard(weights.gains)) return false;
     BoundEpilogue sink = site.finish(layer.result(Encoding.F32), site.sizes());
     // Quantized inputs are whole numbers of a few bits, none of which can dwarf a step.
@@ -132,13 +132,13 @@ final class Winograd {
               products.slice(0, row * across, across), row % down, sink.pick(0, row / down)));
     }
     site.copies.add("winograd in", input.bytes() + spread.bytes(), in);
-    Gemm product = Gemm.packed(draft, rows, tile, Element.F32, weights.first, products.size(3));
+    Gemm product = Gemm.packed(builder, rows, tile, Element.F32, weights.first, products.size(3));
     site.add(
         "winograd",
         2 * spread.count() * products.size(3),
         multiply(product, weights, spread, products));
     site.copies.add("winograd out", products.bytes() + sink.output().bytes(), out);
-    if (guard != null) guard.addSteps(draft, site.operation().location());
+    if (guard != null) guard.addSteps(builder, site.operation().location());
     return true;
   }
 
@@ -242,7 +242,7 @@ final class Winograd {
     long matrixBytes = 4 * depth * Math.ceilDiv(site.sizes()[3], width) * width;
     long end = positions * matrixBytes;
     Buffer buffer =
-        draft.constant(
+        builder.constant(
             List.of(filter, form, width),
             end + 4 * depth,
             memory ->
@@ -254,7 +254,7 @@ final class Winograd {
 
   private List<List<KernelCall>> multiply(
       Gemm product, TransformedFilter weights, View spread, View products) {
-    long count = TaskSplit.count(draft, positions * product.cycles());
+    long count = TaskSplit.count(builder, positions * product.cycles());
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (int at = 0; at < positions; at++) {
       int row = at / form.inputs();

@@ -122,15 +122,15 @@ final class WinogradGuard {
   }
 
   /** Adds the steps that follow the method's own. */
-  void addSteps(PlanBuilder draft, Location location) {
-    int end = draft.position() + 2;
-    draft.jump(
+  void addSteps(PlanBuilder builder, Location location) {
+    int end = builder.position() + 2;
+    builder.jump(
         new StepInfo("winograd check", "", location, 0, energies.bytes()),
         List.of(energies.buffer()),
         () -> findSpoiled() ? PlanBuilder.NEXT : end);
     List<Buffer> uses = new ArrayList<>(List.of(input.buffer(), scratch.buffer()));
     sink.views().forEach(view -> uses.add(view.buffer()));
-    draft.kernelsOnDemand(
+    builder.kernelsOnDemand(
         new StepInfo("winograd redo", "", location, 0, 0),
         uses,
         spoiled::get,
@@ -199,14 +199,14 @@ final class WinogradGuard {
   }
 
   /** One task for each strip, which pads its input in scratch memory and multiplies each line. */
-  private List<List<KernelCall>> directTasks(PlanBuilder draft, Copies copies) {
+  private List<List<KernelCall>> directTasks(PlanBuilder builder, Copies copies) {
     GemmInput windows =
         GemmInput.patches(
-            draft,
+            builder,
             scratch.pick(0, 0).pick(1, 0).slice(0, 0, STRIP),
             scratch.slice(0, 0, 3).slice(1, 0, 3));
-    Gemm product = Gemm.of(draft, windows, filter, 0, sink.size(3));
-    View zeros = draft.constant(Tensor.scalar(DType.F32, 0)).broadcastTo(scratch.sizes());
+    Gemm product = Gemm.of(builder, windows, filter, 0, sink.size(3));
+    View zeros = builder.constant(Tensor.scalar(DType.F32, 0)).broadcastTo(scratch.sizes());
     List<List<KernelCall>> clear = copies.tasks(zeros, scratch);
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (long image = 0; image < input.size(0); image++) {

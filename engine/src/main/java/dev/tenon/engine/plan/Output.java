@@ -37,7 +37,7 @@ public sealed interface Output {
     }
   }
 
-  record Boxed(HeapSlot place) implements Output {
+  record OnHeap(HeapSlot place) implements Output {
     @Override
     public Tensor get() {
       return place.get().resolved();

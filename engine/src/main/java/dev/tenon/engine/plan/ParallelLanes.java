@@ -71,8 +71,8 @@ final class ParallelLanes implements ToIntFunction<Parallelism> {
 
   /** Of several failures the first lane's is thrown, as if they had run in turn. */
   @Override
-  public int applyAsInt(Parallelism crew) {
-    crew.run(job);
+  public int applyAsInt(Parallelism parallelism) {
+    parallelism.run(job);
     for (Lane lane : lanes) {
       if (lane.failure != null) throw lane.failure;
     }

@@ -35,10 +35,10 @@ public final class Plan implements AutoCloseable {
    * @param stopwatch is told the nanoseconds that each step takes
    */
   public List<Output> run(
-      List<Tensor> arguments, ThreadPool workers, @Nullable ObjLongConsumer<Step> stopwatch) {
-    workers.reserve(scratchBytes);
+      List<Tensor> arguments, ThreadPool pool, @Nullable ObjLongConsumer<Step> stopwatch) {
+    pool.reserve(scratchBytes);
     for (int i = 0; i < inputs.size(); i++) inputs.get(i).set(arguments.get(i));
-    Step.run(steps, 0, steps.length, workers, stopwatch);
+    Step.run(steps, 0, steps.length, pool, stopwatch);
     return outputs;
   }
 

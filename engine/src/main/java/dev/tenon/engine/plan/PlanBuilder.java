@@ -55,8 +55,8 @@ public final class PlanBuilder implements AutoCloseable {
     }
 
     @Override
-    public int applyAsInt(Parallelism crew) {
-      crew.run(Objects.requireNonNull(job));
+    public int applyAsInt(Parallelism parallelism) {
+      parallelism.run(Objects.requireNonNull(job));
       return NEXT;
     }
   }
@@ -129,17 +129,17 @@ public final class PlanBuilder implements AutoCloseable {
     steps.add(
         new Step(
             info,
-            crew -> {
+            parallelism -> {
               if (later.unlinked.isEmpty() || later.unlinked.getFirst().job == null) {
                 later.unlinked.clear();
                 later.unlinked.add(new KernelStep(tasks.apply(later), chosen));
                 later.link();
               }
-              return later.unlinked.getFirst().applyAsInt(crew);
+              return later.unlinked.getFirst().applyAsInt(parallelism);
             }));
   }
 
-  /** Adds a step in Java, which must name all the buffers and boxes that it uses. */
+  /** Adds a step in Java, which must name all the buffers and slots that it uses. */
   public void java(StepInfo info, List<? extends Lifetime> uses, Runnable action) {
     jump(
         info,
@@ -194,11 +194,11 @@ public final class PlanBuilder implements AutoCloseable {
     }
   }
 
-  /** A box that is full from the first step on. */
+  /** A slot that is full from the first step on. */
   public HeapSlot input() {
-    HeapSlot box = new HeapSlot();
-    box.touch(-1);
-    return box;
+    HeapSlot slot = new HeapSlot();
+    slot.touch(-1);
+    return slot;
   }
 
   public void whenClosed(Runnable release) {
@@ -215,8 +215,8 @@ public final class PlanBuilder implements AutoCloseable {
     Map<Object, List<Buffer>> arenas = new LinkedHashMap<>();
     long scratchBytes = 0;
     for (Lifetime each : used) {
-      if (each instanceof HeapSlot box && box.last() < steps.size() && !box.isConstant())
-        steps.get(box.last()).expiring.add(box);
+      if (each instanceof HeapSlot slot && slot.last() < steps.size() && !slot.isConstant())
+        steps.get(slot.last()).expiring.add(slot);
       if (each instanceof Buffer buffer && buffer.space() == Buffer.Space.ARENA)
         arenas.computeIfAbsent(owner(buffer), _ -> new ArrayList<>()).add(buffer);
       if (each instanceof Buffer buffer && buffer.space() == Buffer.Space.SCRATCH)
@@ -260,10 +260,9 @@ public final class PlanBuilder implements AutoCloseable {
       Kernel[] kernels = new Kernel[calls.size()];
       long[] addresses = new long[calls.size()];
       for (int i = 0; i < kernels.length; i++) {
-        KernelSpec description = calls.get(i).kernel();
+        KernelSpec spec = calls.get(i).kernel();
         kernels[i] =
-            resources.kernels.borrow(
-                description, () -> resources.backend.compile(description), releases);
+            resources.kernels.borrow(spec, () -> resources.backend.compile(spec), releases);
         addresses[i] = table.memory().address() + 8L * next;
         for (KernelCall.Argument argument : calls.get(i).arguments()) {
           Buffer buffer = argument.buffer();

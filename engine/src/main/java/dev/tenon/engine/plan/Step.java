@@ -25,11 +25,15 @@ public final class Step {
   }
 
   static void run(
-      Step[] steps, int from, int to, Parallelism crew, @Nullable ObjLongConsumer<Step> stopwatch) {
+      Step[] steps,
+      int from,
+      int to,
+      Parallelism parallelism,
+      @Nullable ObjLongConsumer<Step> stopwatch) {
     for (int at = from; at < to; ) {
       Step step = steps[at];
       long start = stopwatch == null ? 0 : System.nanoTime();
-      int next = step.action.applyAsInt(crew);
+      int next = step.action.applyAsInt(parallelism);
       if (stopwatch != null) stopwatch.accept(step, System.nanoTime() - start);
       for (int i = 0; i < step.expiring.size(); i++) step.expiring.get(i).set(null);
       at = next == PlanBuilder.NEXT ? at + 1 : next;

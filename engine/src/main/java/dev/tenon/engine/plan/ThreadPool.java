@@ -10,9 +10,9 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The threads of one session, of which the caller is the first. The others spin between the steps
- * of a call, since waking one takes longer than many steps do, and sleep soon after the last. They
- * end after a long sleep, so a session that nobody calls holds no threads.
+ * The thread pool of one session, whose first thread is the caller. The others spin between the
+ * steps of a call, since waking one takes longer than many steps do, and sleep soon after the last.
+ * They end after a long sleep, so a session that nobody calls holds no threads.
  */
 public final class ThreadPool implements Parallelism, AutoCloseable {
   private static final long SPIN_NANOS = 300_000;

@@ -49,10 +49,9 @@ public final class Portable implements Backend {
   }
 
   @Override
-  public Kernel compile(KernelSpec description) {
+  public Kernel compile(KernelSpec spec) {
     List<Object> constants = new ArrayList<>();
-    ClassDesc name =
-        ClassDesc.of(Portable.class.getPackageName(), description.getClass().getSimpleName());
+    ClassDesc name = ClassDesc.of(Portable.class.getPackageName(), spec.getClass().getSimpleName());
     MethodTypeDesc run =
         MethodTypeDesc.of(ConstantDescs.CD_void, ConstantDescs.CD_long, ConstantDescs.CD_long);
     byte[] bytes =
@@ -77,7 +76,7 @@ public final class Portable implements Backend {
                             run,
                             ClassFile.ACC_PUBLIC,
                             code -> {
-                              description.emit(
+                              spec.emit(
                                   new VectorEmitter(
                                       machine,
                                       new BytecodeEmitter.Target(type, name, code, constants)));
@@ -90,7 +89,7 @@ public final class Portable implements Backend {
               .lookupClass();
       return (Kernel) kernel.getConstructor().newInstance();
     } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(description.toString(), e);
+      throw new IllegalStateException(spec.toString(), e);
     }
   }
 }

@@ -4,6 +4,7 @@ import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.Frame;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.Tensor;
@@ -31,7 +32,7 @@ import org.jspecify.annotations.Nullable;
 public final class EngineSession implements Frame.Runner, AutoCloseable {
   private final Resources resources;
   private final State state;
-  private final ThreadPool workers;
+  private final ThreadPool pool;
   private final Consumer<EngineSession> onClose;
   private final Map<Block, Routine> routines = new HashMap<>();
   private @Nullable ObjLongConsumer<Step> stopwatch;
@@ -42,7 +43,7 @@ public final class EngineSession implements Frame.Runner, AutoCloseable {
     this.resources = resources;
     this.state = state;
     this.onClose = onClose;
-    workers = new ThreadPool(resources, threads);
+    pool = new ThreadPool(resources, threads);
   }
 
   @Override
@@ -73,15 +74,15 @@ public final class EngineSession implements Frame.Runner, AutoCloseable {
 
   /** The next call starts them again. */
   public synchronized void endThreads() {
-    workers.stopHelpers();
+    pool.stopHelpers();
   }
 
   List<Output> execute(Plan plan, List<Tensor> inputs) {
-    return plan.run(inputs, workers, stopwatch);
+    return plan.run(inputs, pool, stopwatch);
   }
 
   Plan plan(Block block) {
-    Plan plan = Planner.plan(block, resources, workers.threads(), state, this::onReference);
+    Plan plan = Planner.plan(block, resources, pool.threads(), state, this::onReference);
     pageOutConstants(block);
     return plan;
   }
@@ -103,11 +104,11 @@ public final class EngineSession implements Frame.Runner, AutoCloseable {
   }
 
   /** The regions of branches and loops come back to the engine, with plans of their own. */
-  private UnaryOperator<List<Tensor>> onReference(Operation operation, PlanBuilder draft) {
+  private UnaryOperator<List<Tensor>> onReference(Operation operation, PlanBuilder builder) {
     Map<Block, Routine> regions = new HashMap<>();
-    draft.whenClosed(() -> regions.values().forEach(Routine::close));
+    builder.whenClosed(() -> regions.values().forEach(Routine::close));
     Frame.Runner runner =
-        Planner.isControl(operation.op())
+        operation.op() instanceof Op.Control
             ? (region, inputs) -> routine(regions, region).run(inputs)
             : new Evaluator(state);
     Map<Value, Integer> positions = new HashMap<>();
@@ -127,7 +128,7 @@ public final class EngineSession implements Frame.Runner, AutoCloseable {
       routines.values().forEach(Routine::close);
       if (!routines.isEmpty()) resources.age();
       routines.clear();
-      workers.close();
+      pool.close();
     }
     onClose.accept(this);
   }

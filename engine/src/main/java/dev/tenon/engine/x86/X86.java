@@ -39,8 +39,8 @@ public record X86(Machine machine) implements Backend {
   }
 
   @Override
-  public Kernel compile(KernelSpec description) {
-    return MappedKernel.of(assemble(description));
+  public Kernel compile(KernelSpec spec) {
+    return MappedKernel.of(assemble(spec));
   }
 
   @Override
@@ -48,9 +48,9 @@ public record X86(Machine machine) implements Backend {
     return Pages.forData(bytes);
   }
 
-  MachineCode assemble(KernelSpec description) {
+  MachineCode assemble(KernelSpec spec) {
     X86Emitter emitter = new X86Emitter(machine);
-    description.emit(emitter);
+    spec.emit(emitter);
     return emitter.finish();
   }
 }

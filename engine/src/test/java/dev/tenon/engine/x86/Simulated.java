@@ -26,8 +26,8 @@ public record Simulated(Machine machine, GuardedMemory memory) implements Backen
           X86.avx2(false, CACHE));
 
   @Override
-  public Kernel compile(KernelSpec description) {
-    MachineCode image = new X86(machine).assemble(description);
+  public Kernel compile(KernelSpec spec) {
+    MachineCode image = new X86(machine).assemble(spec);
     Region loaded = memory.allocate(image.bytes().byteSize());
     loaded.memory().copyFrom(image.bytes());
     byte[] code = image.bytes().asSlice(image.entry()).toArray(ValueLayout.JAVA_BYTE);
