@@ -18,6 +18,8 @@ import dev.tenon.driver.run.Execution;
 import dev.tenon.driver.run.Kernels;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.numpy.Npy;
+import dev.tenon.formats.onnx.OnnxReader;
+import dev.tenon.formats.onnx.proto.OnnxModel;
 import dev.tenon.formats.stablehlo.read.HloModule;
 import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.Archive;
@@ -45,6 +47,7 @@ enum FuzzTarget {
   MLIR_BYTECODE(Seeds::mlirBytecode, file -> print(stablehlo(file))),
   IR_TEXT(Seeds::irText, file -> print(ir(file))),
   NPY(Seeds::npy, FuzzTarget::npy),
+  ONNX(Seeds::onnx, file -> print(onnx(file))),
   /** A model in any of those formats is evaluated, optimized, run on the engine and written. */
   RUN(Seeds::models, file -> run(model(file), Arrays.hashCode(file)));
 
@@ -99,6 +102,10 @@ enum FuzzTarget {
     return module.read(ReadOptions.WHOLE);
   }
 
+  private static Program onnx(byte[] file) {
+    return OnnxReader.read(OnnxModel.read(Scratch.write("model.onnx", file)), ReadOptions.WHOLE);
+  }
+
   private static Program ir(byte[] file) {
     return IrParser.parse(new String(file, UTF_8), "model");
   }
@@ -106,6 +113,7 @@ enum FuzzTarget {
   private static Program model(byte[] file) {
     String start = new String(file, 0, Math.min(file.length, 8), ISO_8859_1);
     if (start.endsWith(LiteParser.MAGIC)) return tflite(file);
+    if (start.startsWith("\b")) return onnx(file);
     return start.equals(IrParser.MAGIC) ? ir(file) : stablehlo(file);
   }
 

@@ -42,6 +42,7 @@ final class MutationTest {
     "MLIR_BYTECODE, 100",
     "IR_TEXT, 200",
     "NPY, 50",
+    "ONNX, 200",
     "RUN, 60"
   })
   void givesAResultOrADiagnostic(FuzzTarget target, int files) throws IOException {

@@ -14,6 +14,8 @@ import dev.tenon.driver.LiteRt;
 import dev.tenon.driver.OperatorCase;
 import dev.tenon.driver.hlo.JaxCases;
 import dev.tenon.driver.lite.LiteSamples;
+import dev.tenon.driver.onnx.OnnxOpsTest;
+import dev.tenon.driver.onnx.OnnxText;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -69,8 +71,15 @@ final class Seeds {
             each(mlirText(), file -> text(FuzzTarget.stablehlo(file)))));
   }
 
+  static List<Supplier<byte[]>> onnx() {
+    return OnnxOpsTest.cases().stream()
+        .<Supplier<byte[]>>map(text -> () -> new OnnxText(text).bytes())
+        .toList();
+  }
+
   static List<Supplier<byte[]>> models() {
-    return join(List.of(tflite(), mlirText(), mlirBytecode(), each(irText(), Seeds::untyped)));
+    return join(
+        List.of(onnx(), tflite(), mlirText(), mlirBytecode(), each(irText(), Seeds::untyped)));
   }
 
   static List<Supplier<byte[]>> npy() {

@@ -1,5 +1,8 @@
 package dev.tenon.driver.onnx;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -15,10 +18,11 @@ import org.junit.jupiter.params.provider.MethodSource;
  * {@code opset} at the start of a line. {@code -Dtenon.cases=REGEX} keeps those in whose file name
  * or text it is found.
  */
-final class OnnxOpsTest {
-  static List<String> cases() throws Exception {
+public final class OnnxOpsTest {
+  public static List<String> cases() {
     Pattern wanted = Pattern.compile(System.getProperty("tenon.cases", ""));
-    Path folder = Path.of(OnnxOpsTest.class.getResource("math.cases").toURI()).getParent();
+    Path folder =
+        Path.of(URI.create(OnnxOpsTest.class.getResource("math.cases").toString())).getParent();
     List<String> cases = new ArrayList<>();
     try (Stream<Path> files = Files.list(folder)) {
       for (Path file : files.filter(each -> each.toString().endsWith(".cases")).sorted().toList()) {
@@ -28,6 +32,8 @@ final class OnnxOpsTest {
                 text -> !text.isEmpty() && wanted.matcher(file.getFileName() + " " + text).find())
             .forEach(cases::add);
       }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
     return cases;
   }
