@@ -25,12 +25,16 @@ import org.junit.jupiter.api.TestFactory;
 final class KernelsTest {
   private static final int REPEATS = Integer.getInteger("tenon.trials", 1);
 
+  /** A pattern for the names of the subjects to try. */
+  private static final String SUBJECTS = System.getProperty("tenon.subjects", ".*");
+
   @TestFactory
   Stream<DynamicTest> agreeWithTheReference() {
     return Rig.all().stream()
         .flatMap(
             rig ->
                 Stream.of(Subject.values())
+                    .filter(subject -> subject.name().matches(SUBJECTS))
                     .map(
                         subject ->
                             DynamicTest.dynamicTest(

@@ -126,22 +126,6 @@ final class OpDraws {
                 t.grid(DType.I8, 0.1)));
   }
 
-  static Value attention(Trial t) {
-    long queries = t.between(1, 20);
-    long keys = t.oneOf(1, 9, 70);
-    List<Integer> heads = List.of(0, 2, 1, 3);
-    Value bias = t.flip() ? t.b.scalar(DType.F32, 0) : t.floats(2, 1, t.oneOf(1L, queries), keys);
-    Value context =
-        t.b.emit(
-            new Composites.Attention(
-                t.b.transpose(t.floats(2, queries, 3, 5), heads),
-                t.floats(2, t.oneOf(1, 3), keys, 5),
-                t.floats(2, 3, keys, t.oneOf(4, 17)),
-                bias,
-                0.4));
-    return t.b.transpose(context, heads);
-  }
-
   static Value pool(Trial t) {
     int rank = t.between(1, 2);
     long[] sizes = LayerDraws.image(t, rank, t.channels());

@@ -65,7 +65,9 @@ enum Subject {
   DEEP_BYTES("product", LayerDraws::deepBytes),
   WINOGRAD("winograd", LayerDraws::winograd),
   MATMUL("product", OpDraws::matMul),
-  ATTENTION("attention", OpDraws::attention),
+  ATTENTION("attention", AttentionDraws::attention),
+  LARGE_ATTENTION("attention", AttentionDraws::large),
+  GROUPED_ATTENTION("attention", AttentionDraws::grouped),
   POOL("sliding", OpDraws::pool),
   REDUCE("", OpDraws::reduce),
   SOFTMAX(

@@ -141,6 +141,16 @@ public abstract class Emitter {
         });
   }
 
+  /** Runs the body if the word is at least a number. */
+  public final void ifAtLeast(Word word, int least, Runnable body) {
+    guard(word, least, false, () -> scope(body));
+  }
+
+  /** Runs the body for as long as the word is at least a number, which may be never. */
+  public final void whileAtLeast(Word word, int least, Runnable body) {
+    guard(word, least, true, () -> scope(body));
+  }
+
   private void count(Word left, Consumer<Word> body) {
     Word index = word();
     assign(index, 0);
@@ -156,6 +166,9 @@ public abstract class Emitter {
 
   /** Runs the body and subtracts one from the word, until that gives zero. */
   protected abstract void countDown(Word left, Runnable body);
+
+  /** Jumps over the body if the word is below the number, and may repeat it until that is so. */
+  protected abstract void guard(Word word, int least, boolean repeats, Runnable body);
 
   public abstract void assign(Word to, long value);
 

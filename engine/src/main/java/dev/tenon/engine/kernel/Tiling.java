@@ -1,8 +1,11 @@
 package dev.tenon.engine.kernel;
 
 import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.Operand.Memory;
 import dev.tenon.engine.emit.Word;
+import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.ObjIntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Covers an extent with a loop over whole tiles, and then one shorter tile. */
@@ -24,7 +27,33 @@ final class Tiling {
     }
   }
 
+  /** The most vectors of a row that are visited with no loop. */
+  static final int UNROLLED_VECTORS = 8;
+
   private Tiling() {}
+
+  /**
+   * Visits some rows of floats side by side, a vector at a time. The body gets the place in each
+   * row, and how many of the lanes are within it. The pointers stay as they are.
+   */
+  static void vectors(Emitter e, int length, List<Word> rows, ObjIntConsumer<List<Memory>> body) {
+    cover(
+        e,
+        0,
+        length,
+        e.lanes() * (e.machine().unrolls() ? UNROLLED_VECTORS : 1),
+        tile -> {
+          List<Word> starts = tile.index == null ? rows : rows.stream().map(e::pointer).toList();
+          if (tile.index != null) {
+            for (Word start : starts) e.add(start, tile.index, (long) Float.BYTES * tile.size);
+          }
+          for (int vector = 0; vector < tile.vectors(e); vector++) {
+            long offset = Float.BYTES * (tile.first + (long) vector * e.lanes());
+            body.accept(
+                starts.stream().map(start -> start.at(offset)).toList(), tile.lanesOf(e, vector));
+          }
+        });
+  }
 
   static void cover(Emitter e, long first, long extent, int size, Consumer<Tile> body) {
     long whole = extent / size;

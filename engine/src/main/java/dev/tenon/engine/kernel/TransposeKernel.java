@@ -43,14 +43,19 @@ public record TransposeKernel(long rows, long columns, long sourceStride, long t
           new Register(row),
           row < down.length() ? from.at(row * sourceStride) : Operand.Constant.of(0));
     }
+    inRegisters(e);
+    for (int row = 0; row < across.length(); row++)
+      e.store(to.at(row * targetStride), new Register(row), Element.F32, down.length());
+  }
+
+  /** Transposes the square whose rows are the first registers, and overwrites the next one. */
+  static void inRegisters(Emitter e) {
     for (int distance = 1; distance < e.lanes(); distance *= 2) {
       for (int row = 0; row < e.lanes(); row++) {
         if ((row & distance) == 0)
           exchange(e, new Register(row), new Register(row + distance), distance);
       }
     }
-    for (int row = 0; row < across.length(); row++)
-      e.store(to.at(row * targetStride), new Register(row), Element.F32, down.length());
   }
 
   /**

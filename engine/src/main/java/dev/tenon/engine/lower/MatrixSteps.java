@@ -1,14 +1,10 @@
 package dev.tenon.engine.lower;
 
-import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.engine.formula.Formula;
 import dev.tenon.engine.formula.Term;
-import dev.tenon.engine.formula.Terms;
-import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
@@ -17,7 +13,7 @@ import java.util.List;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** Steps for matrix products and attention. */
+/** Steps for matrix products. */
 final class MatrixSteps {
   private MatrixSteps() {}
 
@@ -70,61 +66,6 @@ final class MatrixSteps {
     }
     return site.add(
         "product", 2 * sink.output().count() * left.size(-1), TaskSplit.bundle(tasks, count));
-  }
-
-  /**
-   * A band of queries goes through both products and the softmax while its scores are in the cache.
-   */
-  @Plans(finishes = true)
-  static boolean attention(Attention op, PlanSite site) {
-    if (op.query().dtype() != DType.F32 || !op.operands().stream().allMatch(ValueStorage::fits))
-      return false;
-    View keys = site.copies.withAdjacentLanes(site.view(op.key()).swap(-1, -2));
-    View values = site.copies.withAdjacentLanes(site.view(op.value()));
-    BoundEpilogue sink = site.finish(site.terms.total(), site.sizes());
-    long queries = sink.size(-2);
-    long length = keys.size(-1);
-    List<View> q = matrices(site.view(op.query()), sink);
-    List<View> k = matrices(keys, sink);
-    List<View> v = matrices(values, sink);
-    View bias = site.copies.loadable(site.view(op.bias()));
-    while (bias.rank() < 2) bias = bias.insert(0, 1, 0);
-    List<View> biases = matrices(bias, sink);
-
-    Terms first = new Terms();
-    Formula scale =
-        first.finish(first.total().timesPlus(first.constant(op.scale()), first.leaf(0)));
-    Terms second = new Terms();
-    Formula exponentials = second.finish(RowSteps.belowMaximum(second.leaf(0), 1));
-    Terms third = new Terms();
-    Formula normalize = third.finish(RowSteps.share(third.leaf(0)));
-
-    long operations = 2L * q.size() * queries * length * (keys.size(-2) + values.size(-1));
-    long count = TaskSplit.count(site.builder, operations / site.builder.machine().vectorBytes());
-    long bands =
-        Math.max(
-            Math.ceilDiv(count, q.size()),
-            Math.ceilDiv(4 * queries * length, site.builder.machine().cacheBytes() / 8));
-    List<List<KernelCall>> tasks = new ArrayList<>();
-    for (int i = 0; i < q.size(); i++) {
-      for (Piece band : TaskSplit.cut(queries, bands, 6)) {
-        View scores = View.scratch(Encoding.F32, band.length(), length);
-        View mask =
-            biases.get(i).broadcastTo(queries, length).slice(0, band.first(), band.length());
-        tasks.add(
-            List.of(
-                Gemm.of(
-                        site.builder,
-                        GemmInput.of(q.get(i).slice(0, band.first(), band.length())),
-                        k.get(i))
-                    .call(0, 0, new BoundEpilogue(scale, List.of(mask, scores))),
-                Copies.call(new BoundEpilogue(exponentials, List.of(scores, scores))),
-                Copies.call(new BoundEpilogue(normalize, List.of(scores, scores))),
-                Gemm.of(site.builder, GemmInput.of(scores), v.get(i))
-                    .call(0, 0, matrix(sink, i).slice(0, band.first(), band.length()))));
-      }
-    }
-    return site.add("attention", operations, TaskSplit.bundle(tasks, count));
   }
 
   /** An operand's matrix for each of the result's. */

@@ -29,6 +29,7 @@ public final class Planner {
           AnnotatedMethod.scan(
               MethodHandles.lookup(),
               Plans.class,
+              AttentionSteps.class,
               CheckSteps.class,
               ControlSteps.class,
               ConvolutionSteps.class,

@@ -101,6 +101,16 @@ abstract class BytecodeEmitter extends Emitter {
   }
 
   @Override
+  protected final void guard(Word word, int least, boolean repeats, Runnable body) {
+    Label top = code.newBoundLabel();
+    Label end = code.newLabel();
+    code.lload(local(word)).loadConstant((long) least).lcmp().iflt(end);
+    body.run();
+    if (repeats) code.goto_(top);
+    code.labelBinding(end);
+  }
+
+  @Override
   public final void assign(Word to, long value) {
     code.loadConstant(value).lstore(local(to));
   }

@@ -1,6 +1,5 @@
 package dev.tenon.engine.x86;
 
-import com.github.icedland.iced.x86.Code;
 import com.github.icedland.iced.x86.ICRegister;
 import com.github.icedland.iced.x86.ICRegisters;
 import com.github.icedland.iced.x86.Instruction;
@@ -15,12 +14,15 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Collects instructions and constants, and encodes them. Jumps only go back. */
+/** Collects instructions and constants, and encodes them. */
 final class Assembly {
   private static final int LINE = 64;
 
   private final List<Instruction> instructions = new ArrayList<>();
   private final Map<List<Integer>, Integer> constants = new LinkedHashMap<>();
+
+  /** From the position of each jump to that of the instruction that it goes to. */
+  private final Map<Integer, Integer> targets = new LinkedHashMap<>();
 
   void add(Instruction instruction) {
     instructions.add(instruction);
@@ -31,8 +33,17 @@ final class Assembly {
     return instructions.size();
   }
 
-  void jumpUnlessZero(int position) {
-    add(Instruction.createBranch(Code.JNE_REL32_64, position));
+  /** The jump must be one with a 32-bit distance, and so must that of {@link #jumpOver}. */
+  void jumpBack(int jump, int position) {
+    targets.put(here(), position);
+    add(Instruction.createBranch(jump, 0));
+  }
+
+  void jumpOver(int jump, Runnable body) {
+    int position = here();
+    add(Instruction.createBranch(jump, 0));
+    body.run();
+    targets.put(position, here());
   }
 
   /** The constants come first in the image, so their addresses are known at once. */
@@ -52,13 +63,14 @@ final class Assembly {
     Encoder encoder = new Encoder(64, out::write);
     int[] addresses = new int[instructions.size()];
     for (int i = 0; i < addresses.length; i++) {
-      Instruction instruction = instructions.get(i);
       addresses[i] = out.size();
-      if (instruction.getCode() == Code.JNE_REL32_64) {
-        instruction.setNearBranch64(addresses[(int) instruction.getNearBranch64()]);
-      }
-      encoder.encode(instruction, addresses[i]);
+      encoder.encode(instructions.get(i), addresses[i]);
     }
-    return new MachineCode(MemorySegment.ofArray(out.toByteArray()), pool.capacity());
+    ByteBuffer image = ByteBuffer.wrap(out.toByteArray()).order(ByteOrder.LITTLE_ENDIAN);
+    // A jump ends with its distance, which counts from the instruction after it.
+    targets.forEach(
+        (jump, target) ->
+            image.putInt(addresses[jump + 1] - 4, addresses[target] - addresses[jump + 1]));
+    return new MachineCode(MemorySegment.ofArray(image.array()), pool.capacity());
   }
 }

@@ -5,7 +5,11 @@ import static com.github.icedland.iced.x86.Code.ADD_RM64_IMM32;
 import static com.github.icedland.iced.x86.Code.ADD_RM64_R64;
 import static com.github.icedland.iced.x86.Code.AND_R64_RM64;
 import static com.github.icedland.iced.x86.Code.AND_RM64_IMM32;
+import static com.github.icedland.iced.x86.Code.CMP_RM64_IMM32;
 import static com.github.icedland.iced.x86.Code.IMUL_R64_RM64;
+import static com.github.icedland.iced.x86.Code.JGE_REL32_64;
+import static com.github.icedland.iced.x86.Code.JL_REL32_64;
+import static com.github.icedland.iced.x86.Code.JNE_REL32_64;
 import static com.github.icedland.iced.x86.Code.LEA_R64_M;
 import static com.github.icedland.iced.x86.Code.MOVSXD_R64_RM32;
 import static com.github.icedland.iced.x86.Code.MOV_R64_IMM64;
@@ -108,7 +112,21 @@ abstract class ScalarEmitter extends Emitter {
     int top = code.here();
     body.run();
     write(SUB_RM64_IMM8, left, 1);
-    code.jumpUnlessZero(top);
+    code.jumpBack(JNE_REL32_64, top);
+  }
+
+  @Override
+  protected final void guard(Word word, int least, boolean repeats, Runnable body) {
+    write(CMP_RM64_IMM32, word, least);
+    code.jumpOver(
+        JL_REL32_64,
+        () -> {
+          int top = code.here();
+          body.run();
+          if (!repeats) return;
+          write(CMP_RM64_IMM32, word, least);
+          code.jumpBack(JGE_REL32_64, top);
+        });
   }
 
   @Override
@@ -136,6 +154,10 @@ abstract class ScalarEmitter extends Emitter {
   @Override
   public final void add(Word to, Word word, long factor) {
     if (factor == 0) return;
+    if (factor == 1 && to.inRegister()) {
+      read(ADD_R64_RM64, general(to), word);
+      return;
+    }
     assignRax(factor);
     read(IMUL_R64_RM64, rax, word);
     write(ADD_RM64_R64, to, rax);

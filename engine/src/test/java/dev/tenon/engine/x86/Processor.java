@@ -32,7 +32,9 @@ final class Processor {
   private final Machine machine;
   private final MemorySegment stack = MemorySegment.ofArray(new long[(int) STACK_TOP / 8]);
   private final long[] general = new long[16];
-  private boolean zero;
+
+  /** The last result, from which the conditions of jumps follow. */
+  private long flags;
 
   Processor(GuardedMemory memory, Machine machine) {
     this.memory = memory;
@@ -48,7 +50,13 @@ final class Processor {
     VectorUnit vectors = new VectorUnit(this, machine);
     Tiles tiles = new Tiles(this, machine);
     for (Instruction i = byOffset[0]; i.getMnemonic() != Mnemonic.RET; ) {
-      boolean jump = i.getMnemonic() == Mnemonic.JNE && !zero;
+      boolean jump =
+          switch (i.getMnemonic()) {
+            case Mnemonic.JNE -> flags != 0;
+            case Mnemonic.JL -> flags < 0;
+            case Mnemonic.JGE -> flags >= 0;
+            default -> false;
+          };
       if (i.getEncoding() == EncodingKind.LEGACY) execute(i);
       else if (Tiles.takes(i)) tiles.execute(i);
       else vectors.execute(i);
@@ -59,7 +67,8 @@ final class Processor {
 
   private void execute(Instruction i) {
     switch (i.getMnemonic()) {
-      case Mnemonic.JNE, Mnemonic.PREFETCHT1 -> {}
+      case Mnemonic.JNE, Mnemonic.JL, Mnemonic.JGE, Mnemonic.PREFETCHT1 -> {}
+      case Mnemonic.CMP -> flags = Long.compare(read(i, 0), read(i, 1));
       case Mnemonic.PUSH -> {
         set(Register.RSP, get(Register.RSP) - 8);
         stack.set(JAVA_LONG_UNALIGNED, get(Register.RSP), read(i, 0));
@@ -80,7 +89,7 @@ final class Processor {
   }
 
   private void compute(Instruction i, long result) {
-    zero = result == 0;
+    flags = result;
     write(i, result);
   }
 

@@ -1,0 +1,175 @@
+package dev.tenon.engine.kernel;
+
+import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.KernelSpec;
+import dev.tenon.engine.emit.Word;
+import java.util.List;
+
+/**
+ * Attention over floats for a run of heads, at any lengths and strides. A band of queries meets the
+ * keys a block at a time, and each tile of the band goes through both products and an {@link
+ * OnlineSoftmax} while its scores are in the first cache. No more scores than those ever exist.
+ *
+ * <p>The arguments are:
+ *
+ * <ol>
+ *   <li>the thread's memory, as {@link AttentionScratch} lays it out;
+ *   <li>the numbers of heads, queries and keys, each at least 1;
+ *   <li>the number of queries in the whole operation. It chooses the order of the sums, which must
+ *       not depend on how the queries are shared among threads;
+ *   <li>for the query, key, value, bias and result in turn: the address, the bytes between heads,
+ *       and the bytes between rows. Elements of a row are adjacent.
+ * </ol>
+ *
+ * @param depth the length of a query and of a key
+ * @param width the length of a value
+ * @param biasPerKey whether a row of the bias has a number for each key, rather than one for all
+ */
+public record AttentionKernel(int depth, int width, float scale, boolean biasPerKey)
+    implements KernelSpec {
+  /** The longest query or value. The scratch memory grows with them, to about 110 MB. */
+  public static final int MOST_WIDTH = 1 << 16;
+
+  /** One of the five tensors, at the head at hand. */
+  private record Heads(Word headStride, StridedRows rows) {
+    static Heads arguments(Emitter e) {
+      Word start = e.argument();
+      return new Heads(e.argument(), new StridedRows(start, e.argument()));
+    }
+  }
+
+  @Override
+  public void emit(Emitter e) {
+    new Loops(e, this).heads();
+  }
+
+  /** The loop nest, from the outside in. */
+  private static final class Loops {
+    private final Emitter e;
+    private final AttentionKernel kernel;
+    private final AttentionScratch layout;
+    private final OnlineSoftmax softmax;
+    private final Word scratch;
+    private final Word headCount;
+    private final Word queryCount;
+    private final Word keyCount;
+    private final Word allQueries;
+    private final Heads query;
+    private final Heads key;
+    private final Heads value;
+    private final Heads bias;
+    private final Heads result;
+
+    Loops(Emitter e, AttentionKernel kernel) {
+      this.e = e;
+      this.kernel = kernel;
+      scratch = e.argument();
+      headCount = e.argument();
+      queryCount = e.argument();
+      keyCount = e.argument();
+      allQueries = e.argument();
+      query = Heads.arguments(e);
+      key = Heads.arguments(e);
+      value = Heads.arguments(e);
+      bias = Heads.arguments(e);
+      result = Heads.arguments(e);
+      layout = new AttentionScratch(e.machine(), kernel.depth, kernel.width);
+      softmax = new OnlineSoftmax(e, layout, scratch);
+    }
+
+    void heads() {
+      e.loop(
+          headCount,
+          _ -> {
+            e.apart(this::bands);
+            for (Heads tensor : List.of(query, key, value, bias, result))
+              e.add(tensor.rows.start(), tensor.headStride, 1);
+          });
+    }
+
+    private void bands() {
+      StridedRows queries = query.rows.copy(e);
+      StridedRows biases = bias.rows.copy(e);
+      StridedRows results = result.rows.copy(e);
+      OpenTiling.blocks(
+          e,
+          queryCount,
+          AttentionScratch.BAND,
+          (_, rows) -> {
+            e.apart(() -> softmax.start(rows));
+            e.apart(() -> blocks(rows, queries, biases));
+            e.apart(() -> softmax.finish(rows, results));
+            for (StridedRows each : List.of(queries, biases, results))
+              each.advance(e, AttentionScratch.BAND);
+          });
+    }
+
+    private void blocks(Word rows, StridedRows queries, StridedRows bandBiases) {
+      StridedRows keys = key.rows.copy(e);
+      StridedRows values = value.rows.copy(e);
+      OpenTiling.blocks(
+          e,
+          keyCount,
+          layout.blockKeys(),
+          (keysBefore, count) -> {
+            AttentionBlock block = new AttentionBlock(e, layout, scratch, count, keys, values);
+            ifPacked(block::pack, () -> {});
+            StridedRows biases = bandBiases.copy(e);
+            if (kernel.biasPerKey) e.add(biases.start(), keysBefore, Float.BYTES);
+            tiles(rows, queries.copy(e), biases, block, keysBefore);
+            keys.advance(e, layout.blockKeys());
+            values.advance(e, layout.blockKeys());
+          });
+    }
+
+    private void tiles(
+        Word bandRows,
+        StridedRows queries,
+        StridedRows biases,
+        AttentionBlock block,
+        Word keysBefore) {
+      Word states = OpenTiling.copy(e, scratch);
+      e.add(states, layout.states());
+      OpenTiling.blocks(
+          e,
+          bandRows,
+          layout.tileRows(),
+          (_, rows) -> {
+            e.apart(() -> block.takeQueries(rows, queries));
+            ifPacked(() -> block.multiplyPackedKeys(rows), () -> block.multiplyKeysInPlace(rows));
+            e.apart(
+                () ->
+                    softmax.score(
+                        rows,
+                        block.count(),
+                        keysBefore,
+                        states,
+                        kernel.scale,
+                        biases,
+                        kernel.biasPerKey));
+            e.apart(() -> softmax.weigh(rows, block.count(), states));
+            ifPacked(
+                () -> block.addPackedValues(rows, states),
+                () -> block.addValuesInPlace(rows, states));
+            queries.advance(e, layout.tileRows());
+            biases.advance(e, layout.tileRows());
+            e.add(states, layout.tileRows() * layout.stateStride());
+          });
+    }
+
+    /** Reading keys in place takes long straight code, so a machine without that always packs. */
+    private void ifPacked(Runnable packed, Runnable inPlace) {
+      if (!e.machine().unrolls()) {
+        e.apart(packed);
+        return;
+      }
+      e.ifAtLeast(allQueries, AttentionBlock.FEW_QUERIES + 1, packed);
+      e.scope(
+          () -> {
+            Word spare = OpenTiling.constant(e, AttentionBlock.FEW_QUERIES);
+            e.add(spare, allQueries, -1);
+            e.ifAtLeast(spare, 0, inPlace);
+          });
+    }
+  }
+}
