@@ -1,10 +1,12 @@
 package dev.tenon.core.eval;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.eval.kernel.Evaluates;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
+import dev.tenon.core.nn.Detections.KnownCustom;
 import dev.tenon.core.nn.Foreign.Custom;
 import dev.tenon.core.nn.Foreign.NamedCall;
 import dev.tenon.core.nn.Variables.ReadVariable;
@@ -63,5 +65,10 @@ final class ControlKernels {
                 ? "run the model on LiteRT with the Flex delegate"
                 : "pass a CustomOperator to Model.load in Java, or run the model on LiteRT with "
                     + "the kernel in its op resolver");
+  }
+
+  @Evaluates
+  static List<Tensor> knownCustom(KnownCustom op, Frame frame) {
+    return frame.run(op.meaning(), List.of());
   }
 }

@@ -2,24 +2,23 @@ package dev.tenon.core.eval;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.eval.hlo.HloKernels;
+import dev.tenon.core.eval.integer.IntegerKernels;
+import dev.tenon.core.eval.kernel.Evaluates;
+import dev.tenon.core.eval.kernel.KernelTable;
+import dev.tenon.core.eval.nn.NnKernels;
 import dev.tenon.core.ir.Block;
-import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Op;
-import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.core.tensor.TensorType;
 import java.lang.invoke.MethodHandles;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 
 /**
  * The definition of what every op computes. It is plain rather than fast, and gives the same bits
@@ -28,40 +27,19 @@ import java.util.function.UnaryOperator;
  */
 public final class Evaluator implements Frame.Runner {
 
-  private static final Map<Class<?>, AnnotatedMethod<Evaluates>> KERNELS =
-      AnnotatedMethod.bySubject(
-          AnnotatedMethod.scan(
+  private static final KernelTable KERNELS =
+      KernelTable.scan(
               MethodHandles.lookup(),
-              Evaluates.class,
-              AudioKernels.class,
-              CheckKernels.class,
-              CompositeKernels.class,
               ControlKernels.class,
-              DetectionKernels.class,
-              ElementwiseKernels.class,
-              HloCheckKernels.class,
-              HloElementwiseKernels.class,
-              HloLayoutKernels.class,
-              HloLinearKernels.class,
-              HloRandomKernels.class,
               HloRegionKernels.class,
-              HybridKernels.class,
-              ImageKernels.class,
-              IndexingKernels.class,
-              IntegerKernels.class,
-              LayerKernels.class,
-              LayoutKernels.class,
+              OnStoredKernel.class,
               Probe.class,
-              ProjectionKernels.class,
               RandomKernels.class,
-              RearrangementKernels.class,
               RecurrentKernels.class,
-              ReductionKernels.class,
-              ScatterKernels.class,
-              SearchKernels.class,
-              SignalKernels.class,
-              TableKernels.class,
-              TextKernels.class));
+              TableKernels.class)
+          .plus(NnKernels.TABLE)
+          .plus(HloKernels.TABLE)
+          .plus(IntegerKernels.TABLE);
 
   private final State state;
 
@@ -70,7 +48,7 @@ public final class Evaluator implements Frame.Runner {
   }
 
   static boolean hasKernel(Class<?> op) {
-    return KERNELS.containsKey(op);
+    return KERNELS.has(op);
   }
 
   @Override
@@ -113,25 +91,10 @@ public final class Evaluator implements Frame.Runner {
   }
 
   private static List<Tensor> evaluate(Op op, Function<Value, Tensor> tensorOf, Frame frame) {
-    AnnotatedMethod<Evaluates> kernel =
-        requireNonNull(KERNELS.get(op.getClass()), op.getClass().getName());
-    UnaryOperator<Value> actual =
-        value -> Value.of((value.isConstant() ? value.tensor() : tensorOf.apply(value)).resolved());
-    Op bound = OpSchema.map(op, actual, region -> region);
-    if (kernel.context() == Frame.class) return kernel.callForAll(bound, frame, Tensor.class);
-
-    if (!kernel.annotation().quantized()
-        && !(op instanceof Op.Moves)
-        && bound.operands().stream().anyMatch(operand -> operand.type().isQuantized())) {
-      throw Code.UNSUPPORTED_OP.refuse("%s does not run on quantized tensors", op.mnemonic());
-    }
-    // Inference on the actual tensors also checks all that was unknown until now.
-    List<TensorType> types = Check.infer(bound);
-    Object context = kernel.context() == TensorType.class ? types.getFirst() : types;
-    List<Tensor> results = new ArrayList<>(kernel.callForAll(bound, context, Tensor.class));
-    for (int i = 0; i < results.size(); i++) {
-      if (types.get(i).isQuantized()) results.set(i, results.get(i).as(types.get(i)));
-    }
-    return results;
+    Op bound = KernelTable.bind(op, tensorOf);
+    AnnotatedMethod<Evaluates> kernel = KERNELS.kernelOf(bound);
+    return kernel.context() == Frame.class
+        ? kernel.callForAll(bound, frame, Tensor.class)
+        : KernelTable.call(kernel, bound);
   }
 }

@@ -1,7 +1,11 @@
 package dev.tenon.core.eval;
 
+import static dev.tenon.core.eval.hlo.HloLinearKernels.cells;
+
 import dev.tenon.core.collect.Lists;
-import dev.tenon.core.diagnostic.Limit;
+import dev.tenon.core.eval.hlo.GatherIndexing;
+import dev.tenon.core.eval.kernel.Evaluates;
+import dev.tenon.core.eval.nn.ReductionKernels;
 import dev.tenon.core.hlo.HloIndexing.HloScatter;
 import dev.tenon.core.hlo.HloReductions.FirstNan;
 import dev.tenon.core.hlo.HloReductions.HloMap;
@@ -9,7 +13,6 @@ import dev.tenon.core.hlo.HloReductions.HloReduce;
 import dev.tenon.core.hlo.HloReductions.HloSort;
 import dev.tenon.core.hlo.HloReductions.ReduceWindow;
 import dev.tenon.core.hlo.HloReductions.SelectAndScatter;
-import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Op;
@@ -86,25 +89,6 @@ final class HloRegionKernels {
             combine(frame, op.scatter(), elements(frozen(out), chosen), elements(source, i)));
     }
     return frozen(out);
-  }
-
-  /** The input's row-major position under each cell of a window, or -1 where there is none. */
-  static long[] cells(Sliding sliding, Shape input, Shape window, long index) {
-    long[] at = Strides.coordinates(index, sliding.output(input, window).sizes());
-    long[] cells = {0};
-    for (int axis = 0; axis < at.length; axis++) {
-      int width = Limit.narrow(window.size(axis));
-      long extent = input.size(axis);
-      long count = (long) cells.length * width;
-      Limit.TENSOR_BYTES.check(count * Long.BYTES, "a window");
-      long[] longer = new long[Limit.narrow(count)];
-      for (int i = 0; i < longer.length; i++) {
-        long source = sliding.source(axis, at[axis], i % width, extent);
-        longer[i] = source < 0 || cells[i / width] < 0 ? -1 : cells[i / width] * extent + source;
-      }
-      cells = longer;
-    }
-    return cells;
   }
 
   @Evaluates

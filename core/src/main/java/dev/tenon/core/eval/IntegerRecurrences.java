@@ -4,6 +4,7 @@ import static dev.tenon.core.fixed.FixedPoint.INT16;
 import static dev.tenon.core.fixed.FixedPoint.shiftRight;
 
 import dev.tenon.core.eval.RecurrentKernels.Step;
+import dev.tenon.core.eval.integer.IntegerKernels;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Value;

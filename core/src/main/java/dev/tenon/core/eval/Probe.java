@@ -1,5 +1,6 @@
 package dev.tenon.core.eval;
 
+import dev.tenon.core.eval.kernel.Evaluates;
 import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Mnemonic;
 import dev.tenon.core.ir.Op;

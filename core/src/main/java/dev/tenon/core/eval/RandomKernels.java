@@ -1,6 +1,8 @@
 package dev.tenon.core.eval;
 
 import dev.tenon.core.diagnostic.Limit;
+import dev.tenon.core.eval.kernel.Evaluates;
+import dev.tenon.core.eval.math.Philox;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.nn.Randoms.Multinomial;
 import dev.tenon.core.nn.Randoms.RandomFill;

@@ -1,5 +1,8 @@
 package dev.tenon.core.eval;
 
+import dev.tenon.core.eval.integer.HybridKernels;
+import dev.tenon.core.eval.integer.IntegerKernels;
+import dev.tenon.core.eval.kernel.Evaluates;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.Hybrid;

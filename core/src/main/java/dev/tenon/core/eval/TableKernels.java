@@ -1,5 +1,6 @@
 package dev.tenon.core.eval;
 
+import dev.tenon.core.eval.kernel.Evaluates;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.nn.Tables.Lookup;
 import dev.tenon.core.tensor.Tensor;
