@@ -10,7 +10,6 @@ import dev.tenon.formats.tensorflow.data.Protos;
 import dev.tenon.formats.tensorflow.structure.Graph;
 import dev.tenon.formats.tensorflow.structure.Node;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -84,10 +83,14 @@ public final class TfNode {
         .toList();
   }
 
-  /** The enum constant that is spelled like the op: {@code FloorDiv} is {@code FLOOR_DIV}. */
-  public <E extends Enum<E>> E namesake(Class<E> kinds) {
-    return Enum.valueOf(
-        kinds, op().replaceAll("(?<=.)(?=\\p{Upper})", "_").toUpperCase(Locale.ROOT));
+  /** Whether the node is one of these ops, for a lowering that serves several. */
+  public boolean is(String... ops) {
+    return List.of(ops).contains(op());
+  }
+
+  /** The fault of a lowering that is registered for an op which it has no case for. */
+  public IllegalStateException misrouted() {
+    return new IllegalStateException("the lowering of " + op() + " has no case for it");
   }
 
   /** The data inputs, of whatever kind, failed ones too. */

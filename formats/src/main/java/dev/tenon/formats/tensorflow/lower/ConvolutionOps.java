@@ -54,7 +54,7 @@ final class ConvolutionOps {
     boolean whole = sizes.dim(0).is(rank);
     Value spatial = whole ? b.slice(sizes, 0, format.channelsFirst() ? 2 : 1, rank - 2) : sizes;
     Value given = node.input(1);
-    boolean depthwise = node.op().startsWith("Depthwise");
+    boolean depthwise = node.is("DepthwiseConv2dNativeBackpropInput");
     Value filter =
         b.moveAxis(depthwise ? b.expandDims(b.flatten(given, 1, 2), 2) : given, rank - 2, 0);
     Dim channels = whole && !depthwise ? sizes.contents().get(format.channelAxis()) : Dim.UNKNOWN;
@@ -87,11 +87,12 @@ final class ConvolutionOps {
       value = {"MaxPool", "MaxPoolV2", "MaxPool3D", "AvgPool", "AvgPool3D"},
       limits = "Over the spatial axes, or for `MaxPool` over the channels alone")
   static Value pool(TfNode node, Builder b) {
-    boolean asInputs = node.op().endsWith("V2");
-    DataFormat format = DataFormat.of(node, node.op().endsWith("3D") ? 5 : 4);
+    boolean asInputs = node.is("MaxPoolV2");
+    DataFormat format = DataFormat.of(node, node.is("MaxPool3D", "AvgPool3D") ? 5 : 4);
     long[] strides = asInputs ? node.constants(2) : node.integers("strides");
     long[] perAxis = asInputs ? node.constants(1) : node.integers("ksize");
-    if (node.op().startsWith("MaxPool")
+    Pool.Kind kind = node.is("AvgPool", "AvgPool3D") ? Pool.Kind.AVERAGE : Pool.Kind.MAX;
+    if (kind == Pool.Kind.MAX
         && perAxis.length == 4
         && perAxis[format.channelAxis()] > 1
         && Arrays.equals(perAxis, strides)
@@ -102,7 +103,6 @@ final class ConvolutionOps {
     Window window = format.window(node, strides);
     List<Integer> sizes = format.spatial(perAxis, 1);
     Shape extents = Shape.generate(sizes.size(), axis -> Dim.of(sizes.get(axis)));
-    Pool.Kind kind = node.op().startsWith("Max") ? Pool.Kind.MAX : Pool.Kind.AVERAGE;
     return format.around(b, node.input(0), x -> b.emit(new Pool(kind, x, extents, window)));
   }
 

@@ -25,8 +25,7 @@ final class DiagonalOps {
     Value packed = node.input(0);
     Diagonals band = band(node, 1);
     Value longest = b.extent(packed, Check.leastRank(packed, 1).rank() - 1);
-    if (node.op().equals("MatrixDiag"))
-      return band.unpack(b, packed, longest, longest, b.like(packed, 0));
+    if (node.is("MatrixDiag")) return band.unpack(b, packed, longest, longest, b.like(packed, 0));
     Value rows = b.add(longest, -Math.min(band.high(), 0));
     Value columns = b.add(longest, Math.max(band.low(), 0));
     boolean openRows = node.input(2).isAll(-1);
@@ -54,15 +53,17 @@ final class DiagonalOps {
       value = {"MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3"},
       limits = "`k` must be constant")
   static Value matrixDiagPart(TfNode node, Builder b) {
-    Value fill = node.op().equals("MatrixDiagPart") ? b.like(node.input(0), 0) : node.input(2);
+    Value fill = node.is("MatrixDiagPart") ? b.like(node.input(0), 0) : node.input(2);
     return band(node, 1).pack(b, node.input(0), fill);
   }
 
   private static Diagonals band(TfNode node, int input) {
-    if (!node.op().matches(".*V\\d")) return Diagonals.MAIN;
+    if (node.is("MatrixDiag", "MatrixSetDiag", "MatrixDiagPart")) return Diagonals.MAIN;
     List<Integer> ends = Axes.of(node.constants(input));
     Check.that(ends.size() == 1 || ends.size() == 2, "%s are not one or two diagonals", ends);
-    boolean aligned = node.op().endsWith("V3") && !ends.getFirst().equals(ends.getLast());
+    boolean aligned =
+        node.is("MatrixDiagV3", "MatrixSetDiagV3", "MatrixDiagPartV3")
+            && !ends.getFirst().equals(ends.getLast());
     String align = aligned ? node.string("align", "RIGHT_LEFT") : "LEFT_LEFT";
     return new Diagonals(
         ends.getFirst(), ends.getLast(), align.startsWith("RIGHT"), align.endsWith("RIGHT"));

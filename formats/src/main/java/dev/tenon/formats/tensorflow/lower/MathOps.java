@@ -13,7 +13,6 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.graph.TfNode;
-import java.util.Locale;
 import java.util.stream.IntStream;
 
 /** Elementwise arithmetic, comparisons and activations. */
@@ -55,7 +54,39 @@ final class MathOps {
     "Tanh"
   })
   static Value unary(TfNode node, Builder b) {
-    Unary.Kind kind = node.namesake(Unary.Kind.class);
+    Unary.Kind kind =
+        switch (node.op()) {
+          case "Abs" -> Unary.Kind.ABS;
+          case "Acos" -> Unary.Kind.ACOS;
+          case "Acosh" -> Unary.Kind.ACOSH;
+          case "Asin" -> Unary.Kind.ASIN;
+          case "Asinh" -> Unary.Kind.ASINH;
+          case "Atan" -> Unary.Kind.ATAN;
+          case "Atanh" -> Unary.Kind.ATANH;
+          case "Ceil" -> Unary.Kind.CEIL;
+          case "Cos" -> Unary.Kind.COS;
+          case "Cosh" -> Unary.Kind.COSH;
+          case "Elu" -> Unary.Kind.ELU;
+          case "Erf" -> Unary.Kind.ERF;
+          case "Erfc" -> Unary.Kind.ERFC;
+          case "Exp" -> Unary.Kind.EXP;
+          case "Expm1" -> Unary.Kind.EXPM1;
+          case "Floor" -> Unary.Kind.FLOOR;
+          case "Log" -> Unary.Kind.LOG;
+          case "Log1p" -> Unary.Kind.LOG1P;
+          case "Neg" -> Unary.Kind.NEG;
+          case "Rsqrt" -> Unary.Kind.RSQRT;
+          case "Sigmoid" -> Unary.Kind.SIGMOID;
+          case "Sign" -> Unary.Kind.SIGN;
+          case "Sin" -> Unary.Kind.SIN;
+          case "Sinh" -> Unary.Kind.SINH;
+          case "Softplus" -> Unary.Kind.SOFTPLUS;
+          case "Sqrt" -> Unary.Kind.SQRT;
+          case "Square" -> Unary.Kind.SQUARE;
+          case "Tan" -> Unary.Kind.TAN;
+          case "Tanh" -> Unary.Kind.TANH;
+          default -> throw node.misrouted();
+        };
     return node.input(0).dtype().isComplex()
         ? ComplexOps.function(b, kind, node.input(0))
         : b.unary(kind, node.input(0));
@@ -64,7 +95,12 @@ final class MathOps {
   @Lowers({"Digamma", "Erfinv", "Lgamma"})
   static Value special(TfNode node, Builder b) {
     Special.Kind kind =
-        node.op().equals("Erfinv") ? Special.Kind.ERF_INV : node.namesake(Special.Kind.class);
+        switch (node.op()) {
+          case "Digamma" -> Special.Kind.DIGAMMA;
+          case "Erfinv" -> Special.Kind.ERF_INV;
+          case "Lgamma" -> Special.Kind.LGAMMA;
+          default -> throw node.misrouted();
+        };
     return b.emit(new Special(kind, node.input(0)));
   }
 
@@ -98,7 +134,21 @@ final class MathOps {
     "Sub"
   })
   static Value binary(TfNode node, Builder b) {
-    return b.binary(node.namesake(Binary.Kind.class), node.input(0), node.input(1));
+    Binary.Kind kind =
+        switch (node.op()) {
+          case "Atan2" -> Binary.Kind.ATAN2;
+          case "Div" -> Binary.Kind.DIV;
+          case "FloorDiv" -> Binary.Kind.FLOOR_DIV;
+          case "FloorMod" -> Binary.Kind.FLOOR_MOD;
+          case "Maximum" -> Binary.Kind.MAXIMUM;
+          case "Minimum" -> Binary.Kind.MINIMUM;
+          case "Mul" -> Binary.Kind.MUL;
+          case "Pow" -> Binary.Kind.POW;
+          case "SquaredDifference" -> Binary.Kind.SQUARED_DIFFERENCE;
+          case "Sub" -> Binary.Kind.SUB;
+          default -> throw node.misrouted();
+        };
+    return b.binary(kind, node.input(0), node.input(1));
   }
 
   @Lowers({"Add", "AddV2", "AddN", "AccumulateNV2"})
@@ -127,7 +177,7 @@ final class MathOps {
   @Lowers({"LeftShift", "RightShift"})
   static Value shift(TfNode node, Builder b) {
     return b.binary(
-        node.op().equals("LeftShift") ? Binary.Kind.SHIFT_LEFT : Binary.Kind.SHIFT_RIGHT,
+        node.is("LeftShift") ? Binary.Kind.SHIFT_LEFT : Binary.Kind.SHIFT_RIGHT,
         node.input(0),
         node.input(1));
   }
@@ -139,8 +189,14 @@ final class MathOps {
 
   @Lowers({"LogicalAnd", "BitwiseAnd", "LogicalOr", "BitwiseOr", "BitwiseXor"})
   static Value bits(TfNode node, Builder b) {
-    String function = node.op().replaceFirst("Logical|Bitwise", "").toUpperCase(Locale.ROOT);
-    return b.binary(Binary.Kind.valueOf(function), node.input(0), node.input(1));
+    Binary.Kind kind =
+        switch (node.op()) {
+          case "LogicalAnd", "BitwiseAnd" -> Binary.Kind.AND;
+          case "LogicalOr", "BitwiseOr" -> Binary.Kind.OR;
+          case "BitwiseXor" -> Binary.Kind.XOR;
+          default -> throw node.misrouted();
+        };
+    return b.binary(kind, node.input(0), node.input(1));
   }
 
   @Lowers({"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"})
@@ -155,15 +211,25 @@ final class MathOps {
                         && !right.dim(-i).is(1)
                         && !left.dim(-i).mayEqual(right.dim(-i)));
     if (clash && !node.flag("incompatible_shape_error", true))
-      return b.scalar(DType.BOOL, node.op().equals("NotEqual") ? 1 : 0);
-    return b.compare(node.namesake(Compare.Kind.class), node.input(0), node.input(1));
+      return b.scalar(DType.BOOL, node.is("NotEqual") ? 1 : 0);
+    Compare.Kind kind =
+        switch (node.op()) {
+          case "Equal" -> Compare.Kind.EQUAL;
+          case "NotEqual" -> Compare.Kind.NOT_EQUAL;
+          case "Less" -> Compare.Kind.LESS;
+          case "LessEqual" -> Compare.Kind.LESS_EQUAL;
+          case "Greater" -> Compare.Kind.GREATER;
+          case "GreaterEqual" -> Compare.Kind.GREATER_EQUAL;
+          default -> throw node.misrouted();
+        };
+    return b.compare(kind, node.input(0), node.input(1));
   }
 
   /** Before V2, a vector condition chooses whole rows. */
   @Lowers({"Select", "SelectV2"})
   static Value select(TfNode node, Builder b) {
     Value condition = node.input(0);
-    boolean rows = node.op().equals("Select") && condition.rank() == 1 && node.input(1).rank() > 1;
+    boolean rows = node.is("Select") && condition.rank() == 1 && node.input(1).rank() > 1;
     return b.select(
         rows ? b.along(0, node.input(1).rank(), condition) : condition,
         node.input(1),

@@ -61,7 +61,8 @@ final class NormalizationOps {
 
   @Lowers({"Softmax", "LogSoftmax"})
   static Value softmax(TfNode node, Builder b) {
-    return b.emit(new Softmax(node.namesake(Softmax.Kind.class), node.input(0)));
+    Softmax.Kind kind = node.is("Softmax") ? Softmax.Kind.SOFTMAX : Softmax.Kind.LOG_SOFTMAX;
+    return b.emit(new Softmax(kind, node.input(0)));
   }
 
   @Lowers("BatchNormWithGlobalNormalization")

@@ -21,7 +21,7 @@ final class PatchOps {
 
   @Lowers({"ExtractImagePatches", "ExtractVolumePatches"})
   static Value patches(TfNode node, Builder b) {
-    int rank = node.op().contains("Image") ? 4 : 5;
+    int rank = node.is("ExtractImagePatches") ? 4 : 5;
     return b.concat(taps(node, extents(node, "ksizes", rank)).all(b, node.input(0), 0), rank - 1);
   }
 

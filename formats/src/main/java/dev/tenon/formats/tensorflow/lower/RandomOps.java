@@ -63,7 +63,7 @@ final class RandomOps {
       },
       limits = "The Philox algorithm")
   static Value stateless(TfNode node, Builder b) {
-    boolean keyed = node.op().endsWith("V2");
+    boolean keyed = node.is("StatelessRandomUniformV2", "StatelessRandomNormalV2");
     if (keyed && !PHILOX.contains(node.constant(3)))
       throw Code.UNSUPPORTED_OP.refuse("the only random algorithm is Philox");
     List<Value> state =
@@ -74,7 +74,9 @@ final class RandomOps {
   }
 
   private static RandomFill.Kind kind(TfNode node) {
-    return node.op().contains("Uniform") ? RandomFill.Kind.UNIFORM : RandomFill.Kind.NORMAL;
+    return node.is("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2")
+        ? RandomFill.Kind.UNIFORM
+        : RandomFill.Kind.NORMAL;
   }
 
   private static long seed(TfNode node, String name) {

@@ -100,7 +100,7 @@ final class RearrangementOps {
   }
 
   private static List<Integer> block(TfNode node) {
-    return node.op().endsWith("ND")
+    return node.is("SpaceToBatchND", "BatchToSpaceND")
         ? Axes.of(node.constants(1))
         : Collections.nCopies(2, node.integer("block_size"));
   }

@@ -91,7 +91,7 @@ final class RecurrentOps {
       TfNode node, Builder b, Value x, Value cell, Value hidden, List<Value> weights) {
     Check.that(weights.size() == 5, "%s is given %d weights, not 5", node.op(), weights.size());
     // V2 has the forget gate before the candidate, and by default neither a bias nor a clip.
-    boolean v2 = node.op().endsWith("V2");
+    boolean v2 = node.is("BlockLSTMV2");
     List<Value> sums = b.split(dense(b, x, hidden, weights.get(0), weights.get(4)), 1, 4);
     boolean peeps = node.flag("use_peephole", false);
     Value input = gate(b, sums.get(0), peeps, cell, weights.get(1));

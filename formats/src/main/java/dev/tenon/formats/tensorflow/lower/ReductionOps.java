@@ -19,7 +19,18 @@ final class ReductionOps {
 
   @Lowers({"Sum", "Prod", "Mean", "Max", "Min", "Any", "All"})
   static Value reduce(TfNode node, Builder b) {
-    return reduce(node, b, node.namesake(Reduce.Kind.class), node.input(0));
+    Reduce.Kind kind =
+        switch (node.op()) {
+          case "Sum" -> Reduce.Kind.SUM;
+          case "Prod" -> Reduce.Kind.PROD;
+          case "Mean" -> Reduce.Kind.MEAN;
+          case "Max" -> Reduce.Kind.MAX;
+          case "Min" -> Reduce.Kind.MIN;
+          case "Any" -> Reduce.Kind.ANY;
+          case "All" -> Reduce.Kind.ALL;
+          default -> throw node.misrouted();
+        };
+    return reduce(node, b, kind, node.input(0));
   }
 
   @Lowers("EuclideanNorm")
@@ -41,7 +52,7 @@ final class ReductionOps {
 
   @Lowers({"Cumsum", "Cumprod"})
   static Value cumulative(TfNode node, Builder b) {
-    Cumulative.Kind kind = node.op().equals("Cumsum") ? Cumulative.Kind.SUM : Cumulative.Kind.PROD;
+    Cumulative.Kind kind = node.is("Cumsum") ? Cumulative.Kind.SUM : Cumulative.Kind.PROD;
     Value x = node.input(0);
     return RunTimeAxes.along(
         b,
@@ -55,7 +66,7 @@ final class ReductionOps {
 
   @Lowers({"ArgMax", "ArgMin"})
   static Value argReduce(TfNode node, Builder b) {
-    ArgReduce.Kind kind = node.op().equals("ArgMax") ? ArgReduce.Kind.MAX : ArgReduce.Kind.MIN;
+    ArgReduce.Kind kind = node.is("ArgMax") ? ArgReduce.Kind.MAX : ArgReduce.Kind.MIN;
     Value x = node.input(0);
     return RunTimeAxes.along(
         b,

@@ -23,7 +23,7 @@ final class RoundingOps {
     "FakeQuantWithMinMaxVarsPerChannel"
   })
   static Value fakeQuant(TfNode node, Builder b) {
-    boolean inAttributes = node.op().endsWith("Args");
+    boolean inAttributes = node.is("FakeQuantWithMinMaxArgs");
     Value min = inAttributes ? b.scalar(DType.F32, node.real("min", -6)) : node.input(1);
     Value max = inAttributes ? b.scalar(DType.F32, node.real("max", 6)) : node.input(2);
     return b.emit(
@@ -46,7 +46,7 @@ final class RoundingOps {
   })
   static Value quantizeAndDequantize(TfNode node, Builder b) {
     Value x = node.input(0);
-    boolean third = node.op().endsWith("V3");
+    boolean third = node.is("QuantizeAndDequantizeV3");
     long bits = third ? node.constant(3) : node.integer("num_bits", 8);
     boolean signed = node.flag("signed_input", true);
     Check.that(bits > 0 && bits < 63, "%d bits are not between 1 and 62", bits);
@@ -76,8 +76,7 @@ final class RoundingOps {
             : x;
     Value steps = b.mul(clipped, b.min(scale.apply(first, min), scale.apply(last, max)));
     boolean halfUp =
-        node.string("round_mode", "").equals("HALF_UP")
-            || node.op().equals("QuantizeAndDequantize");
+        node.string("round_mode", "").equals("HALF_UP") || node.is("QuantizeAndDequantize");
     return b.mul(halfUp ? b.floor(b.add(steps, 0.5)) : b.unary(Unary.Kind.ROUND, steps), step);
   }
 
@@ -86,7 +85,7 @@ final class RoundingOps {
     int axis = node.integer("axis", -1);
     if (!given) return b.reduce(side, x, Axes.others(List.of(axis), x.rank()), true);
     boolean min = side == Reduce.Kind.MIN;
-    if (node.op().equals("QuantizeAndDequantize"))
+    if (node.is("QuantizeAndDequantize"))
       return b.like(x, node.real(min ? "input_min" : "input_max", 0));
     Value bound = node.input(min ? 1 : 2);
     return axis == -1 ? bound : b.along(Check.axis(axis, x.rank()), x.rank(), bound);

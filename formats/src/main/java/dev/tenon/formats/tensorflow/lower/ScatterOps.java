@@ -17,9 +17,7 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.graph.TfNode;
 import java.util.List;
-import java.util.Locale;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /** Scatters, segment reductions and counts. */
 final class ScatterOps {
@@ -43,13 +41,14 @@ final class ScatterOps {
   static Value tensorScatter(TfNode node, Builder b) {
     IndexingOps.requireStrictIndices(node);
     Scatter.Kind kind =
-        switch (node.op().substring("TensorScatter".length())) {
-          case "Update" -> Scatter.Kind.REPLACE;
-          case "Max" -> Scatter.Kind.MAX;
-          case "Min" -> Scatter.Kind.MIN;
-          default -> Scatter.Kind.SUM;
+        switch (node.op()) {
+          case "TensorScatterUpdate" -> Scatter.Kind.REPLACE;
+          case "TensorScatterAdd", "TensorScatterSub" -> Scatter.Kind.SUM;
+          case "TensorScatterMax" -> Scatter.Kind.MAX;
+          case "TensorScatterMin" -> Scatter.Kind.MIN;
+          default -> throw node.misrouted();
         };
-    Value updates = node.op().endsWith("Sub") ? b.neg(node.input(2)) : node.input(2);
+    Value updates = node.is("TensorScatterSub") ? b.neg(node.input(2)) : node.input(2);
     return b.emit(new Scatter(kind, node.input(0), rowsOfCoordinates(b, node.input(1)), updates));
   }
 
@@ -88,7 +87,8 @@ final class ScatterOps {
     "SegmentMinV2"
   })
   static Value unsortedSegment(TfNode node, Builder b) {
-    if (node.op().endsWith("V2")) SegmentIds.requireSorted(b, node.input(1));
+    if (node.is("SegmentSumV2", "SegmentProdV2", "SegmentMaxV2", "SegmentMinV2"))
+      SegmentIds.requireSorted(b, node.input(1));
     return b.emit(new Segment(kind(node), node.input(0), node.input(1), b.reshape(node.input(2))));
   }
 
@@ -107,7 +107,13 @@ final class ScatterOps {
     "SparseSegmentSqrtNWithNumSegments"
   })
   static Value sparseSegment(TfNode node, Builder b) {
-    Value count = node.op().endsWith("Segments") ? node.input(3) : countOf(b, node.input(2));
+    Value count =
+        node.is(
+                "SparseSegmentSumWithNumSegments",
+                "SparseSegmentMeanWithNumSegments",
+                "SparseSegmentSqrtNWithNumSegments")
+            ? node.input(3)
+            : countOf(b, node.input(2));
     return segments(node, b, b.gather(node.input(0), node.input(1), 0), node.input(2), count);
   }
 
@@ -125,19 +131,23 @@ final class ScatterOps {
     Value combined = b.emit(new Segment(kind, x, ids, count));
     Value sizes = b.along(0, x.rank(), tally(b, ids, count));
     Value divisor = b.cast(b.max(sizes, b.index(1)), x.dtype());
-    if (node.op().contains("Mean")) return b.div(combined, divisor);
-    if (node.op().contains("SqrtN")) return b.div(combined, b.sqrt(divisor));
+    if (node.is("SegmentMean", "SparseSegmentMean", "SparseSegmentMeanWithNumSegments"))
+      return b.div(combined, divisor);
+    if (node.is("SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments"))
+      return b.div(combined, b.sqrt(divisor));
     return kind == Segment.Kind.MAX || kind == Segment.Kind.MIN
         ? b.select(b.equal(sizes, 0), b.like(x, 0), combined)
         : combined;
   }
 
+  /** The means and the sparse forms all begin with a sum. */
   private static Segment.Kind kind(TfNode node) {
-    String name = node.op().toUpperCase(Locale.ROOT);
-    return Stream.of(Segment.Kind.values())
-        .filter(kind -> name.contains("SEGMENT" + kind))
-        .findFirst()
-        .orElse(Segment.Kind.SUM);
+    return switch (node.op()) {
+      case "SegmentProd", "SegmentProdV2", "UnsortedSegmentProd" -> Segment.Kind.PROD;
+      case "SegmentMax", "SegmentMaxV2", "UnsortedSegmentMax" -> Segment.Kind.MAX;
+      case "SegmentMin", "SegmentMinV2", "UnsortedSegmentMin" -> Segment.Kind.MIN;
+      default -> Segment.Kind.SUM;
+    };
   }
 
   /** How often each id occurs, as i32. */
@@ -151,7 +161,7 @@ final class ScatterOps {
    */
   @Lowers({"Bincount", "DenseBincount"})
   static Value bincount(TfNode node, Builder b) {
-    boolean byRow = node.op().equals("DenseBincount") && node.input(0).rank() == 2;
+    boolean byRow = node.is("DenseBincount") && node.input(0).rank() == 2;
     Value x = byRow ? node.input(0) : b.flatten(node.input(0));
     Value size = b.cast(b.reshape(node.input(1)), DType.I32);
     b.require(b.less(b.like(x, -1), x), "a value to count is negative: {0}", x);

@@ -74,8 +74,7 @@ final class SearchOps {
         b.reduce(Reduce.Kind.SUM, b.select(wanted, scores, b.like(scores, 0)), List.of(1), true);
     Value better =
         b.reduce(Reduce.Kind.SUM, b.cast(b.less(own, scores), DType.I32), List.of(1), false);
-    Value k =
-        node.op().equals("InTopK") ? b.index(node.integer("k")) : b.cast(node.input(2), DType.I32);
+    Value k = node.is("InTopK") ? b.index(node.integer("k")) : b.cast(node.input(2), DType.I32);
     Value finite =
         b.reduce(
             Reduce.Kind.ALL, b.less(b.abs(scores), Double.POSITIVE_INFINITY), List.of(1), false);
@@ -92,7 +91,7 @@ final class SearchOps {
       throw Code.UNSUPPORTED_OP.refuse("%s is only supported for vectors", node.op());
     DType type = node.dtype("out_idx", DType.I32);
     List<Value> found = b.emitAll(new Unique(node.input(0), type));
-    if (!node.op().contains("Counts")) return found;
+    if (!node.is("UniqueWithCounts", "UniqueWithCountsV2")) return found;
     return List.of(
         found.get(0),
         found.get(1),
@@ -119,7 +118,7 @@ final class SearchOps {
     Value sorted = b.expandDims(node.input(0), 1);
     Value values = b.expandDims(node.input(1), 2);
     Value before =
-        node.op().equals("LowerBound")
+        node.is("LowerBound")
             ? b.less(sorted, values)
             : b.unary(Unary.Kind.NOT, b.less(values, sorted));
     return b.cast(

@@ -21,7 +21,13 @@ final class SignalOps {
       value = {"FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D"},
       limits = "The transformed extents must be fixed; to convert, a power of 2 or at most 4096")
   static Value complexFft(TfNode node, Builder b) {
-    int axes = node.op().endsWith("2D") ? 2 : node.op().endsWith("3D") ? 3 : 1;
+    int axes =
+        switch (node.op()) {
+          case "FFT", "IFFT" -> 1;
+          case "FFT2D", "IFFT2D" -> 2;
+          case "FFT3D", "IFFT3D" -> 3;
+          default -> throw node.misrouted();
+        };
     Shape x = Check.leastRank(node.input(0), axes);
     return fft(node, b, x.from(x.rank() - axes).sizes());
   }
@@ -34,9 +40,15 @@ final class SignalOps {
   }
 
   private static Value fft(TfNode node, Builder b, long[] lengths) {
-    return b.emit(
-        new Fft(
-            Fft.Kind.valueOf(node.op().replaceFirst("\\dD", "")), node.input(0), Axes.of(lengths)));
+    Fft.Kind kind =
+        switch (node.op()) {
+          case "FFT", "FFT2D", "FFT3D" -> Fft.Kind.FFT;
+          case "IFFT", "IFFT2D", "IFFT3D" -> Fft.Kind.IFFT;
+          case "RFFT", "RFFT2D", "RFFT3D" -> Fft.Kind.RFFT;
+          case "IRFFT", "IRFFT2D", "IRFFT3D" -> Fft.Kind.IRFFT;
+          default -> throw node.misrouted();
+        };
+    return b.emit(new Fft(kind, node.input(0), Axes.of(lengths)));
   }
 
   @Lowers(

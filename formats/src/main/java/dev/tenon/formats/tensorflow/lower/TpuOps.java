@@ -105,7 +105,8 @@ final class TpuOps {
 
   /** The number of pieces along each of the first axes; none if every core has the whole. */
   private static long[] partitions(TfNode node, int rank, int cores) {
-    if (node.op().endsWith("V2")) return node.integers("partition_dims");
+    if (node.is("TPUPartitionedInputV2", "TPUPartitionedOutputV2"))
+      return node.integers("partition_dims");
     int axis = node.integer("partition_dim", 0);
     return IntStream.rangeClosed(0, Math.min(axis, rank))
         .mapToLong(i -> i == axis ? cores : 1)

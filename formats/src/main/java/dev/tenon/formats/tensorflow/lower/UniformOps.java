@@ -135,13 +135,17 @@ final class UniformOps {
   static Value product(TfNode node, Builder b) {
     Value lhs = node.input(0);
     Value rhs = node.input(1);
-    Layout layout = node.op().contains("Dot") ? null : Layout.of(node, lhs.rank());
+    Layout layout =
+        node.is("UniformQuantizedDot", "UniformQuantizedDotHybrid")
+            ? null
+            : Layout.of(node, lhs.rank());
     BinaryOperator<Value> multiply =
         (x, w) ->
             layout == null
                 ? b.emit(new MatMul(x, w, false, false))
                 : layout.convolve(node, b, x, w);
-    if (node.op().endsWith("Hybrid")) return multiply.apply(lhs, real(node, b, "rhs_", 1, 2));
+    if (node.is("UniformQuantizedDotHybrid", "UniformQuantizedConvolutionHybrid"))
+      return multiply.apply(lhs, real(node, b, "rhs_", 1, 2));
     Grid left = Grid.of(node, b, "lhs_", 2, lhs.rank());
     Grid right = Grid.of(node, b, "rhs_", 4, rhs.rank());
     int axis = node.integer("rhs_quantization_axis", -1);

@@ -21,7 +21,7 @@ final class VariableOps {
 
   @Lowers({"VarHandleOp", "Variable", "VariableV2"})
   static TfValue variable(TfNode node, Builder b) {
-    return new TfValue.Variable(node.resourceName(), !node.op().equals("VarHandleOp"));
+    return new TfValue.Variable(node.resourceName(), !node.is("VarHandleOp"));
   }
 
   @Lowers("ReadVariableOp")
@@ -101,16 +101,29 @@ final class VariableOps {
   }
 
   private static TfValue scatter(TfNode node, Value indices, Value updates, Builder b) {
-    String how = node.op().replaceFirst(".*Scatter(Nd)?", "");
-    return write(
-        node,
-        how.equals("Mul")
-            ? b.emit(new Scatter(Scatter.Kind.PROD, node.input(0), indices, updates))
-            : node.importer()
-                .tensor(
-                    node.lowerAs("TensorScatter" + how, node.input(0), indices, updates).getFirst(),
-                    b),
-        b);
+    if (node.is("ScatterMul", "ResourceScatterMul")) {
+      return write(
+          node, b.emit(new Scatter(Scatter.Kind.PROD, node.input(0), indices, updates)), b);
+    }
+    String onTensors =
+        switch (node.op()) {
+          case "ScatterUpdate",
+              "ScatterNdUpdate",
+              "ResourceScatterUpdate",
+              "ResourceScatterNdUpdate" ->
+              "TensorScatterUpdate";
+          case "ScatterAdd", "ScatterNdAdd", "ResourceScatterAdd", "ResourceScatterNdAdd" ->
+              "TensorScatterAdd";
+          case "ScatterSub", "ScatterNdSub", "ResourceScatterSub", "ResourceScatterNdSub" ->
+              "TensorScatterSub";
+          case "ScatterMax", "ScatterNdMax", "ResourceScatterMax", "ResourceScatterNdMax" ->
+              "TensorScatterMax";
+          case "ScatterMin", "ScatterNdMin", "ResourceScatterMin", "ResourceScatterNdMin" ->
+              "TensorScatterMin";
+          default -> throw node.misrouted();
+        };
+    TfValue updated = node.lowerAs(onTensors, node.input(0), indices, updates).getFirst();
+    return write(node, node.importer().tensor(updated, b), b);
   }
 
   @Lowers({"ResourceStridedSliceAssign", "StridedSliceAssign"})

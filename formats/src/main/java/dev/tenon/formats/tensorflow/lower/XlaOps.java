@@ -99,7 +99,7 @@ final class XlaOps {
             verify(node, value.rank() == 0, "an initial value is " + value + ", not a scalar"));
     verify(
         node,
-        node.op().endsWith("V2") || inputs.stream().map(Value::dtype).distinct().count() == 1,
+        node.is("XlaVariadicReduceV2") || inputs.stream().map(Value::dtype).distinct().count() == 1,
         "the inputs " + inputs + " differ in type");
     Block reducer = function(node, "reducer", Lists.concat(initial, inputs), b);
     verify(
