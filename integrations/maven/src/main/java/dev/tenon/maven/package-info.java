@@ -1,4 +1,8 @@
-/** The Maven plugin. Its goal and parameters are public; its classes are only Maven's to call. */
+/**
+ * The Maven plugin, which runs {@code tenon convert} in a process of its own. Its goal and
+ * parameters are public, but its classes are only Maven's to call. Read {@link
+ * dev.tenon.maven.ConvertMojo} first.
+ */
 @NullMarked
 package dev.tenon.maven;
 
