@@ -21,6 +21,10 @@ module dev.tenon.formats {
   exports dev.tenon.formats.onnx.proto to
       dev.tenon.driver,
       dev.tenon.api;
+  exports dev.tenon.formats.stablehlo to
+      dev.tenon.driver;
+  exports dev.tenon.formats.tflite to
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.bytecode to
       dev.tenon.driver,
       dev.tenon.api;

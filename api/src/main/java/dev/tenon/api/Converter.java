@@ -8,10 +8,10 @@ import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertOptions;
 import dev.tenon.driver.device.Catalog;
 import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.SampleSpool;
 import dev.tenon.driver.quantize.StatisticsFile;
-import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import java.nio.file.Path;
@@ -58,7 +58,7 @@ public final class Converter {
     this.source = source;
   }
 
-  /** Converts the whole of a SavedModel folder, a GraphDef, StableHLO or a .tflite. */
+  /** Converts the whole of a SavedModel folder, a GraphDef, ONNX, StableHLO or a .tflite. */
   public static Converter from(Path model) {
     return from(Source.of(model));
   }
@@ -185,7 +185,7 @@ public final class Converter {
         withSamples(
             data ->
                 Conversion.convert(
-                    source.path, output, options(data), stage -> report(stage, 0, 0)));
+                    source.settings().path, output, options(data), stage -> report(stage, 0, 0)));
     return new ConversionResult(report, output.toFile().length());
   }
 
@@ -198,7 +198,8 @@ public final class Converter {
     withSamples(
         data -> {
           if (data == null) throw new IllegalArgumentException("calibrate needs calibration data");
-          Conversion.calibrate(source.path, readOptions(), data, statisticsFile, this::report);
+          Conversion.calibrate(
+              source.settings().path, readOptions(), data, statisticsFile, this::report);
           return true;
         });
   }
@@ -240,11 +241,10 @@ public final class Converter {
   }
 
   private ReadOptions readOptions() {
-    return source.options(
-        new Extensions(
-            List.of(),
-            allowFlex ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED,
-            allowCustomOps));
+    ModelSource settings = source.settings();
+    settings.allowFlex(allowFlex, null);
+    settings.customOps = allowCustomOps;
+    return settings.options();
   }
 
   private ConvertOptions options(@Nullable Path data) {

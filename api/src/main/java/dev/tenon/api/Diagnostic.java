@@ -29,10 +29,10 @@ public record Diagnostic(
   static Diagnostic of(dev.tenon.core.diagnostic.Diagnostic found) {
     return new Diagnostic(
         found.code().toString(),
-        found.message(),
+        Methods.word(found.message()),
         found.locations().stream().map(Location::describe).toList(),
         found.locations().stream().flatMap(Diagnostic::layersAt).distinct().toList(),
-        Objects.requireNonNullElse(found.hint(), ""));
+        Methods.word(Objects.requireNonNullElse(found.hint(), "")));
   }
 
   private static Stream<String> layersAt(Location location) {

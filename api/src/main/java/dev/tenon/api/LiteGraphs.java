@@ -81,7 +81,7 @@ final class LiteGraphs implements AutoCloseable {
     ReadOptions options =
         new ReadOptions(List.of(), false, List.of(), List.of(), inputShapes, samples);
     return TenonException.translating(
-        () -> new Model(LiteReader.read(renamed, options, variables), Map.of()));
+        () -> new Model(LiteReader.read(renamed, options, variables), List.of(), Map.of()));
   }
 
   Slot slot(Port port) {

@@ -4,14 +4,10 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.eval.CustomKernel;
 import dev.tenon.core.ir.Program;
+import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Executable;
 import dev.tenon.driver.run.Kernels;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.Extensions;
-import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.io.Snapshot;
-import dev.tenon.formats.tflite.read.LiteReader;
-import dev.tenon.formats.tflite.schema.LiteParser;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.ref.Cleaner;
@@ -30,13 +26,15 @@ import java.util.Objects;
 public final class Model implements AutoCloseable {
   final Executable executable;
   private final List<Signature> signatures;
+  private final List<Path> files;
   final SessionPool sessions;
   private final Cleaner.Cleanable cleanable;
 
   /** The executable refers to these weakly, since one may well refer to this model. */
   private final Map<String, CustomOperator> operators;
 
-  Model(Program read, Map<String, CustomOperator> operators) {
+  Model(Program read, List<Path> files, Map<String, CustomOperator> operators) {
+    this.files = files;
     Map<String, CustomKernel> kernels = new HashMap<>();
     this.operators = Map.copyOf(operators);
     this.operators.forEach(
@@ -47,7 +45,7 @@ public final class Model implements AutoCloseable {
     cleanable = Reclaimer.register(this, executable::close);
   }
 
-  /** Loads the whole of a SavedModel folder, a GraphDef, StableHLO or a .tflite. */
+  /** Loads the whole of a SavedModel folder, a GraphDef, ONNX, StableHLO or a .tflite. */
   public static Model load(Path path) {
     return load(Source.of(path));
   }
@@ -59,22 +57,17 @@ public final class Model implements AutoCloseable {
 
   /** Loads a model with kernels for its custom operators, by name. */
   public static Model load(Source source, Map<String, CustomOperator> operators) {
-    Extensions extensions = new Extensions(List.of(), Extensions.Flex.OFF, !operators.isEmpty());
+    ModelSource settings = source.settings();
+    settings.customOps = !operators.isEmpty();
     return TenonException.translating(
-        () ->
-            new Model(
-                Snapshot.during(() -> ModelFile.find(source.path).read(source.options(extensions))),
-                operators));
+        () -> new Model(settings.readSnapshot(), UserFiles.readSoFar(), operators));
   }
 
   /** Loads a .tflite from its bytes, such as those of a resource. They are copied. */
   public static Model load(byte[] tflite) {
     MemorySegment bytes = MemorySegment.ofArray(tflite);
     return TenonException.translating(
-        () ->
-            new Model(
-                LiteReader.read(LiteParser.parse(Snapshot.of(bytes)), ReadOptions.WHOLE),
-                Map.of()));
+        () -> new Model(ModelSource.readSnapshot(bytes), List.of(), Map.of()));
   }
 
   /** Both sides get copies, since either may use its memory again. */
@@ -89,6 +82,11 @@ public final class Model implements AutoCloseable {
             .stream()
             .map(Tensor::owned)
             .toList();
+  }
+
+  /** The files that the model was loaded from, such as an ONNX file and the weights beside it. */
+  public List<Path> files() {
+    return files;
   }
 
   /** The entry points. */

@@ -1,66 +1,50 @@
 package dev.tenon.api;
 
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.io.Extensions;
-import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.driver.model.ModelSource;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Consumer;
 
 /**
- * A model on disk, and the part of it to read. It may be a SavedModel folder, a GraphDef, StableHLO
- * or a .tflite. Immutable: each method gives a changed copy.
+ * A model on disk, and the part of it to read. It may be a SavedModel folder, a GraphDef, ONNX,
+ * StableHLO or a .tflite. Immutable: each method gives a changed copy.
  */
 public final class Source {
-  final Path path;
-  private final List<String> signatures;
-  private final List<String> inputs;
-  private final List<String> outputs;
-  private final Map<String, Shape> shapes;
-  private final @Nullable Path assets;
+  /** This is never changed. */
+  private final ModelSource settings;
 
-  private Source(
-      Path path,
-      List<String> signatures,
-      List<String> inputs,
-      List<String> outputs,
-      Map<String, Shape> shapes,
-      @Nullable Path assets) {
-    this.path = path;
-    this.signatures = List.copyOf(signatures);
-    this.inputs = List.copyOf(inputs);
-    this.outputs = List.copyOf(outputs);
-    this.shapes = Map.copyOf(shapes);
-    this.assets = assets;
+  private Source(ModelSource settings) {
+    this.settings = settings;
   }
 
   /** The whole of a model. */
   public static Source of(Path path) {
-    return new Source(path, List.of(), List.of(), List.of(), Map.of(), null);
+    return new Source(new ModelSource(path));
   }
 
   /** Keeps only these entry points. */
   public Source signatures(String... names) {
-    return new Source(path, List.of(names), inputs, outputs, shapes, assets);
+    return with(copy -> copy.signatures = List.of(names));
   }
 
-  /** Begins a GraphDef or a .tflite at these tensors. */
+  /** Begins a GraphDef, an ONNX model or a .tflite at these tensors. */
   public Source inputs(String... tensors) {
-    return new Source(path, signatures, List.of(tensors), outputs, shapes, assets);
+    return with(copy -> copy.inputs = List.of(tensors));
   }
 
-  /** Ends a GraphDef or a .tflite at these tensors. */
+  /** Ends a GraphDef, an ONNX model or a .tflite at these tensors. */
   public Source outputs(String... tensors) {
-    return new Source(path, signatures, inputs, List.of(tensors), shapes, assets);
+    return with(copy -> copy.outputs = List.of(tensors));
   }
 
   /** Fixes the shape of an input. -1 leaves a size open. */
   public Source inputShape(String input, long... shape) {
-    Map<String, Shape> more = new HashMap<>(shapes);
+    Map<String, Shape> more = new HashMap<>(settings.inputShapes);
     more.put(input, Shape.partial(shape));
-    return new Source(path, signatures, inputs, outputs, more, assets);
+    return with(copy -> copy.inputShapes = Map.copyOf(more));
   }
 
   /**
@@ -68,21 +52,25 @@ public final class Source {
    * SavedModel reads only its own assets, and a GraphDef may read nothing.
    */
   public Source assets(Path folder) {
-    return new Source(path, signatures, inputs, outputs, shapes, folder);
+    return with(copy -> copy.assets = folder);
   }
 
-  ReadOptions options(Extensions extensions) {
-    return new ReadOptions(
-        signatures,
-        false,
-        inputs,
-        outputs,
-        shapes,
-        Map.of(),
-        false,
-        extensions,
-        List.of(),
-        assets,
-        false);
+  /**
+   * Makes the inputs and outputs of four axes NHWC, in a model that has them as NCHW, as those from
+   * PyTorch do. Input shapes and calibration data are then NHWC too.
+   */
+  public Source channelsLast(boolean on) {
+    return with(copy -> copy.channelsLast = on);
+  }
+
+  private Source with(Consumer<ModelSource> change) {
+    ModelSource copy = settings();
+    change.accept(copy);
+    return new Source(copy);
+  }
+
+  /** A copy, which the caller may change. */
+  ModelSource settings() {
+    return settings.copy();
   }
 }

@@ -2,7 +2,7 @@ package dev.tenon.api;
 
 import dev.tenon.core.diagnostic.Exhaustion;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.formats.io.Ledger;
+import dev.tenon.driver.model.UserFiles;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
@@ -48,7 +48,7 @@ public final class TenonException extends RuntimeException {
    * that no call writes over a file that it reads.
    */
   static <T> T translating(Supplier<T> work) {
-    return translatingWithoutFiles(() -> Ledger.keeping(work));
+    return translatingWithoutFiles(() -> UserFiles.guarding(work));
   }
 
   /** For work that opens no file and must allocate nothing. */

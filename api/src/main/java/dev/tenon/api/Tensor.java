@@ -6,7 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
-import dev.tenon.formats.numpy.Npz;
+import dev.tenon.driver.model.UserFiles;
 import java.lang.foreign.MemorySegment;
 import java.nio.Buffer;
 import java.nio.ByteOrder;
@@ -110,7 +110,7 @@ public final class Tensor {
   /** Reads the arrays of a NumPy .npz file, by name. */
   public static Map<String, Tensor> readNpz(Path file) {
     Map<String, Tensor> arrays = new LinkedHashMap<>();
-    TenonException.translating(() -> Npz.read(file))
+    TenonException.translating(() -> UserFiles.readNpz(file))
         .forEach((name, array) -> arrays.put(name, new Tensor(array, false)));
     return Collections.unmodifiableMap(arrays);
   }

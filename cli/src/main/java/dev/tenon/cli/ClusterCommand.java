@@ -75,6 +75,9 @@ final class ClusterCommand extends ModelCommand {
 
   @Override
   public void run() {
+    if (channelsLast)
+      throw wrongUsage(
+          "--channels-last does not apply to a graph that is clustered as it is stored");
     if (fuel < 0) throw wrongUsage("--fuel must be at least 0");
     Clusters clusters =
         new Clusters(

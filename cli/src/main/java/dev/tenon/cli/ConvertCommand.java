@@ -7,6 +7,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertOptions;
 import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.report.HtmlReport;
 import dev.tenon.formats.ModelFile;
@@ -19,6 +20,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -31,6 +33,7 @@ import picocli.CommandLine.Option;
       "  tenon convert saved_model -o model.tflite",
       "  tenon convert saved_model -o model.tflite --quantize int8 --calibration samples.npz",
       "  tenon convert graph.pb -o model.tflite --inputs x --outputs y --input-shape x=1,224,224,3",
+      "  tenon convert model.onnx -o model.tflite --channels-last",
       "  tenon convert model.mlir -o model.tflite --target gpu --report report.html"
     })
 @SuppressWarnings("NullAway.Init") // Picocli sets the fields.
@@ -81,6 +84,13 @@ final class ConvertCommand extends ModelCommand {
       description = "Also writes a page with the graph, sizes, rewrites and errors.")
   @Nullable Path page;
 
+  @Option(
+      names = "--list-inputs",
+      paramLabel = "FILE",
+      description =
+          "Also writes the paths of the files that were read, one a line, for a build tool.")
+  @Nullable Path inputList;
+
   @Option(names = "--json", description = "Prints what was done as JSON.")
   boolean json;
 
@@ -110,6 +120,7 @@ final class ConvertCommand extends ModelCommand {
     if (noVerify && input != null)
       throw wrongUsage("--input is data for the check that --no-verify skips");
     if (page != null) HtmlReport.checkDestination(page);
+    if (inputList != null) UserFiles.checkWritable(inputList);
     Hardware hardware = targeting.hardware(spec.commandLine());
     Pipeline pipeline = Targeting.pipeline(hardware).without(disabled);
     QuantizeOptions quantize = quantizing.options(spec.commandLine(), !noVerify, messages());
@@ -124,6 +135,12 @@ final class ConvertCommand extends ModelCommand {
             ioTypes(),
             quantize);
     Conversion.Report report = Conversion.convert(model, output, options, messages()::stage);
+    if (inputList != null)
+      UserFiles.writeText(
+          inputList,
+          UserFiles.readSoFar().stream()
+              .map(each -> each.toAbsolutePath() + "\n")
+              .collect(Collectors.joining()));
     if (page != null) {
       messages().stage("reporting");
       HtmlReport html = HtmlReport.of(output, ReadOptions.WHOLE).converted(model, pipeline, report);

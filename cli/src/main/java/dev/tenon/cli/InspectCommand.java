@@ -63,7 +63,7 @@ final class InspectCommand extends ModelCommand {
 
   private void print(Summary summary) {
     Summary.Container container = summary.container();
-    line("format: %s", format(summary));
+    line("format: %s", summary.format());
     summary.signatures().forEach(this::print);
     line("operators: %d", summary.operators().values().stream().mapToInt(count -> count).sum());
     summary
@@ -134,17 +134,13 @@ final class InspectCommand extends ModelCommand {
     return byKind.values().stream().mapToLong(count -> count).sum();
   }
 
-  private static String format(Summary summary) {
-    return summary.format().name().toLowerCase(Locale.ROOT);
-  }
-
   private Map<String, Object> toJson(Summary summary) {
     Map<String, Object> signatures = new LinkedHashMap<>();
     summary.signatures().forEach(entry -> signatures.put(entry.name(), toJson(entry)));
     Map<String, Long> parameters = new LinkedHashMap<>();
     summary.parameters().forEach((type, count) -> parameters.put(type.toString(), count));
     Map<String, Object> object = new LinkedHashMap<>();
-    object.put("format", format(summary));
+    object.put("format", summary.format());
     object.put("signatures", signatures);
     object.put("operators", summary.operators());
     object.put("parameters", sum(parameters));

@@ -30,9 +30,9 @@ final class Json {
   static Map<String, Object> of(Diagnostic diagnostic) {
     Map<String, Object> object = new LinkedHashMap<>();
     object.put("code", diagnostic.code().toString());
-    object.put("message", diagnostic.message());
+    object.put("message", Flags.word(diagnostic.message()));
     object.put("locations", diagnostic.locations().stream().map(Location::describe).toList());
-    if (diagnostic.hint() != null) object.put("hint", diagnostic.hint());
+    if (diagnostic.hint() != null) object.put("hint", Flags.word(diagnostic.hint()));
     return object;
   }
 

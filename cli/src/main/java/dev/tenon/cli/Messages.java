@@ -136,7 +136,7 @@ final class Messages implements Progress, AutoCloseable {
 
   private void print(Tone tone, String message) {
     close();
-    String text = printable(message);
+    String text = printable(Flags.word(message));
     if (screen.colour()) {
       text =
           text.replaceAll("(?m)^\\w[^:\n]*:", "\033[" + tone.code + "m$0\033[0m")

@@ -25,7 +25,7 @@ abstract class ModelCommand extends TenonCommand {
   @Parameters(
       index = "0",
       paramLabel = "MODEL",
-      description = "A SavedModel folder, a GraphDef, StableHLO, a .tflite or Tenon's IR.")
+      description = "A SavedModel folder, a GraphDef, ONNX, StableHLO, a .tflite or Tenon's IR.")
   Path model;
 
   @Option(
@@ -45,14 +45,16 @@ abstract class ModelCommand extends TenonCommand {
       names = "--inputs",
       split = ",",
       paramLabel = "TENSOR",
-      description = "Where a TensorFlow graph or a .tflite begins. Default: its own inputs.")
+      description =
+          "Where a TensorFlow graph, ONNX model or .tflite begins. Default: its own inputs.")
   List<String> inputs = new ArrayList<>();
 
   @Option(
       names = "--outputs",
       split = ",",
       paramLabel = "TENSOR",
-      description = "Where a TensorFlow graph or a .tflite ends. Default: its own outputs.")
+      description =
+          "Where a TensorFlow graph, ONNX model or .tflite ends. Default: its own outputs.")
   List<String> outputs = new ArrayList<>();
 
   @Option(
@@ -61,6 +63,12 @@ abstract class ModelCommand extends TenonCommand {
       converter = {Name.class, Sizes.class},
       description = "Fixes an input's shape, as in x=1,8,8,3. -1 leaves a size open.")
   Map<String, Shape> inputShapes = new LinkedHashMap<>();
+
+  @Option(
+      names = "--channels-last",
+      description =
+          "Makes the inputs and outputs of four axes NHWC, in a model that has them as NCHW. Shapes and data are then NHWC too.")
+  boolean channelsLast;
 
   /** How variables that a signature writes appear. */
   enum StateMode {
@@ -109,7 +117,8 @@ abstract class ModelCommand extends TenonCommand {
         extensions(),
         tags,
         assets,
-        declaredOrder);
+        declaredOrder,
+        channelsLast);
   }
 
   /** Reads one signature, to be called with the data. */
@@ -127,7 +136,8 @@ abstract class ModelCommand extends TenonCommand {
         extensions(),
         tags,
         assets,
-        declaredOrder);
+        declaredOrder,
+        channelsLast);
   }
 
   /** Picocli takes a converter for a map's values only after one for its keys. */

@@ -24,6 +24,7 @@ final class Overwrites {
           "--report",
           "--html",
           "--c-source",
+          "--list-inputs",
           "--save-recipe",
           "--save-statistics",
           "--write-costs");

@@ -10,11 +10,11 @@ import dev.tenon.driver.inspect.Summary;
 import dev.tenon.driver.report.Diagram;
 import dev.tenon.driver.report.HtmlReport;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.StagedFile;
 import dev.tenon.formats.io.WriteOptions;
+import dev.tenon.formats.tflite.LiteFormat;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -149,7 +149,8 @@ final class TfliteConvertCommand extends TenonCommand {
             legacy.extensions(),
             tags,
             assets,
-            /* declaredOrder= */ true);
+            /* declaredOrder= */ true,
+            false);
     warnings.forEach(text -> messages().warning(new Diagnostic(Code.USAGE, text, List.of(), null)));
     ConvertOptions options =
         new ConvertOptions(
@@ -185,7 +186,7 @@ final class TfliteConvertCommand extends TenonCommand {
       Path model, Path converted, ConvertOptions options, LegacyFlags legacy) {
     try {
       return Conversion.convert(
-          model, converted, OutputFormat.TFLITE, options, legacy::scaleInputs, messages()::stage);
+          model, converted, LiteFormat.INSTANCE, options, legacy::scaleInputs, messages()::stage);
     } catch (Refusal refusal) {
       Code code = refusal.diagnostics().getFirst().code();
       if (legacy.isInteger()

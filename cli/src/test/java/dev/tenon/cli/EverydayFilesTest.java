@@ -82,7 +82,7 @@ final class EverydayFilesTest {
     assertThat(run(saved.resolve("saved_model.pb"))).isEqualTo(clean);
     assertThat(run(folder.resolve("my models"))).isEqualTo(clean);
     copyOfTheExample("my models/export (2)/2");
-    tenon("run", folder.resolve("my models")).refuses("holds 2 SavedModels", "give one of them");
+    tenon("run", folder.resolve("my models")).refuses("holds 2 models", "give one of them");
   }
 
   @ParameterizedTest
@@ -219,9 +219,16 @@ final class EverydayFilesTest {
     tenon("run", file("m.tar.gz", "\u001f\u008b\b\0")).refuses("is compressed", "unpack it");
     tenon("run", zip("m.keras", "metadata.json", any)).refuses("Keras", "export(folder)");
     tenon("run", file("m.h5", "\u0089HDF\r\n")).refuses("Keras HDF5", "export(folder)");
-    tenon("run", file("m.ONNX", "\b\1\22\7pytorch")).refuses("an ONNX model", "StableHLO");
-    tenon("run", zip("m.pt", "m/data.pkl", any)).refuses("a PyTorch file", "StableHLO");
-    tenon("run", file("old.pt", "\u0080\2\u008a\nl")).refuses("a Python pickle");
+    tenon("run", zip("m.pt2", "m/data/weights/model_weights_config.json", any))
+        .refuses("torch.export", "torch.onnx.export(program");
+    tenon("run", zip("old.pt2", "version", any)).refuses("torch.export.load");
+    tenon("run", file("m.safetensors", "\2\0\0\0\0\0\0\0{}"))
+        .refuses("safetensors", "load_state_dict", "torch.onnx.export");
+    tenon("run", file("m.bin", "LITERTLM\1"))
+        .refuses("a LiteRT-LM bundle", "optimum-cli export onnx");
+    tenon("run", zip("m.pt", "m/data.pkl", any)).refuses("a PyTorch file", "torch.onnx.export");
+    tenon("run", file("old.pt", "\u0080\2\u008a\nl")).refuses("a PyTorch file");
+    tenon("run", file("m.pkl", "\u0080\2\u008a\nl")).refuses("a Python pickle");
     tenon("run", Outcome.SAVED_MODEL.resolve("variables/variables.index")).refuses("a checkpoint");
     tenon("run", Outcome.EXAMPLE.resolve("inputs.npz")).refuses("NumPy data", "--input");
     for (String name : List.of("m.tflite", "m.pb", "m.pbtxt", "m.mlir", "m.mlirbc")) {

@@ -1,211 +1,147 @@
 package dev.tenon.formats;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
-import dev.tenon.core.text.IrParser;
 import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.FileHead;
+import dev.tenon.formats.io.Format;
+import dev.tenon.formats.io.Format.Evidence;
 import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.onnx.OnnxReader;
-import dev.tenon.formats.onnx.proto.OnnxModel;
-import dev.tenon.formats.stablehlo.bytecode.BytecodeReader;
-import dev.tenon.formats.stablehlo.read.HloModule;
-import dev.tenon.formats.tensorflow.GraphDefReader;
-import dev.tenon.formats.tensorflow.SavedModelReader;
+import dev.tenon.formats.io.WriteOptions;
+import dev.tenon.formats.onnx.OnnxFormat;
+import dev.tenon.formats.stablehlo.HloFormat;
+import dev.tenon.formats.tensorflow.GraphDefFormat;
+import dev.tenon.formats.tensorflow.SavedModelFormat;
 import dev.tenon.formats.tensorflow.StoredGraph;
-import dev.tenon.formats.tflite.read.LiteReader;
+import dev.tenon.formats.tensorflow.TensorFlowFormat;
+import dev.tenon.formats.tflite.LiteFormat;
 import dev.tenon.formats.tflite.schema.LiteModel;
-import dev.tenon.formats.tflite.schema.LiteParser;
 import java.io.File;
-import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.nio.file.Files;
-import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
 
 /** A model on disk, whose format is known from its content where it has a mark, else its name. */
 public record ModelFile(Path path, Format format) {
-  /** The formats that Tenon reads. */
-  public enum Format {
-    SAVED_MODEL,
-    GRAPH_DEF,
-    GRAPH_DEF_TEXT,
-    ONNX,
-    TFLITE,
-    STABLEHLO,
-    TENON_IR
-  }
-
-  private static final List<String> SAVED_MODEL_FILES =
-      List.of("saved_model.pb", "saved_model.pbtxt");
-
-  /** What belongs to a SavedModel, even where Tenon has no need to read it. */
-  private static final List<String> SAVED_MODEL_PARTS =
+  /** Every format. Where two have the same evidence, the earlier one wins. */
+  private static final List<Format> FORMATS =
       List.of(
-          "saved_model.pb",
-          "saved_model.pbtxt",
-          "fingerprint.pb",
-          "keras_metadata.pb",
-          "tfhub_module.pb",
-          "debug/saved_model_debug_info.pb",
-          "variables",
-          "assets",
-          "assets.extra");
+          LiteFormat.INSTANCE,
+          SavedModelFormat.INSTANCE,
+          OnnxFormat.INSTANCE,
+          IrFormat.INSTANCE,
+          HloFormat.TEXT,
+          HloFormat.ARTIFACT,
+          GraphDefFormat.TEXT,
+          GraphDefFormat.BINARY);
 
-  /**
-   * Comments, and then a first word. Text often has another format's name: tf.io.write_graph writes
-   * it to any.
-   */
-  private static final String GRAPH_TEXT =
-      "(?s)(\\s|#[^\\n]*+)*+(node|versions|library)\\s*:?\\s*[{<].*";
+  private static final int MOST_NAMED = 10;
 
-  private static final String MLIR_TEXT =
-      "(?s)(\\s|//[^\\n]*+)*+(module[ {]|func\\.func |\"builtin\\.module\"|#loc\\d* = ).*";
-
-  /** Field 1, the format's version from 3 on, and then the producer's name or the graph. */
-  private static final String ONNX_START = "(?s)\b[\3-\40][\22:].*";
-
-  private static final int SNIFFED_BYTES = 4096;
-  private static final int SEARCHED_LEVELS = 3;
-
+  /** Finds the model that a file or a folder stands for. */
   public static ModelFile find(Path path) {
     ModelFile found = Files.isDirectory(path) ? inFolder(path) : identify(path);
-    if (found.format == Format.SAVED_MODEL) {
-      for (String part : SAVED_MODEL_PARTS)
-        Ledger.current().protect(found.path.resolveSibling(part), "is part of the SavedModel");
-    }
+    for (Path part : found.format.companions(found.path))
+      Ledger.current().protect(part, "is part of the " + found.format.title());
     return found;
   }
 
   private static ModelFile identify(Path path) {
-    MemorySegment bytes = Disk.map(path);
-    if (bytes.byteSize() == 0)
-      throw Code.DAMAGED_FILE.refuse("%s is empty", path).hint("copy or save the model again");
-    String start = start(bytes);
-    String name = path.getFileName().toString().toLowerCase(Locale.ROOT);
-    if (start.startsWith(LiteParser.MAGIC, 4)) return new ModelFile(path, Format.TFLITE);
-    Lookalikes.refuseContent(path, start);
-    if (name.endsWith(".onnx") || start.matches(ONNX_START))
-      return new ModelFile(path, Format.ONNX);
-    if (start
-        .lines()
-        .anyMatch(line -> line.matches("\\W*" + Pattern.quote(IrParser.MAGIC) + " .*")))
-      return new ModelFile(path, Format.TENON_IR);
-    if (BytecodeReader.isBytecode(bytes) || name.endsWith(".mlir"))
-      return new ModelFile(path, Format.STABLEHLO);
-    if (name.endsWith(".pbtxt"))
-      return new ModelFile(
-          path, start.contains("meta_graphs") ? Format.SAVED_MODEL : Format.GRAPH_DEF_TEXT);
-    if (start.matches(GRAPH_TEXT)) return new ModelFile(path, Format.GRAPH_DEF_TEXT);
-    if (start.matches(MLIR_TEXT)) return new ModelFile(path, Format.STABLEHLO);
-    Lookalikes.refuseName(path, name);
-    // A SavedModel begins with its schema version, field 1, as the number 1. No GraphDef can.
-    if (start.startsWith("\b\1") || name.equals(SAVED_MODEL_FILES.getFirst()))
-      return new ModelFile(path, Format.SAVED_MODEL);
-    if (name.endsWith(".pb")) return new ModelFile(path, Format.GRAPH_DEF);
-    throw Code.WRONG_FORMAT
-        .refuse(
-            name.endsWith(".tflite")
-                ? "%s does not begin as a .tflite does"
-                : name.matches(".*\\.mlir\\.?bc")
-                    ? "%s does not begin as MLIR bytecode does"
-                    : "%s is not a kind of model that Tenon reads",
-            path)
-        .hint(
-            "give a SavedModel folder, a GraphDef (.pb, .pbtxt), StableHLO (.mlir, "
-                + ".mlirbc) or a .tflite; save a Keras model with model.export(folder)");
+    FileHead head = FileHead.of(path);
+    Format best = Collections.max(FORMATS, Comparator.comparing(each -> each.recognize(head)));
+    Evidence evidence = best.recognize(head);
+    if (evidence != Evidence.CERTAIN) Lookalikes.refuseContent(path, head);
+    if (evidence.compareTo(Evidence.STRONG) < 0) Lookalikes.refuseName(path, head);
+    if (evidence == Evidence.NONE) throw Lookalikes.unknownFile(path, head);
+    return new ModelFile(path, best);
   }
 
-  /** An unpacked archive often has its model a few folders down. */
   private static ModelFile inFolder(Path folder) {
-    List<Path> found = savedModels(folder, SEARCHED_LEVELS);
-    if (found.size() == 1) {
-      Lookalikes.refuseContent(found.getFirst(), start(Disk.map(found.getFirst())));
-      return new ModelFile(found.getFirst(), Format.SAVED_MODEL);
+    for (Format format : FORMATS) {
+      List<Path> found = format.findIn(folder);
+      if (found.size() == 1) {
+        Lookalikes.refuseContent(found.getFirst(), FileHead.of(found.getFirst()));
+        return new ModelFile(found.getFirst(), format);
+      }
+      if (!found.isEmpty())
+        throw Code.WRONG_FORMAT
+            .refuse("the folder %s holds %d models", folder, found.size())
+            .hint(
+                found.stream()
+                    .limit(MOST_NAMED)
+                    .map(Path::toString)
+                    .collect(
+                        Collectors.joining(
+                            "\n    ",
+                            "give one of them:\n    ",
+                            found.size() > MOST_NAMED ? "\n    ..." : "")));
     }
-    if (found.isEmpty())
-      throw Code.WRONG_FORMAT
-          .refuse("the folder %s has no saved_model.pb", folder)
-          .hint("give the folder that holds that file, or the model's own file");
+    throw Lookalikes.unknownFolder(folder);
+  }
+
+  /** The format that an output's name asks for. */
+  public static Format outputFormat(Path output) {
+    String name = output.toString().toLowerCase(Locale.ROOT);
+    for (Format format : FORMATS) {
+      if (format.outputExtensions().stream().anyMatch(name::endsWith)) return format;
+    }
+    List<String> usual =
+        FORMATS.stream().flatMap(each -> each.outputExtensions().stream().limit(1)).toList();
     throw Code.WRONG_FORMAT
-        .refuse("the folder %s holds %d SavedModels", folder, found.size())
-        .hint("give one of them, such as " + found.getLast().getParent());
-  }
-
-  private static List<Path> savedModels(Path folder, int levels) {
-    Optional<Path> own =
-        SAVED_MODEL_FILES.stream().map(folder::resolve).filter(Files::exists).findFirst();
-    if (own.isPresent() || levels == 0) return own.stream().toList();
-    try (Stream<Path> entries = Files.list(folder)) {
-      return entries
-          .filter(
-              each -> Files.isDirectory(each, LinkOption.NOFOLLOW_LINKS) && Files.isReadable(each))
-          .filter(each -> !each.getFileName().toString().startsWith("."))
-          .sorted()
-          .flatMap(each -> savedModels(each, levels - 1).stream())
-          .toList();
-    } catch (IOException e) {
-      throw Disk.failure("read", folder, e);
-    }
-  }
-
-  private static String start(MemorySegment bytes) {
-    MemorySegment first = bytes.asSlice(0, Math.min(bytes.byteSize(), SNIFFED_BYTES));
-    return new String(Disk.utf8(first).toArray(JAVA_BYTE), ISO_8859_1);
+        .refuse("cannot tell which format to write to %s", output)
+        .hint(
+            "end the output's name with "
+                + String.join(", ", usual.subList(0, usual.size() - 1))
+                + " or "
+                + usual.getLast());
   }
 
   public Program read(ReadOptions options) {
-    return aboutFile(
-        () ->
-            switch (format) {
-              case SAVED_MODEL -> SavedModelReader.read(path, options);
-              case GRAPH_DEF, GRAPH_DEF_TEXT ->
-                  GraphDefReader.read(path, format == Format.GRAPH_DEF_TEXT, options);
-              case ONNX -> OnnxReader.read(OnnxModel.read(path), options);
-              case TFLITE -> LiteReader.read(lite(), options);
-              case STABLEHLO -> stablehlo().read(options);
-              case TENON_IR -> options.narrow(IrParser.parse(Disk.text(path), path.toString()));
-            });
+    return aboutFile(() -> options.inChosenLayout(stored -> format.read(path, stored)));
   }
 
-  /** Reads the model for writing in a format. From .tflite to .tflite, more must be kept. */
-  public Program read(ReadOptions options, OutputFormat destination) {
-    return format == Format.TFLITE && destination == OutputFormat.TFLITE
-        ? aboutFile(() -> LiteReader.readToRewrite(lite(), options))
+  /** Reads the model for writing in a format. */
+  public Program read(ReadOptions options, Format destination) {
+    return format.equals(destination)
+        ? aboutFile(() -> options.inChosenLayout(stored -> format.readToRewrite(path, stored)))
         : read(options);
+  }
+
+  /**
+   * Lowers a program that was made from this model, or refuses it. The result streams the bytes.
+   */
+  public Disk.Content encode(Program program, Format destination, WriteOptions options) {
+    return destination.write(program, options, format.equals(destination) ? path : null);
+  }
+
+  /** See {@link Format#storedOperators}. */
+  public Optional<Map<String, Integer>> storedOperators() {
+    return aboutFile(() -> format.storedOperators(path));
+  }
+
+  /** Whether this is a .tflite, whose tensors and metadata {@link #lite} gives. */
+  public boolean isLite() {
+    return format instanceof LiteFormat;
   }
 
   /** A .tflite as it is stored, with operators that Tenon may not know. */
   public LiteModel lite() {
-    return aboutFile(() -> LiteParser.parse(Disk.map(path)));
-  }
-
-  /** A StableHLO module as it is stored. */
-  public HloModule stablehlo() {
-    return aboutFile(() -> HloModule.parse(Disk.map(path), path.toString()));
+    return aboutFile(() -> LiteFormat.stored(path));
   }
 
   /** A TensorFlow graph as it is stored. Empty for the other formats. */
   public Optional<StoredGraph> tensorFlow(ReadOptions options) {
-    return aboutFile(
-        () ->
-            switch (format) {
-              case SAVED_MODEL -> Optional.of(SavedModelReader.stored(path, options));
-              case GRAPH_DEF, GRAPH_DEF_TEXT ->
-                  Optional.of(
-                      GraphDefReader.stored(path, format == Format.GRAPH_DEF_TEXT, options));
-              default -> Optional.empty();
-            });
+    return format instanceof TensorFlowFormat graph
+        ? Optional.of(aboutFile(() -> graph.stored(path, options)))
+        : Optional.empty();
   }
 
   private <T> T aboutFile(Supplier<T> step) {

@@ -34,11 +34,12 @@ import dev.tenon.driver.verify.Background;
 import dev.tenon.driver.verify.Checker;
 import dev.tenon.driver.verify.Verdict;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.Format;
 import dev.tenon.formats.io.Ledger;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.StagedFile;
+import dev.tenon.formats.tflite.LiteFormat;
 import dev.tenon.formats.tflite.write.LiteTarget;
 import dev.tenon.formats.tflite.write.RuntimeNeeds;
 import java.nio.file.Path;
@@ -84,7 +85,7 @@ public final class Conversion {
   private final Program source;
   private final List<Diagnostic> omitted;
 
-  private final OutputFormat format;
+  private final Format format;
   private final Path output;
   private final ConvertOptions options;
 
@@ -94,7 +95,7 @@ public final class Conversion {
   private Conversion(
       ModelFile file,
       Program read,
-      OutputFormat format,
+      Format format,
       Path output,
       ConvertOptions options,
       Consumer<String> stages) {
@@ -118,7 +119,8 @@ public final class Conversion {
   /** Names each stage as it begins. An interrupt ends the work, and leaves the output as it was. */
   public static Report convert(
       Path model, Path output, ConvertOptions options, Consumer<String> stages) {
-    return convert(model, output, OutputFormat.of(output), options, program -> program, stages);
+    return convert(
+        model, output, ModelFile.outputFormat(output), options, program -> program, stages);
   }
 
   /**
@@ -127,7 +129,7 @@ public final class Conversion {
   public static Report convert(
       Path model,
       Path output,
-      OutputFormat format,
+      Format format,
       ConvertOptions options,
       UnaryOperator<Program> edit,
       Consumer<String> stages) {
@@ -141,7 +143,7 @@ public final class Conversion {
                   file,
                   options.read(),
                   format,
-                  program -> format.encode(format.held(program), options.write(), file)));
+                  program -> file.encode(format.held(program), format, options.write())));
     } catch (Refusal unreadable) {
       return Verbatim.copy(file, output, options, unreadable);
     }
@@ -240,7 +242,7 @@ public final class Conversion {
       return quantize(optimized, pipeline, options.quantize(), events);
     begin("writing");
     try (StagedFile draft = new StagedFile(output)) {
-      Path written = draft.write(format.encode(optimized, options.write(), file));
+      Path written = draft.write(file.encode(optimized, format, options.write()));
       Verdict verdict = check(written, optimized);
       State.checkInterrupt();
       if (!(verdict instanceof Verdict.Differs)) draft.commit();
@@ -262,8 +264,10 @@ public final class Conversion {
     Boundary.Types ioType = options.ioType();
     Function<Program, Disk.Content> encode =
         program ->
-            format.encode(
-                ioType == null ? program : Boundary.apply(program, ioType), options.write(), file);
+            file.encode(
+                ioType == null ? program : Boundary.apply(program, ioType),
+                format,
+                options.write());
 
     Quantizing.Destination destination =
         new Quantizing.Destination(
@@ -317,8 +321,8 @@ public final class Conversion {
         .toList();
   }
 
-  private static Target target(OutputFormat format, LiteTarget lite) {
-    return format == OutputFormat.TFLITE
+  private static Target target(Format format, LiteTarget lite) {
+    return format instanceof LiteFormat
         ? new Target(Target.LITERT, lite::legalize, lite::runs)
         : Target.ANY;
   }
@@ -331,9 +335,9 @@ public final class Conversion {
       Path statistics,
       QuantizeOptions.Progress progress) {
     Program source =
-        Assertions.removed(ModelFile.find(model).read(read, OutputFormat.TFLITE), Assert.class);
+        Assertions.removed(ModelFile.find(model).read(read, LiteFormat.INSTANCE), Assert.class);
     Quantizer quantizer =
-        new Quantizer(Passes.optimize(source), target(OutputFormat.TFLITE, LiteTarget.STOCK));
+        new Quantizer(Passes.optimize(source), target(LiteFormat.INSTANCE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
       StatisticsFile.gather(source, quantizer, samples, runners.host(), progress, statistics);
     }
@@ -379,7 +383,7 @@ public final class Conversion {
     Program partial = options.pipeline().apply(source, Trace.limitedTo(rewrites), (_, _) -> {});
     Disk.Content bytes;
     try {
-      bytes = format.encode(partial, options.write(), file);
+      bytes = file.encode(partial, format, options.write());
     } catch (Refusal notYetConvertible) {
       return check(partial) instanceof Verdict.Differs;
     }

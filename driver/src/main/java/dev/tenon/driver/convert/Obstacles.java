@@ -5,8 +5,8 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Extensions;
+import dev.tenon.formats.io.Format;
 import dev.tenon.formats.io.ReadOptions;
 import java.util.List;
 import java.util.function.Consumer;
@@ -16,8 +16,7 @@ final class Obstacles {
   private Obstacles() {}
 
   /** Ops that cannot be read would hide those that can be read but not written. */
-  static Program read(
-      ModelFile file, ReadOptions options, OutputFormat format, Consumer<Program> write) {
+  static Program read(ModelFile file, ReadOptions options, Format format, Consumer<Program> write) {
     try {
       return file.read(options, format);
     } catch (Refusal unreadable) {

@@ -5,11 +5,11 @@ import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.driver.verify.Verdict;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
+import dev.tenon.formats.tflite.LiteFormat;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
@@ -24,8 +24,8 @@ final class Verbatim {
   /** Throws the refusal again if the file is damaged, or if the options ask for any change. */
   static Conversion.Report copy(
       ModelFile file, Path output, ConvertOptions options, Refusal unreadable) {
-    if (file.format() != ModelFile.Format.TFLITE
-        || OutputFormat.of(output) != OutputFormat.TFLITE
+    if (!file.isLite()
+        || !(ModelFile.outputFormat(output) instanceof LiteFormat)
         || !changesNothing(options)
         || unreadable.diagnostics().stream().anyMatch(each -> each.code() != Code.UNSUPPORTED_OP))
       throw unreadable;

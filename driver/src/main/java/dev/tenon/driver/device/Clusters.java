@@ -6,10 +6,10 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
+import dev.tenon.formats.stablehlo.HloFormat;
 import dev.tenon.formats.tensorflow.StoredGraph;
 import dev.tenon.formats.tensorflow.cluster.Cluster;
 import dev.tenon.formats.tensorflow.cluster.ClusterOptions;
@@ -73,14 +73,12 @@ public final class Clusters {
       try {
         programs
             .apply(cluster)
-            .map(
-                program ->
-                    Passes.optimize(Assertions.removed(OutputFormat.STABLEHLO_TEXT.held(program))))
+            .map(program -> Passes.optimize(Assertions.removed(HloFormat.TEXT.held(program))))
             .ifPresentOrElse(
                 program ->
                     files.put(
                         folder.resolve(cluster.name() + ".mlir"),
-                        OutputFormat.STABLEHLO_TEXT.encode(program, WriteOptions.DEFAULT, file)),
+                        HloFormat.TEXT.write(program, WriteOptions.DEFAULT, null)),
                 () -> idle.add(cluster));
       } catch (Refusal refusal) {
         problems.add(refusal.about(cluster.name()).about(file.path()));

@@ -19,10 +19,10 @@ import dev.tenon.core.text.IrPrinter;
 import dev.tenon.driver.verify.Checker;
 import dev.tenon.driver.verify.Verdict;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.StagedFile;
+import dev.tenon.formats.tflite.LiteFormat;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteSerializer;
 import dev.tenon.formats.tflite.schema.RuntimeMetadata;
@@ -60,7 +60,7 @@ public final class Placing {
       @Nullable Release runtime,
       OperatorFilter filter) {
     file = ModelFile.find(model);
-    source = Assertions.removed(file.read(options, OutputFormat.TFLITE), Assert.class);
+    source = Assertions.removed(file.read(options, LiteFormat.INSTANCE), Assert.class);
     target = new LiteTarget(runtime, null);
     try {
       placement =
@@ -90,14 +90,13 @@ public final class Placing {
    * be.
    */
   public Verdict write(Path output, boolean withMetadata, boolean verify) {
-    if (OutputFormat.of(output) != OutputFormat.TFLITE)
+    if (!(ModelFile.outputFormat(output) instanceof LiteFormat))
       throw Code.WRONG_FORMAT
           .refuse("a placed model is a .tflite, which %s is not", output)
           .hint("end the output's name with .tflite");
     IdentityHashMap<LiteModel.Operator, Operation> origins = new IdentityHashMap<>();
     LiteModel written = LiteWriter.write(placement.program(), target, origins::put);
-    LiteModel lite =
-        file.format() == ModelFile.Format.TFLITE ? Carryover.apply(file.lite(), written) : written;
+    LiteModel lite = file.isLite() ? Carryover.apply(file.lite(), written) : written;
     try (StagedFile draft = new StagedFile(output);
         StagedFile metadata =
             withMetadata

@@ -63,14 +63,17 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
         : Optional.empty();
   }
 
-  /** The data has the first model's input names. With none, the inputs are seeded. */
+  /**
+   * The data has the first model's input names. With none, the inputs are seeded. Only the first
+   * model is made channels-last, since the second is as a rule its conversion.
+   */
   public static Difference of(
       Path first, Path second, ReadOptions options, Map<String, Tensor> data) {
     // Seeded inputs know nothing of what a model asserts about its data.
     UnaryOperator<Program> lenient =
         program -> data.isEmpty() ? Assertions.removed(program, Assert.class) : program;
     Program programA = lenient.apply(ModelFile.find(first).read(options));
-    Program programB = lenient.apply(ModelFile.find(second).read(options));
+    Program programB = lenient.apply(ModelFile.find(second).read(options.inStoredLayout()));
     Signature a = programA.signatures().getFirst();
     Signature b = programB.signatures().getFirst();
     List<Integer> inputs = pair(b.inputs(), a.inputs(), "inputs");

@@ -11,7 +11,6 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.stablehlo.read.HloModule;
 import dev.tenon.formats.tensorflow.StoredGraph;
 import dev.tenon.formats.tensorflow.structure.TpuCluster;
 import dev.tenon.formats.tflite.read.LiteReader;
@@ -32,6 +31,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -44,16 +44,20 @@ import org.jspecify.annotations.Nullable;
  *
  * @param operators how often each occurs
  * @param parameters how many weights there are of each element type
- * @param problem why a .tflite or a StableHLO module has no costs
+ * @param problem why the model could not be read, so that it has no costs
  */
 public record Summary(
-    ModelFile.Format format,
+    String format,
     List<EntryPoint> signatures,
     Map<String, Integer> operators,
     Map<DType, Long> parameters,
     long constantBytes,
     @Nullable Container container,
     @Nullable String problem) {
+
+  /** The problems of a sound file that Tenon cannot read, at least not without further settings. */
+  private static final Set<Code> UNREADABLE =
+      Set.of(Code.UNSUPPORTED_OP, Code.UNKNOWN_NAME, Code.BAD_INPUT, Code.PYTHON_FUNCTION);
 
   public record EntryPoint(
       String name, List<Port> inputs, List<Port> outputs, @Nullable Cost cost) {}
@@ -76,37 +80,31 @@ public record Summary(
 
   public static Summary of(Path model, ReadOptions options) {
     ModelFile file = ModelFile.find(model);
-    return switch (file.format()) {
-      case TFLITE -> ofLite(file, options);
-      case STABLEHLO -> ofStablehlo(file, options);
-      default -> of(file.format(), file.read(options));
-    };
-  }
-
-  /** A module with no entry point, or with ops that Tenon cannot run, still shows its operators. */
-  private static Summary ofStablehlo(ModelFile file, ReadOptions options) {
-    HloModule module = file.stablehlo();
-    Summary read;
+    if (file.isLite()) return ofLite(file, options);
+    String format = file.format().id();
+    Optional<Map<String, Integer>> stored = file.storedOperators();
+    if (stored.isEmpty()) return of(format, file.read(options));
     try {
-      read = of(file.format(), module.read(options));
+      Summary read = of(format, read(file, options));
+      return new Summary(
+          format, read.signatures, stored.get(), read.parameters, read.constantBytes, null, null);
     } catch (Refusal refusal) {
+      // A model with no entry point, or with ops that Tenon cannot run, still shows its operators.
       Diagnostic first = refusal.diagnostics().getFirst();
-      boolean whole = options.signatures().isEmpty() && options.inputShapes().isEmpty();
-      if (!whole || (first.code() != Code.UNSUPPORTED_OP && first.code() != Code.UNKNOWN_NAME))
-        throw refusal.about(file.path());
-      read = new Summary(file.format(), List.of(), Map.of(), Map.of(), 0, null, first.message());
+      boolean whole = options.signatures().isEmpty() && !options.changesInterface();
+      if (!whole || !UNREADABLE.contains(first.code())) throw refusal.about(file.path());
+      return new Summary(format, List.of(), stored.get(), Map.of(), 0, null, first.message());
     }
-    return new Summary(
-        file.format(),
-        read.signatures,
-        module.operators(),
-        read.parameters,
-        read.constantBytes,
-        null,
-        read.problem);
   }
 
-  private static Summary of(ModelFile.Format format, Program program) {
+  /**
+   * A problem may end up in a report that is passed around, so it must not name the file's path.
+   */
+  private static Program read(ModelFile file, ReadOptions options) {
+    return options.inChosenLayout(stored -> file.format().read(file.path(), stored));
+  }
+
+  private static Summary of(String format, Program program) {
     Map<String, Integer> operators = new TreeMap<>();
     Set<Tensor> constants = new HashSet<>();
     program.globals().forEach(global -> constants.add(global.initial()));
@@ -143,19 +141,17 @@ public record Summary(
     List<EntryPoint> entries;
     String problem = null;
     try {
-      entries = entries(LiteReader.read(model, options));
+      entries = entries(read(file, options));
     } catch (Refusal refusal) {
-      boolean edited =
-          !options.inputs().isEmpty()
-              || !options.outputs().isEmpty()
-              || !options.inputShapes().isEmpty();
-      if (edited || refusal.diagnostics().getFirst().code() != Code.UNSUPPORTED_OP)
+
+      if (options.changesInterface()
+          || refusal.diagnostics().getFirst().code() != Code.UNSUPPORTED_OP)
         throw refusal.about(file.path());
       entries = stored(model, options);
       problem = refusal.diagnostics().getFirst().message();
     }
     return new Summary(
-        file.format(),
+        file.format().id(),
         entries,
         operators,
         parameters(constants),

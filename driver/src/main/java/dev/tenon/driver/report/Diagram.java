@@ -86,11 +86,7 @@ public record Diagram(List<Graph> graphs) {
    * The summary is of the same file. A .tflite that is cut or resized is drawn as it then reads.
    */
   public static Diagram of(ModelFile file, ReadOptions options, Summary summary) {
-    boolean stored =
-        file.format() == ModelFile.Format.TFLITE
-            && options.inputs().isEmpty()
-            && options.outputs().isEmpty()
-            && options.inputShapes().isEmpty();
+    boolean stored = file.isLite() && !options.changesInterface();
     if (stored) return LiteDiagram.of(file.lite(), summary);
     return summary.problem() != null
         ? new Diagram(List.of())

@@ -17,15 +17,6 @@ import java.util.stream.LongStream;
 
 /** What the report's script is told of a model. */
 final class ModelData {
-  private static final Map<ModelFile.Format, String> FORMATS =
-      Map.of(
-          ModelFile.Format.SAVED_MODEL, "TensorFlow SavedModel",
-          ModelFile.Format.GRAPH_DEF, "TensorFlow GraphDef",
-          ModelFile.Format.GRAPH_DEF_TEXT, "TensorFlow GraphDef, as text",
-          ModelFile.Format.ONNX, "ONNX",
-          ModelFile.Format.TFLITE, "LiteRT (.tflite)",
-          ModelFile.Format.STABLEHLO, "StableHLO",
-          ModelFile.Format.TENON_IR, "Tenon IR");
 
   private ModelData() {}
 
@@ -37,10 +28,10 @@ final class ModelData {
   static Map<String, Object> of(Path model, ModelFile file, Summary summary, Diagram diagram) {
     return new Fields()
         .text("title", title(model))
-        .put("subtitle", FORMATS.get(file.format()))
+        .put("subtitle", file.format().title())
         .put(
             "bytes",
-            file.format() == ModelFile.Format.SAVED_MODEL
+            !file.format().companions(file.path()).isEmpty()
                 ? null
                 : (Object) file.path().toFile().length())
         .put("constantBytes", summary.constantBytes())
@@ -71,15 +62,13 @@ final class ModelData {
         .flatMap(graph -> graph.nodes().stream())
         .filter(node -> node.role() == Role.OPERATOR)
         .forEach(node -> drawn.merge(node.op(), 1, Integer::sum));
-    boolean stored =
-        file.format() == ModelFile.Format.TFLITE
-            && summary.operators().keySet().containsAll(drawn.keySet());
+    boolean stored = file.isLite() && summary.operators().keySet().containsAll(drawn.keySet());
     return stored || drawn.isEmpty() ? summary.operators() : drawn;
   }
 
   private static Map<String, String> facts(ModelFile file, Summary summary) {
     Map<String, String> facts = new LinkedHashMap<>();
-    facts.put("Format", FORMATS.getOrDefault(file.format(), ""));
+    facts.put("Format", file.format().title());
     Summary.Container container = summary.container();
     if (container == null) {
       facts.put("Operators", "Tenon's own, which it reads the model as");

@@ -7,7 +7,6 @@ import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Target;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.OutputFormat;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
@@ -34,11 +33,8 @@ final class QuantizedHloTest {
     Path file = folder.resolve(precision + "-" + form + ".mlir");
     Disk.replace(
         file,
-        OutputFormat.of(file)
-            .encode(
-                program,
-                new WriteOptions(null, null, null, form),
-                ModelFile.find(Files.writeString(folder.resolve("empty.ir"), "tenon.ir 1"))));
+        ModelFile.outputFormat(file)
+            .write(program, new WriteOptions(null, null, null, form), null));
     Program read = ModelFile.find(file).read(ReadOptions.WHOLE);
     assertThat(new Specimen(program, specimen.calls().subList(0, 2)).error(read))
         .as("%s as %s", precision, form)

@@ -79,6 +79,20 @@ public final class Disk {
     }
   }
 
+  /**
+   * What a folder holds, in order, without the hidden entries. Listing them makes none an input.
+   */
+  public static List<Path> visibleEntries(Path folder) {
+    try (Stream<Path> entries = Files.list(folder)) {
+      return entries
+          .filter(each -> !each.getFileName().toString().startsWith("."))
+          .sorted()
+          .toList();
+    } catch (IOException e) {
+      throw failure("read", folder, e);
+    }
+  }
+
   /** Whether the bytes begin with those of a Latin-1 string. */
   public static boolean startsWith(MemorySegment bytes, String start) {
     long differs =

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -42,6 +43,7 @@ public final class Ledger {
   private final Map<Path, String> announced = new LinkedHashMap<>();
 
   private final Set<Path> written = new HashSet<>();
+  private final Set<Path> read = new LinkedHashSet<>();
 
   private Ledger() {}
 
@@ -65,7 +67,14 @@ public final class Ledger {
   /** Enters a file that is read. */
   synchronized void reads(Path file) {
     boolean readsBack = !written.isEmpty() && written.contains(resolved(file));
-    if (!readsBack) protect(file, "is an input");
+    if (readsBack) return;
+    read.add(file);
+    protect(file, "is an input");
+  }
+
+  /** The files that the work has read so far, apart from those that it wrote itself. */
+  public synchronized List<Path> filesRead() {
+    return read.stream().filter(Files::exists).toList();
   }
 
   /**

@@ -14,6 +14,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,6 +32,8 @@ import org.jspecify.annotations.Nullable;
  *     none for a GraphDef
  * @param declaredOrder whether a SavedModel's inputs and outputs come in the order of the function
  *     that was saved, and not sorted by name
+ * @param channelsLast whether the inputs and outputs of four axes, which the file has as NCHW,
+ *     become NHWC
  */
 public record ReadOptions(
     List<String> signatures,
@@ -43,7 +46,8 @@ public record ReadOptions(
     Extensions extensions,
     List<String> tags,
     @Nullable Path assets,
-    boolean declaredOrder) {
+    boolean declaredOrder,
+    boolean channelsLast) {
   public ReadOptions(
       List<String> signatures,
       boolean single,
@@ -64,6 +68,7 @@ public record ReadOptions(
         extensions,
         List.of(),
         null,
+        false,
         false);
   }
 
@@ -92,7 +97,52 @@ public record ReadOptions(
         others,
         tags,
         assets,
-        declaredOrder);
+        declaredOrder,
+        channelsLast);
+  }
+
+  /** Whether the model is read with other inputs or outputs than the file gives it. */
+  public boolean changesInterface() {
+    return !inputs.isEmpty() || !outputs.isEmpty() || !inputShapes.isEmpty() || channelsLast;
+  }
+
+  /**
+   * Calls a reader, which sees shapes in the file's layout, and gives its result the chosen one.
+   */
+  public Program inChosenLayout(Function<ReadOptions, Program> reader) {
+    if (!channelsLast) return reader.apply(this);
+    return ChannelsLast.apply(
+        reader.apply(
+            withShapes(ChannelsLast.toNchw(inputShapes), ChannelsLast.toNchw(sampleShapes), true)));
+  }
+
+  /**
+   * For a model that has NHWC images already, such as one that was converted with these options.
+   */
+  public ReadOptions inStoredLayout() {
+    return withShapes(inputShapes, sampleShapes, false);
+  }
+
+  private ReadOptions withShapes(
+      Map<String, Shape> fixed, Map<String, Shape> samples, boolean last) {
+    return new ReadOptions(
+        signatures,
+        single,
+        inputs,
+        outputs,
+        fixed,
+        samples,
+        explicitState,
+        extensions,
+        tags,
+        assets,
+        declaredOrder,
+        last);
+  }
+
+  /** A shape of the file, in the order in which the user writes it. */
+  private Shape shown(Shape stored) {
+    return channelsLast ? ChannelsLast.toNhwc(stored) : stored;
   }
 
   /** The signatures to read, of those that the model has. */
@@ -126,7 +176,9 @@ public record ReadOptions(
     if (fixed != null && declared != null && !fixed.mayEqual(declared)) {
       // The model may have the old size baked into constants, and would then be silently wrong.
       throw Code.BAD_INPUT
-          .refuse("the input '%s' has the shape %s, which cannot become %s", name, declared, fixed)
+          .refuse(
+              "the input '%s' has the shape %s, which cannot become %s",
+              name, shown(declared), shown(fixed))
           .hint("--input-shape fixes only the sizes that the model leaves open");
     }
     Shape known = declared == null ? fixed : fixed == null ? declared : fixed.refine(declared);
@@ -158,7 +210,8 @@ public record ReadOptions(
   public void refuseEnds() {
     if (!inputs.isEmpty() || !outputs.isEmpty()) {
       throw Code.WRONG_FORMAT
-          .refuse("--inputs and --outputs apply only to a TensorFlow graph or a .tflite")
+          .refuse(
+              "--inputs and --outputs apply only to a TensorFlow graph, an ONNX model or a .tflite")
           .hint("leave them out");
     }
   }

@@ -109,7 +109,8 @@ final class SavedModelReaderTest {
             Extensions.NONE,
             List.of(),
             null,
-            true);
+            true,
+            false);
     Program program = Graphs.save(meta, folder, declared);
     assertThat(program.signatures().getFirst().inputs()).containsExactly("z", "a");
     assertThat(program.signatures().getFirst().outputs()).containsExactly("y:1", "y:0");
