@@ -69,11 +69,14 @@ final class ResizeOps {
     List<ResizedAxis> changed =
         new ArrayList<>(ResizedAxis.all(node, b, input).stream().filter(this::changes).toList());
     Value x = input;
-    if (x.rank() == 4 && x.dtype().isReal()) {
+    if ((x.rank() == 3 || x.rank() == 4) && x.dtype().isReal()) {
+      int spatial = x.rank() - 2;
       List<Integer> indices = changed.stream().map(ResizedAxis::index).toList();
-      int top = indices.contains(1) && !indices.contains(3) ? 1 : 2;
+      int top = indices.contains(1) && !indices.contains(x.rank() - 1) ? 1 : 2;
       List<ResizedAxis> plane =
-          changed.stream().filter(axis -> axis.index() == top || axis.index() == top + 1).toList();
+          changed.stream()
+              .filter(axis -> axis.index() >= top && axis.index() < top + spatial)
+              .toList();
       Value image = plane.isEmpty() ? null : image(x, top, plane);
       if (image != null) {
         x = image;
@@ -97,12 +100,17 @@ final class ResizeOps {
             && !(axis.bound(node, b, 0).isAll(0) && axis.bound(node, b, 1).isAll(1)));
   }
 
-  /** The IR's resize of the axes {@code top} and the next, or null if none of its forms fits. */
+  /**
+   * The IR's resize of the spatial axes, which begin at {@code top}, or null if none of its forms
+   * fits. A signal is resized as an image of one row.
+   */
   private @Nullable Value image(Value x, int top, List<ResizedAxis> plane) {
     if (mode == Mode.CUBIC || mapping == Mapping.TF_CROP_AND_RESIZE) return null;
     Resize.Kind kind = mode == Mode.NEAREST ? Resize.Kind.NEAREST : Resize.Kind.BILINEAR;
-    Value[] size = {b.extent(x, top), b.extent(x, top + 1)};
-    plane.forEach(axis -> size[axis.index() - top] = axis.to());
+    boolean line = x.rank() == 3;
+    int height = line ? top - 1 : top;
+    Value[] size = {line ? b.index(1) : b.extent(x, height), b.extent(x, height + 1)};
+    plane.forEach(axis -> size[axis.index() - height] = axis.to());
     Value to = b.vector(size);
     Resize form =
         Stream.of(
@@ -117,7 +125,17 @@ final class ResizeOps {
       for (ResizedAxis axis : plane) x = firstIfSingle(x, axis);
     }
     UnaryOperator<Value> resize =
-        image -> b.emit(new Resize(kind, image, to, form.alignCorners(), form.halfPixelCenters()));
+        image -> {
+          Value y =
+              b.emit(
+                  new Resize(
+                      kind,
+                      line ? b.expandDims(image, 1) : image,
+                      to,
+                      form.alignCorners(),
+                      form.halfPixelCenters()));
+          return line ? b.squeeze(y, 1) : y;
+        };
     return top == 1 ? resize.apply(x) : Sliding.channelsLast(b, x, resize);
   }
 
