@@ -52,6 +52,7 @@ public final class ConversionResult {
             report.warnings(),
             List.of(report.verdict().summary()))
         .flatMap(List::stream)
+        .map(Methods::word)
         .collect(Collectors.joining("\n"));
   }
 }

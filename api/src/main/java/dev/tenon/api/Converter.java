@@ -262,7 +262,11 @@ public final class Converter {
               null,
               null,
               this::report);
-      quantize.check(verify);
+      try {
+        quantize.check(verify);
+      } catch (IllegalArgumentException e) {
+        throw new IllegalArgumentException(Methods.word(String.valueOf(e.getMessage())), e);
+      }
     } else if (data != null
         || !statistics.isEmpty()
         || maxError.isPresent()

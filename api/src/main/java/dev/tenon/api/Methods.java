@@ -34,6 +34,7 @@ final class Methods {
           case SAVE_STATISTICS -> "Converter.calibrate";
           case STRICT -> "Converter.strict";
           case TARGET -> "Converter.target";
+          case JVM_OPTION -> "the JVM option";
           case COMPOSITES,
               DISABLE_RULE,
               EXACT,
@@ -47,14 +48,15 @@ final class Methods {
         };
     if (method == null)
       return "the tenon command's --" + setting.id() + (value == null ? "" : " " + value);
-    return value == null ? method : method + "(" + arguments(setting, value) + ")";
+    return value == null ? method : method + arguments(setting, value);
   }
 
   private static String arguments(Setting setting, String value) {
     return switch (setting) {
-      case QUANTIZE -> "QuantizeMode." + value.toUpperCase(Locale.ROOT).replace('-', '_');
-      case INPUT_SHAPE -> value.replaceFirst("(.*)=", "\"$1\", ");
-      default -> '"' + value + '"';
+      case JVM_OPTION -> " " + value;
+      case QUANTIZE -> "(QuantizeMode." + value.toUpperCase(Locale.ROOT).replace('-', '_') + ")";
+      case INPUT_SHAPE -> "(" + value.replaceFirst("(.*)=", "\"$1\", ") + ")";
+      default -> "(\"" + value + "\")";
     };
   }
 }

@@ -50,7 +50,7 @@ final class ConversionOutput {
   private static Map<String, Object> toJson(Verdict verdict) {
     Map<String, Object> object = new LinkedHashMap<>();
     object.put("status", verdict.status().name().toLowerCase(Locale.ROOT));
-    object.put("summary", verdict.summary());
+    object.put("summary", Flags.word(verdict.summary()));
     if (verdict instanceof Verdict.Agrees agrees) object.put("error", Json.finite(agrees.error()));
     return object;
   }

@@ -150,7 +150,7 @@ final class ConvertCommand extends ModelCommand {
             hardware.name(),
             Targeting.warnings(ModelFile.find(output).read(ReadOptions.WHOLE), options.write()));
       }
-      html.write(page);
+      html.write(page, Flags::spell);
     }
     boolean talks = !json && !quiet;
     if (explain && !json)

@@ -12,6 +12,7 @@ final class Flags {
   }
 
   static String spell(Setting setting, @Nullable String value) {
+    if (setting == Setting.JVM_OPTION) return "TENON_JAVA_OPTS=" + value;
     return "--" + setting.id() + (value == null ? "" : " " + value);
   }
 }

@@ -46,7 +46,7 @@ final class InspectCommand extends ModelCommand {
   public void run() {
     if (page != null) HtmlReport.checkDestination(page);
     Summary summary = Summary.of(model, whole());
-    if (page != null) new HtmlReport(model, whole(), summary).write(page);
+    if (page != null) new HtmlReport(model, whole(), summary).write(page, Flags::spell);
     if (summary.problem() != null)
       messages().note("there are no costs, since " + summary.problem());
     List<TpuCluster> clusters = Summary.tpuClusters(model, whole());

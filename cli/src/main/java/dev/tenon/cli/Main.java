@@ -77,7 +77,7 @@ public final class Main {
   static int run(StandardOutput out, PrintWriter err, Screen screen, String... arguments) {
     int status = run(new PrintWriter(out, false, UTF_8), err, screen, arguments);
     Optional<Refusal> loss = out.loss();
-    loss.ifPresent(each -> err.println(each.getMessage()));
+    loss.ifPresent(each -> err.println(Flags.word(each.getMessage())));
     return loss.isPresent() && status == 0 ? REFUSED : status;
   }
 

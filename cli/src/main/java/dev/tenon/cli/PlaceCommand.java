@@ -111,7 +111,7 @@ final class PlaceCommand extends ModelCommand {
     Placement placement = placing.placement();
     if (partitions != null) placing.writePartitions(partitions);
     Verdict verdict = output == null ? null : placing.write(output, metadata, !noVerify);
-    if (page != null) HtmlReport.of(model, whole(), placement).write(page);
+    if (page != null) HtmlReport.of(model, whole(), placement).write(page, Flags::spell);
     List<String> estimated =
         hardware.stream().filter(each -> !each.measured()).map(Hardware::name).toList();
     if (json) printJson(toJson(placement, estimated));

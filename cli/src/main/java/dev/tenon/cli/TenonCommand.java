@@ -34,7 +34,7 @@ abstract class TenonCommand implements Runnable {
   /** Prints a line of the result. */
   @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a run-time dependency.
   void line(String format, Object... arguments) {
-    out().println(Messages.printable(String.format(Locale.ROOT, format, arguments)));
+    out().println(Messages.printable(Flags.word(String.format(Locale.ROOT, format, arguments))));
   }
 
   void printJson(Map<String, ?> object) {

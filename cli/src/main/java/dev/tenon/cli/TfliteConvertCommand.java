@@ -4,6 +4,7 @@ import dev.tenon.compiler.Passes;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertOptions;
 import dev.tenon.driver.inspect.Summary;
@@ -176,7 +177,7 @@ final class TfliteConvertCommand extends TenonCommand {
       if (legacy.summaryFolder != null)
         HtmlReport.of(converted, ReadOptions.WHOLE)
             .converted(model, options.pipeline(), report)
-            .write(legacy.summaryFolder.resolve("report.html"));
+            .write(legacy.summaryFolder.resolve("report.html"), Flags::spell);
       if (dot) writeDot(converted, ReadOptions.WHOLE, output);
       ConversionOutput.conclude(report, true, messages());
     }
@@ -196,7 +197,7 @@ final class TfliteConvertCommand extends TenonCommand {
             .note(
                 "each tensor of an integer model needs a range: from FakeQuant nodes, or from "
                     + "--default_ranges_min and --default_ranges_max");
-      else if (refusal.getMessage().contains(" --"))
+      else if (Setting.isNamedIn(refusal.getMessage()))
         messages().note("a flag with hyphens in a hint is one of tenon convert");
       throw refusal;
     }

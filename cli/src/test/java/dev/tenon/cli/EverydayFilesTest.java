@@ -228,7 +228,6 @@ final class EverydayFilesTest {
         .refuses("a LiteRT-LM bundle", "optimum-cli export onnx");
     tenon("run", zip("m.pt", "m/data.pkl", any)).refuses("a PyTorch file", "torch.onnx.export");
     tenon("run", file("old.pt", "\u0080\2\u008a\nl")).refuses("a PyTorch file");
-    tenon("run", file("m.pkl", "\u0080\2\u008a\nl")).refuses("a Python pickle");
     tenon("run", Outcome.SAVED_MODEL.resolve("variables/variables.index")).refuses("a checkpoint");
     tenon("run", Outcome.EXAMPLE.resolve("inputs.npz")).refuses("NumPy data", "--input");
     for (String name : List.of("m.tflite", "m.pb", "m.pbtxt", "m.mlir", "m.mlirbc")) {

@@ -2,6 +2,7 @@ package dev.tenon.formats;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.FileHead;
 import java.nio.file.Files;
@@ -14,26 +15,31 @@ final class Lookalikes {
   private static final String FROM_KERAS =
       "export it as a SavedModel: keras.saving.load_model(path).export(folder)";
   private static final String UNPACK = "unpack it, and give the model that it holds";
-  private static final String TO_ONNX =
-      "    torch.onnx.export(model.eval(), (example_input,), \"model.onnx\")";
   private static final String FROM_TORCH =
-      "export it to ONNX in PyTorch, and give that file:\n"
-          + "    model = torch.load(path, weights_only=False)  # or torch.jit.load(path), or load_state_dict into your model\n"
-          + TO_ONNX;
+      """
+      export it to ONNX in PyTorch, and give that file:
+          model = torch.load(path, weights_only=False)  # or torch.jit.load, or your model with load_state_dict
+          torch.onnx.export(model.eval(), (example_input,), "model.onnx")\
+      """;
   private static final String FROM_EXPORTED_PROGRAM =
-      "export it to ONNX in PyTorch, and give that file:\n"
-          + "    program = torch.export.load(path)\n"
-          + "    torch.onnx.export(program, (), \"model.onnx\", dynamo=True)";
-  private static final String WITH_OPTIMUM =
-      "    pip install \"optimum[onnx]\"\n    optimum-cli export onnx --model FOLDER_OR_NAME exported";
+      """
+      export it to ONNX in PyTorch, and give that file:
+          program = torch.export.load(path)
+          torch.onnx.export(program, (), "model.onnx", dynamo=True)\
+      """;
   private static final String FROM_WEIGHTS =
-      "load the weights into their model in PyTorch, and export that to ONNX:\n"
-          + "    model.load_state_dict(safetensors.torch.load_file(path))\n"
-          + TO_ONNX
-          + "\n    or, for a Hugging Face model:\n"
-          + WITH_OPTIMUM;
+      """
+      load the weights into their model in PyTorch, and export that to ONNX:
+          model.load_state_dict(safetensors.torch.load_file(path))
+          torch.onnx.export(model.eval(), (example_input,), "model.onnx")
+          or, for a Hugging Face model: optimum-cli export onnx --model FOLDER_OR_NAME exported\
+      """;
   private static final String FROM_HUGGING_FACE =
-      "export the Hugging Face model to ONNX, and give the result:\n" + WITH_OPTIMUM;
+      """
+      export the Hugging Face model to ONNX, and give the result:
+          pip install "optimum[onnx]"
+          optimum-cli export onnx --model FOLDER_OR_NAME exported\
+      """;
   private static final String FROM_SOURCE =
       "load the weights into their model, and export that as ONNX, a SavedModel or StableHLO";
 
@@ -60,7 +66,7 @@ final class Lookalikes {
           new Kind(
               "PK\3\4.{26}[^\\x00]{1,200}\\.npy|\u0093NUMPY",
               "NumPy data",
-              "give the model first, and data with --input"),
+              "give the model first, and data with " + Setting.INPUT),
           new Kind("PK\3\4", "a zip archive", UNPACK),
           new Kind("\u001f\u008b\b|\u00fd7zXZ|BZh\\d1AY|\\(\u00b5/\u00fd", "compressed", UNPACK),
           new Kind(".{257}ustar(\\x0000|  \\x00)", "a tar archive", UNPACK),
@@ -93,10 +99,10 @@ final class Lookalikes {
     for (Kind kind : BY_CONTENT) {
       if (!Pattern.compile(kind.pattern, Pattern.DOTALL).matcher(head.start()).lookingAt())
         continue;
-      // PyTorch's files are archives and pickles of several layouts, so the name says more.
-      if (head.name().matches(".*\\.(pt2|pth?)")
-          && !kind.what.equals(EXPORTED_PROGRAM)
-          && head.start().matches("(?s)(PK|\u0080).*")) refuseName(file, head);
+      // PyTorch's files are archives and pickles of several layouts, which the name tells apart.
+      if (head.start().matches("(?s)(PK|\u0080).*")
+          && head.name().matches(".*\\.(pt2|pth?)")
+          && !kind.what.equals(EXPORTED_PROGRAM)) refuseName(file, head);
       throw refusal(file, kind);
     }
   }

@@ -10,11 +10,11 @@ public final class Exhaustion {
       case OutOfMemoryError _ ->
           Code.LIMIT
               .refuse("Java ran out of memory")
-              .hint("give it more, for example with TENON_JAVA_OPTS=-Xmx16g");
+              .hint("give it more, for example with " + Setting.JVM_OPTION.to("-Xmx16g"));
       case StackOverflowError _ ->
           Code.LIMIT
               .refuse("something in the input is nested too deeply for Java's stack")
-              .hint("if you trust the file, give Java more: TENON_JAVA_OPTS=-Xss64m");
+              .hint("if you trust the file, give Java more: " + Setting.JVM_OPTION.to("-Xss64m"));
       // This is how the JVM reports a page of a mapped file that the system cannot supply.
       case InternalError _
           when String.valueOf(error.getMessage()).contains("unsafe memory access") ->

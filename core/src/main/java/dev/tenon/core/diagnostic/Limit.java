@@ -21,7 +21,7 @@ public enum Limit {
 
   private static final String SUFFIXES = "kmgt";
 
-  private record Setting(String text, long most) {}
+  private record Parsed(String text, long most) {}
 
   private final long usual;
   private final String unit;
@@ -30,7 +30,7 @@ public enum Limit {
 
   /** Every shape and tensor asks, so the text is parsed only when it changes. */
   @SuppressWarnings("ImmutableEnumChecker")
-  private volatile @Nullable Setting last;
+  private volatile @Nullable Parsed last;
 
   Limit(long usual, String unit) {
     this.usual = usual;
@@ -44,10 +44,9 @@ public enum Limit {
   public long most() {
     String text = System.getProperty(property);
     if (text == null) return usual;
-    Setting setting = last;
-    if (setting == null || !setting.text.equals(text))
-      last = setting = new Setting(text, parse(text));
-    return setting.most;
+    Parsed parsed = last;
+    if (parsed == null || !parsed.text.equals(text)) last = parsed = new Parsed(text, parse(text));
+    return parsed.most;
   }
 
   private long parse(String text) {
@@ -66,7 +65,9 @@ public enum Limit {
     if (amount > most()) {
       throw Code.LIMIT
           .refuse("%s needs %,d %s, and the limit is %,d", subject, amount, unit, most())
-          .hint("if you trust the file, raise the limit: TENON_JAVA_OPTS=-D" + property + "=N");
+          .hint(
+              "if you trust the file, raise the limit: "
+                  + Setting.JVM_OPTION.to("-D" + property + "=N"));
     }
   }
 

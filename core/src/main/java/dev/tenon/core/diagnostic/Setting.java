@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Something that the user can choose, which a message may refer to. The library does not know how
  * its caller spells that choice, so a setting stands in a message as a placeholder, such as {@code
- * {input-shape}}. Each front end {@linkplain #word words} it: as a flag, or as a Java method.
+ * {setting:input-shape}}. Each front end {@linkplain #word words} it: as a flag, or as a Java
+ * method.
  */
 public enum Setting {
   ALLOW_CUSTOM_OPS,
@@ -26,6 +27,8 @@ public enum Setting {
   INPUTS,
   INTEGER_MATH,
   IO_TYPE,
+  /** An option of the JVM, which is always given with its value. */
+  JVM_OPTION,
   KERNELS,
   LAYERS,
   MAX_ERROR,
@@ -47,7 +50,7 @@ public enum Setting {
     String spell(Setting setting, @Nullable String value);
   }
 
-  private static final Pattern PLACEHOLDER = Pattern.compile("\\{([a-z-]+)(?: ([^{}]+))?}");
+  private static final Pattern PLACEHOLDER = Pattern.compile("\\{setting:([a-z-]+)(?: ([^{}]+))?}");
 
   /** The name in lower case, with hyphens. */
   public String id() {
@@ -56,12 +59,12 @@ public enum Setting {
 
   /** The placeholder for this setting with a value. */
   public String to(Object value) {
-    return "{" + id() + " " + value + "}";
+    return "{setting:" + id() + " " + value + "}";
   }
 
   @Override
   public String toString() {
-    return "{" + id() + "}";
+    return "{setting:" + id() + "}";
   }
 
   /** Replaces the placeholders in a message with a front end's own terms. */
@@ -76,5 +79,10 @@ public enum Setting {
                         .findFirst()
                         .map(each -> wording.spell(each, found.group(2)))
                         .orElse(found.group())));
+  }
+
+  /** Whether a message has a placeholder. */
+  public static boolean isNamedIn(String message) {
+    return PLACEHOLDER.matcher(message).find();
   }
 }

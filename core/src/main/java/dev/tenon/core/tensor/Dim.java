@@ -2,6 +2,7 @@ package dev.tenon.core.tensor;
 
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.tensor.Atom.Applied;
 import dev.tenon.core.tensor.Atom.Applied.Kind;
 import java.util.ArrayList;
@@ -79,7 +80,7 @@ public record Dim(long constant, List<Term> terms) {
     if (!isStatic()) {
       throw Code.UNSUPPORTED_OP
           .refuse("a dimension that must be fixed here is only known at run time")
-          .hint("fix the model's input sizes with --input-shape");
+          .hint("fix the model's input sizes with " + Setting.INPUT_SHAPE);
     }
     return constant;
   }

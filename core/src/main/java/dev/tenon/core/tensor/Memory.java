@@ -5,6 +5,7 @@ import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -80,7 +81,9 @@ public final class Memory {
       throw Code.FILE
           .refuse("cannot keep a tensor of %,d bytes in %s: %s", bytes, folder, e.getMessage())
           .hint(
-              "choose another folder with TENON_JAVA_OPTS=-Djava.io.tmpdir=FOLDER, or a larger heap with -Xmx");
+              "choose another folder with "
+                  + Setting.JVM_OPTION.to("-Djava.io.tmpdir=FOLDER")
+                  + ", or a larger heap with -Xmx");
     }
   }
 }

@@ -12,6 +12,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -77,7 +78,7 @@ public final class Conversion {
     }
   }
 
-  private static final String UNVERIFIED = "--no-verify writes the file without the check";
+  private static final String UNVERIFIED = Setting.NO_VERIFY + " writes the file without the check";
 
   private static final Verdict TURNED_OFF = new Verdict.Unchecked("the check was turned off");
 
@@ -200,9 +201,10 @@ public final class Conversion {
           .refuse("%s; and without that rule, %s; nothing was written", blame, remaining)
           .at(culprit.location())
           .hint(
-              "this is a fault in Tenon, please report it; try --disable-rule "
-                  + culprit.rule()
-                  + ", or --exact");
+              "this is a fault in Tenon, please report it; try "
+                  + Setting.DISABLE_RULE.to(culprit.rule())
+                  + ", or "
+                  + Setting.EXACT);
     }
     Diagnostic warning =
         new Diagnostic(

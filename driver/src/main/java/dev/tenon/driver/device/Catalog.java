@@ -2,6 +2,7 @@ package dev.tenon.driver.device;
 
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.Disk;
 import java.io.IOException;
 import java.io.InputStream;
@@ -28,7 +29,7 @@ public final class Catalog {
       if (own.put(hardware.name().toLowerCase(Locale.ROOT), hardware) != null)
         throw Code.WRONG_FORMAT
             .refuse("%s describes %s again", file, hardware.name())
-            .hint("give one --hardware file for each device");
+            .hint("give one " + Setting.HARDWARE + " file for each device");
     }
   }
 
@@ -49,7 +50,8 @@ public final class Catalog {
                 + String.join(
                     ", ",
                     Stream.concat(BUILT_IN.stream(), own.keySet().stream()).distinct().toList())
-                + ", or describe it with --hardware");
+                + ", or describe it with "
+                + Setting.HARDWARE);
   }
 
   /** The named devices in order, and last the CPU unless it is named. */
@@ -60,7 +62,7 @@ public final class Catalog {
       if (device.standalone())
         throw Code.UNKNOWN_NAME
             .refuse("%s runs a model whole, so nothing can be placed on it", device.name())
-            .hint("use tenon convert --target " + name);
+            .hint("convert for it with " + Setting.TARGET.to(name));
       devices.putIfAbsent(device.name(), device);
     }
     return List.copyOf(devices.values());

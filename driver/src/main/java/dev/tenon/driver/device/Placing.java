@@ -12,6 +12,7 @@ import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.Checks.Assert;
@@ -110,7 +111,9 @@ public final class Placing {
         throw Code.VERIFICATION
             .refuse("%s; nothing was written", difference)
             .hint(
-                "this is a fault in Tenon, please report it; --no-verify writes the file without the check");
+                "this is a fault in Tenon, please report it; "
+                    + Setting.NO_VERIFY
+                    + " writes the file without the check");
       if (metadata != null) metadata.write(out -> out.write(metadata(written, origins).bytes()));
       draft.commit();
       if (metadata != null) metadata.commit();

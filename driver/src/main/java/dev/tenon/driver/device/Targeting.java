@@ -12,6 +12,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -62,7 +63,7 @@ public final class Targeting {
                 .refuse(
                     "the input '%s' has the shape %s, but the target needs static shapes",
                     name, Arrays.toString(shape.partialSizes()))
-                .hint("fix it with --input-shape " + name + "=SIZES"));
+                .hint("fix it with " + Setting.INPUT_SHAPE.to(name + "=SIZES")));
       }
     }
     Refusal.throwIfAny(problems);
@@ -99,7 +100,9 @@ public final class Targeting {
             Code.LEFT_ON_CPU,
             bodies.stream().flatMap(body -> target.leftovers(body).stream()).toList(),
             each -> hardware.name() + " cannot run " + each.operator() + ": " + each.reason(),
-            open ? "an input has open sizes; fixing them with --input-shape may help" : null));
+            open
+                ? "an input has open sizes; fixing them with " + Setting.INPUT_SHAPE + " may help"
+                : null));
     return warnings;
   }
 

@@ -7,6 +7,7 @@ import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.inspect.Summary;
 import dev.tenon.formats.ModelFile;
@@ -95,7 +96,8 @@ public final class HtmlReport {
     data.put("placement", WorkData.of(diagram, device, leftovers));
   }
 
-  public void write(Path file) {
+  /** The wording is that of the front end, for the settings that warnings name. */
+  public void write(Path file, Setting.Wording wording) {
     String script =
         "\"use strict\";\n"
             + SCRIPTS.stream().map(HtmlReport::resource).collect(Collectors.joining("\n"));
@@ -104,7 +106,7 @@ public final class HtmlReport {
         file,
         out -> {
           // With no '<', no name can end the element that holds the data.
-          String json = JSON.std.asString(data).replace("<", "\\u003c");
+          String json = Setting.word(JSON.std.asString(data), wording).replace("<", "\\u003c");
           out.write(
               PAGE.formatted(digest(script), digest(style), style, json, script).getBytes(UTF_8));
         });

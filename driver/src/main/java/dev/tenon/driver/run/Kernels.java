@@ -1,6 +1,7 @@
 package dev.tenon.driver.run;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.engine.Backends;
 import dev.tenon.engine.emit.Backend;
 import java.util.Optional;
@@ -25,7 +26,7 @@ public enum Kernels {
                       () ->
                           Code.PLATFORM
                               .refuse("AVX2 code cannot run on this computer")
-                              .hint("use --kernels auto")));
+                              .hint("use " + Setting.KERNELS.to("auto"))));
       case PORTABLE ->
           Optional.of(
               Backends.portable()

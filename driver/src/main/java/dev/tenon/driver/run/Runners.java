@@ -2,6 +2,7 @@ package dev.tenon.driver.run;
 
 import dev.tenon.compiler.quantize.calibrate.Host;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.Frame;
 import dev.tenon.core.eval.State;
@@ -83,7 +84,7 @@ public final class Runners implements AutoCloseable {
     if (engine == null)
       throw Code.PLATFORM
           .refuse("the reference evaluator has no profile")
-          .hint("use --kernels auto");
+          .hint("use " + Setting.KERNELS.to("auto"));
     return engine.peaks();
   }
 

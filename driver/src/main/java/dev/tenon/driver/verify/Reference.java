@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Effect;
 import dev.tenon.core.ir.Program;
@@ -181,7 +182,7 @@ public final class Reference {
         Diagnostic cause = refusal.diagnostics().getFirst();
         boolean beyondUs = cause.code() == Code.LIMIT || cause.code() == Code.UNSUPPORTED_OP;
         if (given != null && !beyondUs)
-          throw refusal.hint("give --input data that the model accepts");
+          throw refusal.hint("give " + Setting.INPUT + " data that the model accepts");
         if (beyondUs) overruns++;
         if (rejection == null) {
           rejection =
@@ -189,7 +190,8 @@ public final class Reference {
                   ? cause.message()
                   : "the source rejects seeded inputs ("
                       + cause.message()
-                      + "); give real ones with --input";
+                      + "); give real ones with "
+                      + Setting.INPUT;
         }
         return false;
       }
@@ -296,7 +298,8 @@ public final class Reference {
     obstacles.forEach((name, why) -> gaps.add("in '" + name + "', " + why));
     doubts.forEach(
         (output, why) -> {
-          if (!covered.contains(output)) gaps.add(output + why + "; try real data with --input");
+          if (!covered.contains(output))
+            gaps.add(output + why + "; try real data with " + Setting.INPUT);
         });
     return covered.isEmpty() && !gaps.isEmpty()
         ? new Verdict.Unchecked(String.join("; ", gaps))

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tenon.core.device.Release;
 import dev.tenon.core.diagnostic.Diagnostic;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
@@ -221,7 +222,7 @@ final class TargetTest {
   @Test
   void microNeedsStaticShapesButForTheBatch() {
     assertThatThrownBy(() -> write(program("(%x: f32[?,?]) { %y = nn.exp %x return %y }"), "micro"))
-        .hasMessageContaining("--input-shape arg0=");
+        .hasMessageContaining(Setting.INPUT_SHAPE.to("arg0=SIZES"));
   }
 
   @Test

@@ -40,7 +40,7 @@ final class HloWriterTest {
         if (!NOT_WRITTEN.matcher(each.text()).find())
           assertThat(refusal.getMessage())
               .as(each.text())
-              .containsPattern("--input-shape|a size depends on the data");
+              .containsPattern("input-shape|a size depends on the data");
         continue;
       }
       List<Tensor> expected = each.expected();

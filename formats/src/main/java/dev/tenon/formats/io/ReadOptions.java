@@ -2,6 +2,7 @@ package dev.tenon.formats.io;
 
 import dev.tenon.core.build.Copier;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.state.StateLifting;
@@ -160,7 +161,7 @@ public record ReadOptions(
       if (!available.contains(name)) {
         throw Code.UNKNOWN_NAME
             .refuse("there is no signature '%s'", name)
-            .hint("choose one of " + available + " with --signature");
+            .hint("choose one of " + available + " with " + Setting.SIGNATURE);
       }
     }
     return wanted.stream().distinct().toList();
@@ -179,14 +180,17 @@ public record ReadOptions(
           .refuse(
               "the input '%s' has the shape %s, which cannot become %s",
               name, shown(declared), shown(fixed))
-          .hint("--input-shape fixes only the sizes that the model leaves open");
+          .hint(Setting.INPUT_SHAPE + " fixes only the sizes that the model leaves open");
     }
     Shape known = declared == null ? fixed : fixed == null ? declared : fixed.refine(declared);
     Shape shape = known == null ? sampleShapes.get(name) : known;
     if (shape == null) {
       throw Code.BAD_INPUT
           .refuse("the model does not give the rank of the input '%s'", name)
-          .hint("add --input-shape " + name + "=SIZE,SIZE,... where -1 leaves a size open");
+          .hint(
+              "add "
+                  + Setting.INPUT_SHAPE.to(name + "=SIZE,SIZE,...")
+                  + " where -1 leaves a size open");
     }
     return Shape.generate(
         shape.rank(),
@@ -201,7 +205,9 @@ public record ReadOptions(
     for (String name : inputShapes.keySet()) {
       if (!available.contains(name)) {
         throw Code.UNKNOWN_NAME.refuse(
-            "--input-shape names '%s', but the inputs are %s", name, new TreeSet<>(available));
+            Setting.INPUT_SHAPE + " names '%s', but the inputs are %s",
+            name,
+            new TreeSet<>(available));
       }
     }
   }
@@ -211,7 +217,10 @@ public record ReadOptions(
     if (!inputs.isEmpty() || !outputs.isEmpty()) {
       throw Code.WRONG_FORMAT
           .refuse(
-              "--inputs and --outputs apply only to a TensorFlow graph, an ONNX model or a .tflite")
+              Setting.INPUTS
+                  + " and "
+                  + Setting.OUTPUTS
+                  + " apply only to a TensorFlow graph, an ONNX model or a .tflite")
           .hint("leave them out");
     }
   }

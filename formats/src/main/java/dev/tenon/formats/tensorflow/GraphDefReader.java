@@ -3,6 +3,7 @@ package dev.tenon.formats.tensorflow;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Shape;
@@ -135,7 +136,7 @@ public final class GraphDefReader {
     if (outputs.isEmpty())
       throw Code.UNKNOWN_NAME
           .refuse("the graph has no obvious output")
-          .hint("name one with --outputs");
+          .hint("name one with " + Setting.OUTPUTS);
     List<Edge> inputs =
         options.inputs().isEmpty() ? placeholders(outputs) : named(options.inputs());
     SequencedMap<String, Edge> fetches = new LinkedHashMap<>();

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.protobuf.TextFormat;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Shape;
@@ -68,7 +69,8 @@ final class GraphDefReaderTest {
     run(Graphs.read(GRAPH, cut.apply(Map.of("hidden", Shape.of(1, 2)))))
         .gives("f32[1,2][1, 5]", "f32[1,1][5]");
     assertThatThrownBy(() -> Graphs.read(GRAPH, cut.apply(Map.of())))
-        .hasMessageContainingAll("rank of the input 'hidden'", "--input-shape hidden=");
+        .hasMessageContainingAll(
+            "rank of the input 'hidden'", Setting.INPUT_SHAPE.to("hidden=SIZE,SIZE,..."));
     assertThatThrownBy(() -> Graphs.read(GRAPH, Graphs.outputs("z")))
         .hasMessageContainingAll("no tensor 'z'", "ends at [y]");
     assertThatThrownBy(() -> Graphs.read(GRAPH, Graphs.outputs("pair:2")))

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.stablehlo.mlir.Attribute;
 import dev.tenon.formats.stablehlo.mlir.Attribute.Numbers;
@@ -158,7 +159,7 @@ public final class BytecodeWriter {
           .blame(
               Code.NOT_CONVERTIBLE
                   .refuse("this %s needs StableHLO %s, not %s", op.name(), form.since(), target)
-                  .hint("choose a later --stablehlo-version"));
+                  .hint("choose a later " + Setting.STABLEHLO_VERSION));
     }
     return form;
   }

@@ -3,6 +3,7 @@ package dev.tenon.formats.stablehlo.read;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -64,7 +65,7 @@ public record HloModule(MlirOp op, SequencedMap<String, MlirOp> functions) {
     if (options.signatures().isEmpty() && available.size() > 1 && !functions.containsKey(MAIN)) {
       throw Code.UNKNOWN_NAME
           .refuse("the module has no function @main")
-          .hint("choose one, such as " + available.getFirst() + ", with --signature");
+          .hint("choose one, such as " + available.getFirst() + ", with " + Setting.SIGNATURE);
     }
     List<String> chosen =
         options.signatures().isEmpty() && functions.containsKey(MAIN)

@@ -5,6 +5,7 @@ import dev.tenon.core.build.Copier;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Global;
 import dev.tenon.core.ir.Op;
@@ -110,7 +111,8 @@ public final class HloWriter {
                     .hint(
                         "choose one of "
                             + all.stream().map(Signature::name).toList()
-                            + " with --signature"));
+                            + " with "
+                            + Setting.SIGNATURE));
   }
 
   /** The variables that the signature writes become inputs and outputs, and the rest constants. */

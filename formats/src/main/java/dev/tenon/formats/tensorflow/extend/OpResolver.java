@@ -5,6 +5,7 @@ import dev.tenon.core.build.Assertions;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.table.AnnotatedMethod;
@@ -86,7 +87,9 @@ public final class OpResolver implements Function<String, Lowering> {
    */
   private List<TensorType> resultTypes(TfNode node) {
     String remedy =
-        "declare the op's results in a --composites file, as in: op "
+        "declare the op's results in a "
+            + Setting.COMPOSITES
+            + " file, as in: op "
             + node.op()
             + "(x: T) -> (y: T[?, 3])";
     OpSignature signature =
@@ -135,11 +138,20 @@ public final class OpResolver implements Function<String, Lowering> {
         throw Code.UNSUPPORTED_OP
             .refuse("the TensorFlow op %s is not supported", node.op())
             .hint(
-                "define it with --composites, "
+                "define it with "
+                    + Setting.COMPOSITES
+                    + ", "
                     + (extensions.flex() == Extensions.Flex.DECLINED
-                        ? "convert with --allow-flex or --allow-custom-ops, "
+                        ? "convert with "
+                            + Setting.ALLOW_FLEX
+                            + " or "
+                            + Setting.ALLOW_CUSTOM_OPS
+                            + ", "
                         : "")
-                    + "or cut a GraphDef around it with --inputs and --outputs");
+                    + "or cut a GraphDef around it with "
+                    + Setting.INPUTS
+                    + " and "
+                    + Setting.OUTPUTS);
       }
       node.inputs();
       if (!takesOnlyTensors(node)) {

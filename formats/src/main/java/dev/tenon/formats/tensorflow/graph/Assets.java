@@ -1,6 +1,7 @@
 package dev.tenon.formats.tensorflow.graph;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.Disk;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -48,7 +49,7 @@ public final class Assets {
     if (folder == null) {
       throw Code.FILE
           .refuse("the graph reads the file '%s', but no folder of assets is named", path)
-          .hint("name the folder that holds it with --assets, or in Java with Source.assets");
+          .hint("name the folder that holds it with " + Setting.ASSETS);
     }
     List<String> parts =
         Stream.of(path.split("[/\\\\]")).filter(part -> !part.matches("\\.?")).toList();

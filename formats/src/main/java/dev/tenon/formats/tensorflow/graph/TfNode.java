@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.graph;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
@@ -128,7 +129,7 @@ public final class TfNode {
     if (!input(index).isConstant()) {
       throw Code.UNSUPPORTED_OP
           .refuse("input %d of %s must be constant, but is computed at run time", index, op())
-          .hint("if it depends on the model's input sizes, fix them with --input-shape");
+          .hint("if it depends on the model's input sizes, fix them with " + Setting.INPUT_SHAPE);
     }
     return input(index).tensor().toLongs();
   }

@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.Assert;
@@ -30,7 +31,7 @@ final class GraphOps {
   static Value placeholder(TfNode node, Builder b) {
     throw Code.UNKNOWN_NAME
         .refuse("an output needs a placeholder that is not among the inputs")
-        .hint("add it to --inputs");
+        .hint("add it to " + Setting.INPUTS);
   }
 
   @Lowers({
@@ -132,6 +133,6 @@ final class GraphOps {
   static Value pythonFunction(TfNode node, Builder b) {
     throw Code.PYTHON_FUNCTION
         .refuse("a Python function is not saved with the model")
-        .hint("write it with TensorFlow ops, or cut the model before it with --outputs");
+        .hint("write it with TensorFlow ops, or cut the model before it with " + Setting.OUTPUTS);
   }
 }

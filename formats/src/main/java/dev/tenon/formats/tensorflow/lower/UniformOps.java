@@ -4,6 +4,7 @@ import com.google.protobuf.InvalidProtocolBufferException;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Limit;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.hlo.HloLinear.Convolution;
 import dev.tenon.core.hlo.Sliding;
 import dev.tenon.core.ir.Check;
@@ -234,7 +235,7 @@ final class UniformOps {
         if (!same.isDecidedBy(image))
           throw Code.UNSUPPORTED_OP
               .refuse("%s with strides and SAME padding needs a known size", node.op())
-              .hint("fix it with --input-shape");
+              .hint("fix it with " + Setting.INPUT_SHAPE);
         Window explicit = same.explicit(image, w.shape().select(kernel.subList(1, rank + 1)));
         sliding = sliding.padded(explicit.before(), explicit.after());
       }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -69,7 +70,11 @@ public final class Graph {
         .refuse("the control flow is not structured: %s", cause)
         .at(node.location())
         .hint(
-            "build it with tf.cond and tf.while_loop, and keep --inputs and --outputs outside of them");
+            "build it with tf.cond and tf.while_loop, and keep "
+                + Setting.INPUTS
+                + " and "
+                + Setting.OUTPUTS
+                + " outside of them");
   }
 
   /** Each comes after its inputs, but for the back edges of loops. */

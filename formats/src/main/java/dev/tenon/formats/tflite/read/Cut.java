@@ -1,6 +1,7 @@
 package dev.tenon.formats.tflite.read;
 
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
@@ -128,7 +129,7 @@ final class Cut {
             .refuse(
                 matches.isEmpty() ? "there is no tensor '%s'" : "several tensors are named '%s'",
                 name)
-            .hint("tenon inspect --layers lists the names");
+            .hint("inspecting the model with " + Setting.LAYERS + " lists the names");
       }
       found.put(name, matches.getFirst());
     }

@@ -2,6 +2,7 @@ package dev.tenon.formats.tflite.read;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import java.util.ArrayDeque;
@@ -31,7 +32,7 @@ final class Losses {
               .refuse(
                   "a rewrite would lose subgraph %d ('%s'), which no signature runs",
                   unused, model.subgraphs().get(unused).name())
-              .hint("name the signatures to keep with --signature"));
+              .hint("name the signatures to keep with " + Setting.SIGNATURE));
     }
     Refusal.throwIfAny(problems);
   }

@@ -2,6 +2,7 @@ package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
@@ -169,7 +170,8 @@ final class SubgraphWriter {
                 .at(operation.location())
                 .hint(
                     "`tenon run` can run the model as it is; to convert it, change that part, or "
-                        + "for a TensorFlow model try --allow-flex"));
+                        + "for a TensorFlow model try "
+                        + Setting.ALLOW_FLEX));
       }
     }
     return new Subgraph(

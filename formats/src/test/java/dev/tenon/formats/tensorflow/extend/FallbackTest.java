@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.google.flatbuffers.ArrayReadWriteBuf;
 import com.google.flatbuffers.FlexBuffers;
 import com.google.protobuf.TextFormat;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.io.Extensions;
 import dev.tenon.formats.io.ReadOptions;
@@ -127,7 +128,8 @@ final class FallbackTest {
   @Test
   void inAGraphDefItNeedsADeclaration(@TempDir Path folder) throws IOException {
     assertThatThrownBy(() -> read("y = Odd x", Extensions.Flex.NEEDED))
-        .hasMessageContainingAll("does not say what types Odd gives", "--composites");
+        .hasMessageContainingAll(
+            "does not say what types Odd gives", Setting.COMPOSITES.toString());
     Path file =
         Files.writeString(
             folder.resolve("ops.txt"), "tenon.composites 1 op Odd(x: T) -> (y: bool[?, 3])");
