@@ -10,6 +10,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -91,6 +92,28 @@ final class WeightRules {
     if (filter == null) return null;
     Value folded = b.emit(layer.with(filter, b.binary(op.kind(), layer.bias(), c)));
     return view == null ? folded : Match.again(b, view, folded);
+  }
+
+  /** A pixel shuffle reorders the channels of the layer before it in this way. */
+  @Rule(value = "A constant reordering of channels joins the layer before it", exact = true)
+  static @Nullable Value reorderWeights(Gather op, RewriteSite site) {
+    Value result = op.input();
+    Value order = op.indices();
+    if (!(result.producer() instanceof Weighted layer)
+        || op.axis() != result.rank() - 1
+        || !order.isConstant()
+        || !order.shape().equals(layer.bias().shape())
+        || op.batchAxes() != 0
+        || !order.tensor().allMatch(i -> i >= 0 && i < order.dim(0).size())) return null;
+    if (layer instanceof DepthwiseConv || (layer instanceof Conv conv && conv.groups() > 1))
+      return site.skip("the convolution is grouped");
+    if (!isF32Constant(layer.filter()) || !isF32Constant(layer.bias()))
+      return site.skip("the weights are not f32 constants");
+    if (site.uses(layer.filter()) > 1 && layer.filter().type().byteSize() > SMALL_BYTES)
+      return site.skip("the weights are shared, and would be stored twice");
+    if (!site.absorbs(result)) return site.skip("the layer's result is used elsewhere");
+    Builder b = site.builder();
+    return b.emit(layer.with(b.gather(layer.filter(), order, 0), b.gather(layer.bias(), order, 0)));
   }
 
   /** A recurrent cell adds its bias to the sum of two products. */
