@@ -5,37 +5,35 @@ import dev.tenon.core.build.Pruning;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.rewrite.BlockRule;
+import dev.tenon.core.rewrite.Rewrite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.AnnotatedMethod;
 import java.util.Collection;
 import java.util.List;
-import java.util.stream.Stream;
 
 /**
  * A named set of rules. Any pass also folds constants, merges equal ops and drops dead ones.
  *
  * @param translates whether it replaces the ops of a source format, which is no matter of choice
- * @param blockRules these run before the rules, and once more on what the rules leave
+ * @param rules the block rules among these run before the others, and once more on what those leave
  */
-public record Pass(
-    String name,
-    List<AnnotatedMethod<Rule>> rules,
-    boolean translates,
-    List<BlockRule> blockRules) {
+public record Pass(String name, List<? extends Rewrite> rules, boolean translates) {
   public Pass {
     rules = List.copyOf(rules);
   }
 
-  public Pass(String name, List<AnnotatedMethod<Rule>> rules) {
-    this(name, rules, false, List.of());
+  public Pass(String name, List<? extends Rewrite> rules) {
+    this(name, rules, false);
   }
 
   public List<String> ruleNames() {
-    return Stream.concat(
-            blockRules.stream().map(BlockRule::name), rules.stream().map(AnnotatedMethod::name))
-        .toList();
+    return rules.stream().map(Rewrite::name).toList();
+  }
+
+  <T extends Rewrite> List<T> rules(Class<T> kind) {
+    return rules.stream().filter(kind::isInstance).map(kind::cast).toList();
   }
 
   /** Whether there is nothing to translate. */
@@ -45,7 +43,7 @@ public record Pass(
 
   public Program apply(Program program, Trace trace) {
     if (isIdle(program)) return program;
-    Rewriter rewriter = new Rewriter(rules);
+    Rewriter rewriter = new Rewriter(rules(Rule.class));
     return program.mapBodies(
         body -> {
           Block first = pruned(rewriter.apply(applyBlockRules(body, trace), trace));
@@ -55,8 +53,8 @@ public record Pass(
   }
 
   private Block applyBlockRules(Block body, Trace trace) {
-    for (BlockRule rule : blockRules) {
-      Block changed = trace.isSpent() ? body : rule.apply().apply(body);
+    for (BlockRule rule : rules(BlockRule.class)) {
+      Block changed = trace.isSpent() ? body : rule.body().apply(body);
       if (changed != body) trace.record(new Rewriter.Event(rule.name(), Location.unknown(), null));
       body = changed;
     }
@@ -71,18 +69,13 @@ public record Pass(
   /** Without the rules of these names. */
   public Pass without(Collection<String> names) {
     return new Pass(
-        name,
-        rules.stream().filter(rule -> !names.contains(rule.name())).toList(),
-        translates,
-        blockRules.stream().filter(rule -> !names.contains(rule.name())).toList());
+        name, rules.stream().filter(rule -> !names.contains(rule.name())).toList(), translates);
   }
 
   /** With only the rules that keep every bit. */
   Pass exact() {
-    return new Pass(
-        name,
-        rules.stream().filter(rule -> translates || rule.annotation().exact()).toList(),
-        translates,
-        blockRules.stream().map(BlockRule::exact).toList());
+    return translates
+        ? this
+        : new Pass(name, rules.stream().flatMap(rule -> rule.exactPart().stream()).toList());
   }
 }

@@ -1,11 +1,9 @@
 package dev.tenon.compiler;
 
 import dev.tenon.compiler.optimize.fuse.Fusing;
-import dev.tenon.compiler.optimize.layout.LayoutAssignment;
 import dev.tenon.compiler.optimize.layout.Rearranging;
 import dev.tenon.compiler.optimize.loops.LoopRules;
 import dev.tenon.compiler.optimize.recognize.Recognizing;
-import dev.tenon.compiler.optimize.simplify.ShapeArithmetic;
 import dev.tenon.compiler.optimize.simplify.Simplifying;
 import dev.tenon.compiler.raise.Raising;
 import dev.tenon.core.diagnostic.Spelling;
@@ -16,30 +14,10 @@ import java.util.stream.Stream;
 
 /** The optimizer's passes, by the names that {@code tenon opt} knows them by. */
 public final class Passes {
-  private static final Pass RAISE = new Pass("raise", Raising.RULES, true, List.of());
-  private static final Pass SIMPLIFY =
-      new Pass(
-          "simplify",
-          Simplifying.RULES,
-          false,
-          List.of(
-              new BlockRule(
-                  "simplifyShapeArithmetic",
-                  "Shapes that are known as expressions are computed once, from the inputs' sizes",
-                  ShapeArithmetic::simplify,
-                  ShapeArithmetic::simplify)));
+  private static final Pass RAISE = new Pass("raise", Raising.RULES, true);
+  private static final Pass SIMPLIFY = new Pass("simplify", Simplifying.RULES);
   private static final Pass RECOGNIZE = new Pass("recognize", Recognizing.RULES);
-  private static final Pass LAYOUT =
-      new Pass(
-          "layout",
-          Rearranging.RULES,
-          false,
-          List.of(
-              new BlockRule(
-                  "assignLayouts",
-                  "Every tensor gets the order of axes with which the whole graph moves the least data",
-                  block -> LayoutAssignment.apply(block, false),
-                  block -> LayoutAssignment.apply(block, true))));
+  private static final Pass LAYOUT = new Pass("layout", Rearranging.RULES);
   private static final Pass FUSE = new Pass("fuse", Fusing.RULES);
   private static final Pass LOOPS = new Pass("loops", LoopRules.RULES);
 
@@ -51,11 +29,7 @@ public final class Passes {
   private Passes() {}
 
   private static Pass union(String name, List<Pass> passes) {
-    return new Pass(
-        name,
-        passes.stream().flatMap(pass -> pass.rules().stream()).toList(),
-        false,
-        passes.stream().flatMap(pass -> pass.blockRules().stream()).toList());
+    return new Pass(name, passes.stream().flatMap(pass -> pass.rules().stream()).toList());
   }
 
   static List<Pass> all() {

@@ -9,10 +9,8 @@ import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
-import java.lang.invoke.MethodHandles;
 import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
@@ -20,18 +18,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Spells out loops, for devices that have none. */
 public final class Unrolling {
-  public static final Pass PASS =
-      new Pass("unroll", AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Unrolling.class));
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("unrollLoop", While.class, Unrolling::unrollLoop)
+              .summary("A loop whose number of iterations is constant becomes that many bodies"),
+          Rule.exact("joinUpdates", UpdateSlice.class, Unrolling::joinUpdates)
+              .summary("Updates that between them replace every row become a concatenation"));
+
+  public static final Pass PASS = new Pass("unroll", RULES);
 
   /** Beyond this the file grows, and the delegate starts up, more than the loop costs. */
   private static final int MOST_OPS = 8192;
 
   private Unrolling() {}
 
-  @Rule(
-      value = "A loop whose number of iterations is constant becomes that many bodies",
-      exact = true)
-  static @Nullable List<Value> unrollLoop(While op, RewriteSite site) {
+  private static @Nullable List<Value> unrollLoop(While op, RewriteSite site) {
     if (op.condition().operations().stream().anyMatch(each -> each.effect() != Effect.NONE))
       return null;
     // The trial keeps a body's effects out of the program until the loop is known to end.
@@ -50,8 +51,7 @@ public final class Unrolling {
   }
 
   /** This is what remains of a tensor list that a loop has filled. */
-  @Rule(value = "Updates that between them replace every row become a concatenation", exact = true)
-  static @Nullable Value joinUpdates(UpdateSlice op, RewriteSite site) {
+  private static @Nullable Value joinUpdates(UpdateSlice op, RewriteSite site) {
     Shape shape = site.shape();
     if (shape.rank() == 0 || !shape.dim(0).isStatic() || shape.size(0) > MOST_OPS) return null;
     SortedMap<Long, Value> rows = new TreeMap<>();

@@ -2,8 +2,7 @@ package dev.tenon.compiler;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
+import dev.tenon.core.rewrite.Rewrite;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,19 +17,21 @@ final class ManualTest {
   void listsEveryRule() throws IOException {
     StringBuilder list = new StringBuilder(HEADING);
     list.append(
-        "\nThis list is generated from the `@Rule` annotations. `--exact` keeps the rules marked exact.\n");
+        """
+
+        This list is generated from the code. Within a pass, an op is offered to the rules in this order. `--exact` keeps
+        the rules that are marked exact, and the exact part of those that are marked so.
+        """);
     for (Pass pass : Passes.GROUPS) {
       list.append("\n### " + pass.name() + "\n\n| Rule | Exact | What it does |\n|---|---|---|\n");
-      for (BlockRule rule : pass.blockRules())
-        list.append("| `%s` | yes | %s |\n".formatted(rule.name(), rule.summary()));
-      for (AnnotatedMethod<Rule> rule : pass.rules()) {
-        assertThat(rule.annotation().value()).as("the summary of " + rule.name()).isNotEmpty();
+      for (Rewrite rule : pass.rules()) {
+        assertThat(rule.summary()).as("the summary of " + rule.name()).isNotEmpty();
         list.append(
             "| `%s` | %s | %s |\n"
                 .formatted(
                     rule.name(),
-                    rule.annotation().exact() ? "yes" : "",
-                    rule.annotation().value()));
+                    rule.isExact() ? "yes" : rule.exactPart().isPresent() ? "in part" : "",
+                    rule.summary()));
       }
     }
     Path page =

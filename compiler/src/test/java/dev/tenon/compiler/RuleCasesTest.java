@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.RuleTester;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.text.IrParser;
 import java.io.IOException;
 import java.io.InputStream;
@@ -31,7 +30,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  */
 final class RuleCasesTest {
   private static final Pattern HEADING = Pattern.compile("(?m)^([\\w+]+) (leaves|stays):? ?(.*)$");
-  private static final List<AnnotatedMethod<Rule>> RULES = Passes.named("optimize").rules();
+  private static final List<Rule> RULES = Passes.named("optimize").rules(Rule.class);
 
   private record Case(List<String> rules, boolean fires, String expected, String text) {
     @Override
@@ -64,8 +63,7 @@ final class RuleCasesTest {
   @ParameterizedTest
   @MethodSource("cases")
   void ruleAlone(Case each) {
-    List<AnnotatedMethod<Rule>> chosen =
-        RULES.stream().filter(rule -> each.rules.contains(rule.name())).toList();
+    List<Rule> chosen = RULES.stream().filter(rule -> each.rules.contains(rule.name())).toList();
     assertThat(chosen).hasSameSizeAs(each.rules);
     RuleTester tester = new RuleTester(new Rewriter(chosen), each.text);
     if (each.fires) {
@@ -91,7 +89,7 @@ final class RuleCasesTest {
 
   @Test
   void everyRuleHasACaseWhereItFiresAndOneWhereItMustNot() throws IOException {
-    List<String> names = RULES.stream().map(AnnotatedMethod::name).toList();
+    List<String> names = RULES.stream().map(Rule::name).toList();
     assertThat(names).doesNotHaveDuplicates();
     for (boolean fires : List.of(true, false)) {
       assertThat(

@@ -34,6 +34,15 @@ import org.jspecify.annotations.Nullable;
  * tensors that they add get ranges too.
  */
 final class IntegerRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("norm", Norm.class, IntegerRules::norm),
+          Rule.of("attention", Attention.class, IntegerRules::attention),
+          Rule.of("globalAverage", Pool.class, IntegerRules::globalAverage),
+          Rule.of("computedWeights", FullyConnected.class, IntegerRules::computedWeights),
+          Rule.of("smallIntegers", Cast.class, IntegerRules::smallIntegers),
+          Rule.of("softenMask", Softmax.class, IntegerRules::softenMask));
+
   /** What is added to a logit to mask it. The usual -1e9 would leave no level for the others. */
   static final double MASK = -128;
 
@@ -41,8 +50,7 @@ final class IntegerRules {
 
   private IntegerRules() {}
 
-  @Rule
-  static Value norm(Norm op, RewriteSite site) {
+  private static Value norm(Norm op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> last = List.of(op.input().rank() - 1);
     Value d =
@@ -59,8 +67,7 @@ final class IntegerRules {
     return op.offset().isAll(0) ? y : b.add(y, op.offset());
   }
 
-  @Rule
-  static Value attention(Attention op, RewriteSite site) {
+  private static Value attention(Attention op, RewriteSite site) {
     Builder b = site.builder();
     Value query = op.scale() == 1 ? op.query() : b.mul(op.query(), op.scale());
     Value scores = b.emit(new MatMul(query, op.key(), false, true).withoutSwaps());
@@ -71,8 +78,7 @@ final class IntegerRules {
   }
 
   /** A pool keeps its input's scale, but an average is much smaller than what it averages. */
-  @Rule
-  static @Nullable Value globalAverage(Pool op, RewriteSite site) {
+  private static @Nullable Value globalAverage(Pool op, RewriteSite site) {
     boolean global =
         op.kind() == Pool.Kind.AVERAGE
             && !op.window().same()
@@ -86,8 +92,7 @@ final class IntegerRules {
   }
 
   /** Only the matrix product has a kernel for two activations. */
-  @Rule
-  static @Nullable Value computedWeights(FullyConnected op, RewriteSite site) {
+  private static @Nullable Value computedWeights(FullyConnected op, RewriteSite site) {
     Builder b = site.builder();
     if (op.filter().isConstant()) {
       return op.bias().isConstant()
@@ -102,8 +107,7 @@ final class IntegerRules {
   }
 
   /** Truth values and bytes, such as pixels, are quantized tensors already. */
-  @Rule
-  static @Nullable Value smallIntegers(Cast op, RewriteSite site) {
+  private static @Nullable Value smallIntegers(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.to() != DType.F32 || x.isConstant()) return null;
@@ -119,8 +123,7 @@ final class IntegerRules {
         : null;
   }
 
-  @Rule
-  static @Nullable Value softenMask(Softmax op, RewriteSite site) {
+  private static @Nullable Value softenMask(Softmax op, RewriteSite site) {
     Value logits =
         op.kind() == Softmax.Kind.SOFTMAX ? soften(op.input(), site.builder()) : op.input();
     return logits == op.input() ? null : site.builder().emit(new Softmax(op.kind(), logits));

@@ -15,10 +15,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.rewrite.Rewriter;
-import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
-import java.lang.invoke.MethodHandles;
 import java.nio.charset.StandardCharsets;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -38,11 +35,6 @@ public final class Quantizer {
 
   private static final int WIDE_SPAN = 256;
   private static final int NARROW_SPAN = 64;
-
-  private static final List<AnnotatedMethod<Rule>> PREPARATIONS =
-      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, IntegerRules.class);
-  private static final List<AnnotatedMethod<Rule>> SUBSTITUTES =
-      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Substitutes.class);
 
   /**
    * A quantized model.
@@ -229,10 +221,11 @@ public final class Quantizer {
 
   /** The float ops that the target will run, each with the label of the op that it came from. */
   private Program lower(Function<Location, DType> storageAt) {
-    Rewriter prepare = new Rewriter(PREPARATIONS, (op, at) -> storageAt.apply(at) != DType.F32);
+    Rewriter prepare =
+        new Rewriter(IntegerRules.RULES, (op, at) -> storageAt.apply(at) != DType.F32);
     Rewriter substitute =
         new Rewriter(
-            SUBSTITUTES,
+            Substitutes.RULES,
             (op, at) ->
                 storageAt.apply(at) != DType.F32
                     && op.operands().stream().anyMatch(Dataflow::isReal)

@@ -32,6 +32,16 @@ import org.jspecify.annotations.Nullable;
  * Ops in terms of those with integer kernels. Only an op that no kernel takes is offered to them.
  */
 final class Substitutes {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("unary", Unary.class, Substitutes::unary),
+          Rule.of("binary", Binary.class, Substitutes::binary),
+          Rule.of("sum", Reduce.class, Substitutes::sum),
+          Rule.of("l2Normalize", L2Normalize.class, Substitutes::l2Normalize),
+          Rule.of("softmax", Softmax.class, Substitutes::softmax),
+          Rule.of("runningSum", Cumulative.class, Substitutes::runningSum),
+          Rule.of("volume", Weighted.class, Substitutes::volume));
+
   /** GELU's tanh form is x sigmoid(a x + b x^3), which is within 5e-4 of the exact one. */
   private static final double GELU_LINEAR = 2 * Math.sqrt(2 / Math.PI);
 
@@ -42,8 +52,7 @@ final class Substitutes {
 
   private Substitutes() {}
 
-  @Rule
-  static @Nullable Value unary(Unary op, RewriteSite site) {
+  private static @Nullable Value unary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!Dataflow.isReal(x)) return null;
@@ -63,8 +72,7 @@ final class Substitutes {
     };
   }
 
-  @Rule
-  static @Nullable Value binary(Binary op, RewriteSite site) {
+  private static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -111,8 +119,7 @@ final class Substitutes {
     };
   }
 
-  @Rule
-  static @Nullable Value sum(Reduce op, RewriteSite site) {
+  private static @Nullable Value sum(Reduce op, RewriteSite site) {
     Shape summed = op.input().shape().select(op.axes());
     if (op.kind() != Reduce.Kind.SUM
         || !Dataflow.isReal(op.input())
@@ -124,8 +131,7 @@ final class Substitutes {
             (double) summed.count());
   }
 
-  @Rule
-  static Value l2Normalize(L2Normalize op, RewriteSite site) {
+  private static Value l2Normalize(L2Normalize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value squares = b.reduce(Reduce.Kind.SUM, b.mul(x, x), List.of(x.rank() - 1), true);
@@ -133,8 +139,7 @@ final class Substitutes {
     return b.mul(x, b.unary(Unary.Kind.RSQRT, b.max(squares, least)));
   }
 
-  @Rule
-  static @Nullable Value softmax(Softmax op, RewriteSite site) {
+  private static @Nullable Value softmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.rank() > 2)
@@ -146,8 +151,7 @@ final class Substitutes {
   }
 
   /** Convolutions over three axes have kernels only for floats. */
-  @Rule
-  static @Nullable Value volume(Weighted op, RewriteSite site) {
+  private static @Nullable Value volume(Weighted op, RewriteSite site) {
     if (op.input().rank() < 5) return null;
     return switch (op) {
       case Conv conv -> WindowDecompositions.convByPlanes(conv, site);
@@ -157,8 +161,7 @@ final class Substitutes {
   }
 
   /** A product with a triangle of ones. */
-  @Rule
-  static @Nullable Value runningSum(Cumulative op, RewriteSite site) {
+  private static @Nullable Value runningSum(Cumulative op, RewriteSite site) {
     Value x = op.input();
     Dim length = x.dim(op.axis());
     if (op.kind() != Cumulative.Kind.SUM

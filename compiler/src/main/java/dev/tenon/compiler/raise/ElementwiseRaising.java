@@ -21,6 +21,7 @@ import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.function.DoublePredicate;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -28,10 +29,26 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises elementwise ops. What nn cannot do to complex numbers stays in StableHLO. */
 final class ElementwiseRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseUnary", HloUnary.class, ElementwiseRaising::raiseUnary)
+              .summary("A function of one number becomes its twin"),
+          Rule.of("raiseSpecial", Special.class, ElementwiseRaising::raiseSpecial)
+              .summary("An inverse or hyperbolic function of CHLO becomes its twin"),
+          Rule.of("raiseBinary", HloBinary.class, ElementwiseRaising::raiseBinary)
+              .summary(
+                  "A function of two numbers becomes its twin, with guards where nn would refuse an integer"),
+          Rule.of("raiseCompare", HloCompare.class, ElementwiseRaising::raiseCompare)
+              .summary(
+                  "A comparison becomes its twin, and one in total order compares integers made from the bits"),
+          Rule.of("raiseSelect", HloSelect.class, ElementwiseRaising::raiseSelect)
+              .summary("A selection becomes its twin"),
+          Rule.of("keepPrecision", ReducePrecision.class, ElementwiseRaising::keepPrecision)
+              .summary("Reducing the precision to the type's own does nothing"));
+
   private ElementwiseRaising() {}
 
-  @Rule("A function of one number becomes its twin")
-  static @Nullable Value raiseUnary(HloUnary op, RewriteSite site) {
+  private static @Nullable Value raiseUnary(HloUnary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     if (x.dtype().isComplex()) {
@@ -61,15 +78,13 @@ final class ElementwiseRaising {
     };
   }
 
-  @Rule("An inverse or hyperbolic function of CHLO becomes its twin")
-  static @Nullable Value raiseSpecial(Special op, RewriteSite site) {
+  private static @Nullable Value raiseSpecial(Special op, RewriteSite site) {
     return op.kind().hasTwin() && op.operand().dtype().isFloat()
         ? site.builder().unary(Unary.Kind.valueOf(op.kind().name()), op.operand())
         : null;
   }
 
-  @Rule("A function of two numbers becomes its twin, with guards where nn would refuse an integer")
-  static @Nullable Value raiseBinary(HloBinary op, RewriteSite site) {
+  private static @Nullable Value raiseBinary(HloBinary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = unbroadcast(op.lhs(), op.rhs());
     Value y = unbroadcast(op.rhs(), op.lhs());
@@ -129,9 +144,7 @@ final class ElementwiseRaising {
         : value.isConstant() && value.tensor().allMatch(test);
   }
 
-  @Rule(
-      "A comparison becomes its twin, and one in total order compares integers made from the bits")
-  static @Nullable Value raiseCompare(HloCompare op, RewriteSite site) {
+  private static @Nullable Value raiseCompare(HloCompare op, RewriteSite site) {
     Builder b = site.builder();
     Value x = unbroadcast(op.lhs(), op.rhs());
     Value y = unbroadcast(op.rhs(), op.lhs());
@@ -154,8 +167,7 @@ final class ElementwiseRaising {
         bits);
   }
 
-  @Rule("A selection becomes its twin")
-  static Value raiseSelect(HloSelect op, RewriteSite site) {
+  private static Value raiseSelect(HloSelect op, RewriteSite site) {
     Value whole =
         Stream.of(op.onTrue(), op.onFalse(), op.pred())
             .filter(
@@ -181,8 +193,7 @@ final class ElementwiseRaising {
         : operand;
   }
 
-  @Rule("Reducing the precision to the type's own does nothing")
-  static @Nullable Value keepPrecision(ReducePrecision op, RewriteSite site) {
+  private static @Nullable Value keepPrecision(ReducePrecision op, RewriteSite site) {
     DType type = op.operand().dtype();
     return op.exponentBits() >= op.ownExponentBits()
             && op.mantissaBits() >= type.bits() - 1 - op.ownExponentBits()

@@ -21,6 +21,7 @@ import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.UnaryOperator;
@@ -31,6 +32,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the functions that JAX expands into dozens of ops when it exports. */
 final class ExpansionRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("findElu", HloSelect.class, ExpansionRaising::findElu)
+              .summary("`x > 0 ? x : expm1(x > 0 ? 0 : x)`, as JAX writes ELU, becomes ELU"),
+          Rule.of("findErfc", HloSelect.class, ExpansionRaising::findErfc)
+              .summary(
+                  "The polynomials that stand for erfc become erfc, from which the optimizer finds GELU"));
+
   /** Larger than any expansion here. */
   private static final int MOST_OPS = 80;
 
@@ -42,8 +51,7 @@ final class ExpansionRaising {
    * The expansion is three smooth pieces, so it is known by its values: on a fine grid, far out,
    * and on both sides of every constant in it, which is where a piece can end.
    */
-  @Rule("The polynomials that stand for erfc become erfc, from which the optimizer finds GELU")
-  static @Nullable Value findErfc(HloSelect op, RewriteSite site) {
+  private static @Nullable Value findErfc(HloSelect op, RewriteSite site) {
     if (!(op.pred().producer() instanceof Compare(var relation, var size, var _)
         && relation == Compare.Kind.LESS
         && size.producer() instanceof Unary(var kind, var x)
@@ -121,8 +129,7 @@ final class ExpansionRaising {
   }
 
   /** JAX keeps the exponential from overflowing by giving it 0 where x is positive. */
-  @Rule("`x > 0 ? x : expm1(x > 0 ? 0 : x)`, as JAX writes ELU, becomes ELU")
-  static @Nullable Value findElu(HloSelect op, RewriteSite site) {
+  private static @Nullable Value findElu(HloSelect op, RewriteSite site) {
     Value x = op.onTrue();
     if (!(op.pred().producer() instanceof Compare(var relation, var tested, var zero)
         && relation == Compare.Kind.GREATER

@@ -20,10 +20,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises gathers and scatters. */
 final class IndexingRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseGather", HloGather.class, IndexingRaising::raiseGather)
+              .summary(
+                  "A gather becomes a look-up of rows, as for an embedding, with its indices clamped"),
+          Rule.of("raiseScatter", HloScatter.class, IndexingRaising::raiseScatter)
+              .summary(
+                  "A scatter that replaces, adds, subtracts, multiplies or takes an extreme becomes one of rows"));
+
   private IndexingRaising() {}
 
-  @Rule("A gather becomes a look-up of rows, as for an embedding, with its indices clamped")
-  static @Nullable Value raiseGather(HloGather op, RewriteSite site) {
+  private static @Nullable Value raiseGather(HloGather op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     if (x.shape().product().is(0) || site.shape().product().is(0))
@@ -43,9 +51,7 @@ final class IndexingRaising {
     return b.transpose(b.gather(x, numbers, axis), Axes.inverse(places));
   }
 
-  @Rule(
-      "A scatter that replaces, adds, subtracts, multiplies or takes an extreme becomes one of rows")
-  static @Nullable Value raiseScatter(HloScatter op, RewriteSite site) {
+  private static @Nullable Value raiseScatter(HloScatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.inputs().getFirst();
     Value updates = op.updates().getFirst();

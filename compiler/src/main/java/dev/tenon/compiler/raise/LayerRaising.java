@@ -31,10 +31,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises products and convolutions. The optimizer cancels the transposes that this leaves. */
 final class LayerRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseDot", DotGeneral.class, LayerRaising::raiseDot)
+              .summary(
+                  "A general product becomes a matrix product between transposes and reshapes"),
+          Rule.of("raiseConvolution", Convolution.class, LayerRaising::raiseConvolution)
+              .summary(
+                  "A convolution in any layout becomes a channels-last one, transposed if its input is dilated"));
+
   private LayerRaising() {}
 
-  @Rule("A general product becomes a matrix product between transposes and reshapes")
-  static Value raiseDot(DotGeneral op, RewriteSite site) {
+  private static Value raiseDot(DotGeneral op, RewriteSite site) {
     Builder b = site.builder();
     if (op.lhs().shape().select(op.lhsContracting()).product().is(0))
       return b.broadcastTo(
@@ -65,9 +73,7 @@ final class LayerRaising {
     return Einsum.build(b, List.of(op.lhs(), op.rhs()), List.of(left, right), output);
   }
 
-  @Rule(
-      "A convolution in any layout becomes a channels-last one, transposed if its input is dilated")
-  static @Nullable Value raiseConvolution(Convolution op, RewriteSite site) {
+  private static @Nullable Value raiseConvolution(Convolution op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.transpose(op.input(), op.inputAxes());
     Value w = b.transpose(op.kernel(), op.kernelAxes());

@@ -23,10 +23,24 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises the ops that make, repeat, cut or pad whole tensors. */
 final class LayoutRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseBroadcast", BroadcastInDim.class, LayoutRaising::raiseBroadcast)
+              .summary("A broadcast gains its new axes, and then repeats them"),
+          Rule.of("raiseReshape", DynamicReshape.class, LayoutRaising::raiseReshape)
+              .summary("A reshape to computed sizes becomes its twin"),
+          Rule.of("raiseIota", Iota.class, LayoutRaising::raiseIota)
+              .summary("An iota becomes a range that is broadcast"),
+          Rule.of("raisePad", HloPad.class, LayoutRaising::raisePad)
+              .summary("A pad becomes a dilation, a pad and a slice, as far as it needs each"),
+          Rule.of("raiseSlice", HloSlice.class, LayoutRaising::raiseSlice)
+              .summary("A slice becomes a box, or with strides Python's slicing"),
+          Rule.of("raiseDynamicSlice", DynamicSlice.class, LayoutRaising::raiseDynamicSlice)
+              .summary("A slice at computed positions becomes a box whose corner is clamped"));
+
   private LayoutRaising() {}
 
-  @Rule("A broadcast gains its new axes, and then repeats them")
-  static Value raiseBroadcast(BroadcastInDim op, RewriteSite site) {
+  private static Value raiseBroadcast(BroadcastInDim op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> sorted = op.dimensions().stream().sorted().toList();
     Value x = b.transpose(op.operand(), sorted.stream().map(op.dimensions()::indexOf).toList());
@@ -38,13 +52,11 @@ final class LayoutRaising {
     return x.shape().surelyEquals(site.shape()) ? x : b.broadcastTo(x, op.shape());
   }
 
-  @Rule("A reshape to computed sizes becomes its twin")
-  static Value raiseReshape(DynamicReshape op, RewriteSite site) {
+  private static Value raiseReshape(DynamicReshape op, RewriteSite site) {
     return site.builder().reshapeTo(op.input(), op.shape());
   }
 
-  @Rule("An iota becomes a range that is broadcast")
-  static Value raiseIota(Iota op, RewriteSite site) {
+  private static Value raiseIota(Iota op, RewriteSite site) {
     Builder b = site.builder();
     int rank = site.shape().rank();
     Value range =
@@ -53,8 +65,7 @@ final class LayoutRaising {
     return rank == 1 ? range : b.broadcastTo(b.along(op.dimension(), rank, range), op.shape());
   }
 
-  @Rule("A pad becomes a dilation, a pad and a slice, as far as it needs each")
-  static @Nullable Value raisePad(HloPad op, RewriteSite site) {
+  private static @Nullable Value raisePad(HloPad op, RewriteSite site) {
     if (!op.interior().isConstant()) return site.skip("the gaps are only known at run time");
     return Padding.general(
         site.builder(),
@@ -65,16 +76,14 @@ final class LayoutRaising {
         Axes.of(site.builder().add(op.interior(), 1).tensor().toLongs()));
   }
 
-  @Rule("A slice becomes a box, or with strides Python's slicing")
-  static Value raiseSlice(HloSlice op, RewriteSite site) {
+  private static Value raiseSlice(HloSlice op, RewriteSite site) {
     Builder b = site.builder();
     return op.strides().isAll(1)
         ? Padding.box(b, op.operand(), op.start(), op.limit())
         : b.emit(new StridedSlice(op.operand(), op.start(), op.limit(), op.strides(), 0, 0, 0));
   }
 
-  @Rule("A slice at computed positions becomes a box whose corner is clamped")
-  static Value raiseDynamicSlice(DynamicSlice op, RewriteSite site) {
+  private static Value raiseDynamicSlice(DynamicSlice op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.operand();
     List<Value> corner =

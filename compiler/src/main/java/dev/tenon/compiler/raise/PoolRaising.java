@@ -1,5 +1,6 @@
 package dev.tenon.compiler.raise;
 
+import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import static java.util.Collections.nCopies;
 
 import dev.tenon.core.build.Builder;
@@ -30,10 +31,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises reductions over windows. */
 final class PoolRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseCumulative", ReduceWindow.class, PoolRaising::raiseCumulative)
+              .summary(
+                  "A window that reaches from each element to one end becomes a running total"),
+          Rule.of("raisePool", ReduceWindow.class, PoolRaising::raisePool)
+              .summary("A maximum, minimum or sum over windows, in any layout, becomes a pool"));
+
   private PoolRaising() {}
 
-  @Rule("A window that reaches from each element to one end becomes a running total")
-  static @Nullable Value raiseCumulative(ReduceWindow op, RewriteSite site) {
+  private static @Nullable Value raiseCumulative(ReduceWindow op, RewriteSite site) {
     Reduce.Kind kind = plainKind(op);
     List<Integer> moving = moving(op);
     Value x = op.inputs().getFirst();
@@ -51,8 +59,7 @@ final class PoolRaising {
         : null;
   }
 
-  @Rule("A maximum, minimum or sum over windows, in any layout, becomes a pool")
-  static @Nullable Value raisePool(ReduceWindow op, RewriteSite site) {
+  private static @Nullable Value raisePool(ReduceWindow op, RewriteSite site) {
     Reduce.Kind kind = plainKind(op);
     Value x = op.inputs().getFirst();
     if (kind == null

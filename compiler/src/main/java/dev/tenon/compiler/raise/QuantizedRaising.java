@@ -11,16 +11,24 @@ import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Raises quantization to the quantize and dequantize annotations that the quantizer works from. */
 final class QuantizedRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseQuantize", UniformQuantize.class, QuantizedRaising::raiseQuantize)
+              .alsoQuantized()
+              .summary("Quantizing becomes its twin, which rounds an exact tie away from zero"),
+          Rule.of("roundWideSum", Dequantize.class, QuantizedRaising::roundWideSum)
+              .alsoQuantized()
+              .summary(
+                  "A sum that is quantized to 32 bits only to be dequantized is rounded as a float"));
+
   private QuantizedRaising() {}
 
-  @Rule(
-      value = "Quantizing becomes its twin, which rounds an exact tie away from zero",
-      quantized = true)
-  static Value raiseQuantize(UniformQuantize op, RewriteSite site) {
+  private static Value raiseQuantize(UniformQuantize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.cast(op.operand(), DType.F32);
     Quantization q = op.quantization();
@@ -43,10 +51,7 @@ final class QuantizedRaising {
     return b.emit(new Quantize(x, op.storage(), q));
   }
 
-  @Rule(
-      value = "A sum that is quantized to 32 bits only to be dequantized is rounded as a float",
-      quantized = true)
-  static @Nullable Value roundWideSum(Dequantize op, RewriteSite site) {
+  private static @Nullable Value roundWideSum(Dequantize op, RewriteSite site) {
     if (!(op.input().producer() instanceof Quantize(var x, var storage, var q))
         || storage != DType.I32) return null;
     Builder b = site.builder();

@@ -1,12 +1,11 @@
 package dev.tenon.compiler.raise;
 
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.hlo.HloDialect;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
-import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -15,19 +14,17 @@ import java.util.List;
  * softmax, norms, attention and activations, and cancels transposes, as it does for any model.
  */
 public final class Raising {
-  public static final List<AnnotatedMethod<Rule>> RULES =
-      AnnotatedMethod.scan(
-          MethodHandles.lookup(),
-          Rule.class,
-          ExpansionRaising.class,
-          ElementwiseRaising.class,
-          LayoutRaising.class,
-          IndexingRaising.class,
-          LayerRaising.class,
-          PoolRaising.class,
-          ReductionRaising.class,
-          SortRaising.class,
-          QuantizedRaising.class);
+  public static final List<Rule> RULES =
+      Lists.concat(
+          ExpansionRaising.RULES,
+          ElementwiseRaising.RULES,
+          LayoutRaising.RULES,
+          IndexingRaising.RULES,
+          LayerRaising.RULES,
+          PoolRaising.RULES,
+          ReductionRaising.RULES,
+          SortRaising.RULES,
+          QuantizedRaising.RULES);
 
   private Raising() {}
 

@@ -1,5 +1,6 @@
 package dev.tenon.compiler.raise;
 
+import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.build.Builder;
@@ -37,10 +38,19 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises reductions and maps. */
 final class ReductionRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseArgReduce", HloReduce.class, ReductionRaising::raiseArgReduce)
+              .summary(
+                  "A reduction of values with their positions that keeps the first extreme becomes arg-max or arg-min"),
+          Rule.of("raiseReduce", HloReduce.class, ReductionRaising::raiseReduce)
+              .summary("A sum, product, extreme, any or all becomes its twin"),
+          Rule.of("raiseMap", HloMap.class, ReductionRaising::raiseMap)
+              .summary("A map of elementwise ops becomes those ops"));
+
   private ReductionRaising() {}
 
-  @Rule("A sum, product, extreme, any or all becomes its twin")
-  static @Nullable Value raiseReduce(HloReduce op, RewriteSite site) {
+  private static @Nullable Value raiseReduce(HloReduce op, RewriteSite site) {
     Reduce.Kind kind = kind(op.body());
     if (kind == null) return null;
     Builder b = site.builder();
@@ -59,9 +69,7 @@ final class ReductionRaising {
         .orElse(null);
   }
 
-  @Rule(
-      "A reduction of values with their positions that keeps the first extreme becomes arg-max or arg-min")
-  static @Nullable List<Value> raiseArgReduce(HloReduce op, RewriteSite site) {
+  private static @Nullable List<Value> raiseArgReduce(HloReduce op, RewriteSite site) {
     if (op.inputs().size() != 2 || op.dimensions().size() != 1 || !op.initial().get(1).isAll(0))
       return null;
     Value x = op.inputs().get(0);
@@ -175,8 +183,7 @@ final class ReductionRaising {
                 .toList());
   }
 
-  @Rule("A map of elementwise ops becomes those ops")
-  static @Nullable List<Value> raiseMap(HloMap op, RewriteSite site) {
+  private static @Nullable List<Value> raiseMap(HloMap op, RewriteSite site) {
     return ScalarRegions.isElementwise(op.computation())
         ? ScalarRegions.apply(site.builder(), op.computation(), op.inputs())
         : null;

@@ -22,10 +22,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises sorts. */
 final class SortRaising {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("raiseSort", HloSort.class, SortRaising::raiseSort)
+              .summary(
+                  "A sort by one or more keys becomes a top-k of all elements for each key, and gathers"));
+
   private SortRaising() {}
 
-  @Rule("A sort by one or more keys becomes a top-k of all elements for each key, and gathers")
-  static @Nullable List<Value> raiseSort(HloSort op, RewriteSite site) {
+  private static @Nullable List<Value> raiseSort(HloSort op, RewriteSite site) {
     Block comparator = op.comparator();
     List<Compare> tests =
         ScalarRegions.isElementwise(comparator)

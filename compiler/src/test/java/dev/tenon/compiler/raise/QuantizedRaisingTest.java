@@ -1,10 +1,7 @@
 package dev.tenon.compiler.raise;
 
 import dev.tenon.core.rewrite.Rewriter;
-import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.RuleTester;
-import dev.tenon.core.table.AnnotatedMethod;
-import java.lang.invoke.MethodHandles;
 import org.junit.jupiter.api.Test;
 
 final class QuantizedRaisingTest {
@@ -12,8 +9,7 @@ final class QuantizedRaisingTest {
   @Test
   void aWideSumKeepsTheScalesOfItsBlocks() {
     new RuleTester(
-            new Rewriter(
-                AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, QuantizedRaising.class)),
+            new Rewriter(QuantizedRaising.RULES),
             """
             (%x: f32[2,4]) {
               %q = nn.quantize %x, storage=i32,

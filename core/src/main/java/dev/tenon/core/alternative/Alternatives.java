@@ -1,6 +1,7 @@
 package dev.tenon.core.alternative;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.Quantized;
@@ -8,9 +9,7 @@ import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Shape;
-import java.lang.invoke.MethodHandles;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -19,27 +18,25 @@ import org.jspecify.annotations.Nullable;
  * They undo each other, so only a {@link Legalizer} can apply them.
  */
 public final class Alternatives {
-  public static final List<AnnotatedMethod<Rule>> RULES =
-      AnnotatedMethod.scan(
-          MethodHandles.lookup(),
-          Rule.class,
-          RankAlternatives.class,
-          LayoutAlternatives.class,
-          LayerAlternatives.class,
-          ElementwiseAlternatives.class);
+  private static final List<Rule> OWN =
+      List.of(Rule.of("mergeReshapes", Reshape.class, Alternatives::mergeReshapes).alsoQuantized());
+
+  public static final List<Rule> RULES =
+      Lists.concat(
+          RankAlternatives.RULES,
+          LayoutAlternatives.RULES,
+          LayerAlternatives.RULES,
+          ElementwiseAlternatives.RULES);
 
   /** The last resort for a quantized op, which changes its rounding. */
-  public static final List<AnnotatedMethod<Rule>> IN_FLOATS =
-      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, FloatView.class);
+  public static final List<Rule> IN_FLOATS = FloatView.RULES;
 
   /** Clears up after the others. */
-  public static final Rewriter TIDY =
-      new Rewriter(AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Alternatives.class));
+  public static final Rewriter TIDY = new Rewriter(OWN);
 
   private Alternatives() {}
 
-  @Rule(quantized = true)
-  static @Nullable Value mergeReshapes(Reshape op, RewriteSite site) {
+  private static @Nullable Value mergeReshapes(Reshape op, RewriteSite site) {
     if (op.input().shape().surelyEquals(site.shape())) return op.input();
     return op.input().producer() instanceof Reshape first
         ? site.builder().reshape(first.input(), op.shape())

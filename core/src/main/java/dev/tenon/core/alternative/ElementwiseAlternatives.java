@@ -25,11 +25,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Arithmetic and logic in terms of each other. */
 final class ElementwiseAlternatives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("expandFunction", Unary.class, ElementwiseAlternatives::expandFunction),
+          Rule.of("expandOperator", Binary.class, ElementwiseAlternatives::expandOperator),
+          Rule.of("minimumByMaximum", Reduce.class, ElementwiseAlternatives::minimumByMaximum),
+          Rule.of("expandSoftmax", Softmax.class, ElementwiseAlternatives::expandSoftmax),
+          Rule.of("repeatOperands", Op.Single.class, ElementwiseAlternatives::repeatOperands),
+          Rule.of("selectByProducts", Select.class, ElementwiseAlternatives::selectByProducts),
+          Rule.of("tileOperands", Op.Single.class, ElementwiseAlternatives::tileOperands),
+          Rule.of("truthAsFloats", Op.class, ElementwiseAlternatives::truthAsFloats),
+          Rule.of("truthByComparison", Cast.class, ElementwiseAlternatives::truthByComparison));
 
   private ElementwiseAlternatives() {}
 
-  @Rule
-  static @Nullable Value expandFunction(Unary op, RewriteSite site) {
+  private static @Nullable Value expandFunction(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.dtype() == DType.BOOL) return b.equal(b.cast(x, DType.F32), 0);
@@ -62,8 +72,7 @@ final class ElementwiseAlternatives {
     };
   }
 
-  @Rule
-  static @Nullable Value expandOperator(Binary op, RewriteSite site) {
+  private static @Nullable Value expandOperator(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -92,8 +101,7 @@ final class ElementwiseAlternatives {
   }
 
   /** Repeats each operand that has all the open sizes, which needs no shape at run time. */
-  @Rule
-  static @Nullable Value tileOperands(Op.Single op, RewriteSite site) {
+  private static @Nullable Value tileOperands(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     return b.emitAll(
@@ -122,8 +130,7 @@ final class ElementwiseAlternatives {
   }
 
   /** Integers have no infinity or NaN that a product with zero would let through. */
-  @Rule
-  static @Nullable Value selectByProducts(Select op, RewriteSite site) {
+  private static @Nullable Value selectByProducts(Select op, RewriteSite site) {
     Value x = op.operands().get(1);
     if (!x.dtype().isSigned() || !x.dtype().isInteger()) return null;
     Builder b = site.builder();
@@ -132,8 +139,7 @@ final class ElementwiseAlternatives {
   }
 
   /** For a device whose operators cannot broadcast in the way that the op asks. */
-  @Rule
-  static @Nullable Value repeatOperands(Op.Single op, RewriteSite site) {
+  private static @Nullable Value repeatOperands(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     List<Value> operands = op.operands();
@@ -144,8 +150,7 @@ final class ElementwiseAlternatives {
   }
 
   /** Truth values are moved, chosen and reduced as the floats 0 and 1. */
-  @Rule
-  static @Nullable List<Value> truthAsFloats(Op op, RewriteSite site) {
+  private static @Nullable List<Value> truthAsFloats(Op op, RewriteSite site) {
     Builder b = site.builder();
     UnaryOperator<Value> real = x -> x.dtype() == DType.BOOL ? b.cast(x, DType.F32) : x;
     if (op.operands().stream().noneMatch(x -> x.dtype() == DType.BOOL)) return null;
@@ -168,8 +173,7 @@ final class ElementwiseAlternatives {
     return b.emitAll(widened).stream().map(result -> b.cast(result, type)).toList();
   }
 
-  @Rule
-  static @Nullable Value truthByComparison(Cast op, RewriteSite site) {
+  private static @Nullable Value truthByComparison(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.to() == DType.BOOL && x.dtype().isReal())
@@ -179,16 +183,14 @@ final class ElementwiseAlternatives {
         : null;
   }
 
-  @Rule
-  static @Nullable Value minimumByMaximum(Reduce op, RewriteSite site) {
+  private static @Nullable Value minimumByMaximum(Reduce op, RewriteSite site) {
     Builder b = site.builder();
     return op.kind() == Reduce.Kind.MIN && op.input().dtype().isFloat()
         ? b.neg(b.reduce(Reduce.Kind.MAX, b.neg(op.input()), op.axes(), op.keepDims()))
         : null;
   }
 
-  @Rule
-  static Value expandSoftmax(Softmax op, RewriteSite site) {
+  private static Value expandSoftmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> last = List.of(op.input().rank() - 1);
     Value shifted = b.sub(op.input(), b.reduce(Reduce.Kind.MAX, op.input(), last, true));

@@ -39,6 +39,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Quantized computation done in floats, for a device without the integer kernels. */
 public final class FloatView {
+  static final List<Rule> RULES =
+      List.of(Rule.of("computeInFloats", Op.class, FloatView::computeInFloats).alsoQuantized());
+
   private FloatView() {}
 
   /**
@@ -57,8 +60,7 @@ public final class FloatView {
     return copier.copy(block, block.parameterTypes());
   }
 
-  @Rule(quantized = true)
-  static @Nullable List<Value> computeInFloats(Op op, RewriteSite site) {
+  private static @Nullable List<Value> computeInFloats(Op op, RewriteSite site) {
     Builder b = site.builder();
     if (op instanceof Dequantize(var weights) && weights.isConstant())
       return List.of(Value.of(Evaluator.fold(op).getFirst()));

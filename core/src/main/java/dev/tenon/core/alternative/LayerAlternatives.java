@@ -34,6 +34,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Layers in terms of each other. */
 final class LayerAlternatives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("byteWeights", Op.class, LayerAlternatives::byteWeights).alsoQuantized(),
+          Rule.of("denseByConvolution", Op.Single.class, LayerAlternatives::denseByConvolution)
+              .alsoQuantized(),
+          Rule.of("denseOnMatrix", Op.Single.class, LayerAlternatives::denseOnMatrix)
+              .alsoQuantized(),
+          Rule.of("meanByPooling", Op.Single.class, LayerAlternatives::meanByPooling)
+              .alsoQuantized(),
+          Rule.of("productByDense", MatMul.class, LayerAlternatives::productByDense),
+          Rule.of("repeatChannels", Op.Single.class, LayerAlternatives::repeatChannels)
+              .alsoQuantized(),
+          Rule.of("splitGroups", Conv.class, LayerAlternatives::splitGroups),
+          Rule.of("separateBias", TransposedConv.class, LayerAlternatives::separateBias));
+
   private static final Window POINTWISE = Window.of(List.of(1, 1), List.of(1, 1), false);
 
   /** Bounds the operators that a grouped convolution or a batch of products becomes. */
@@ -42,8 +57,7 @@ final class LayerAlternatives {
   private LayerAlternatives() {}
 
   /** Convolutions had a scale for each channel long before fully connected layers did. */
-  @Rule(quantized = true)
-  static @Nullable Value denseByConvolution(Op.Single op, RewriteSite site) {
+  private static @Nullable Value denseByConvolution(Op.Single op, RewriteSite site) {
     if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
             instanceof FullyConnected layer)
         || !layer.filter().shape().isStatic()
@@ -81,8 +95,7 @@ final class LayerAlternatives {
   }
 
   /** The oldest fully connected operator takes only a matrix. */
-  @Rule(quantized = true)
-  static @Nullable Value denseOnMatrix(Op.Single op, RewriteSite site) {
+  private static @Nullable Value denseOnMatrix(Op.Single op, RewriteSite site) {
     if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
             instanceof FullyConnected layer)
         || layer.input().rank() == 2) return null;
@@ -95,8 +108,7 @@ final class LayerAlternatives {
   }
 
   /** Four-bit weights lose nothing in eight. */
-  @Rule(quantized = true)
-  static @Nullable List<Value> byteWeights(Op op, RewriteSite site) {
+  private static @Nullable List<Value> byteWeights(Op op, RewriteSite site) {
     Predicate<Value> narrow = x -> x.isConstant() && x.dtype() == DType.I4;
     if (op.operands().stream().noneMatch(narrow)
         || op.inferAll().stream().anyMatch(type -> type.dtype() == DType.I4)) return null;
@@ -111,8 +123,7 @@ final class LayerAlternatives {
   }
 
   /** Each channel is repeated first, so that the multiplier is 1. */
-  @Rule(quantized = true)
-  static @Nullable Value repeatChannels(Op.Single op, RewriteSite site) {
+  private static @Nullable Value repeatChannels(Op.Single op, RewriteSite site) {
     if (!(Alternatives.plain(op) instanceof DepthwiseConv layer)) return null;
     Value x = layer.input();
     Dim multiplier = layer.filter().dim(3).over(x.dim(3));
@@ -124,8 +135,7 @@ final class LayerAlternatives {
     return b.emitAll(OpSchema.map(op, each -> each == x ? repeated : each, r -> r)).getFirst();
   }
 
-  @Rule
-  static @Nullable Value splitGroups(Conv op, RewriteSite site) {
+  private static @Nullable Value splitGroups(Conv op, RewriteSite site) {
     int groups = (int) op.groups();
     if (groups == 1 || groups > MOST_PIECES) return null;
     Builder b = site.builder();
@@ -141,8 +151,7 @@ final class LayerAlternatives {
         channels);
   }
 
-  @Rule
-  static @Nullable Value separateBias(TransposedConv op, RewriteSite site) {
+  private static @Nullable Value separateBias(TransposedConv op, RewriteSite site) {
     if (op.bias().isAll(0) || !op.bias().shape().isStatic()) return null;
     Builder b = site.builder();
     Value none = b.zeros(op.bias().dtype(), op.bias().shape());
@@ -152,8 +161,7 @@ final class LayerAlternatives {
   }
 
   /** A product of stacks of matrices is a fully connected layer for each. */
-  @Rule
-  static @Nullable Value productByDense(MatMul op, RewriteSite site) {
+  private static @Nullable Value productByDense(MatMul op, RewriteSite site) {
     Shape result = site.shape();
     Shape batch = result.slice(0, result.rank() - 2);
     if (!op.lhs().dtype().isFloat()
@@ -182,8 +190,7 @@ final class LayerAlternatives {
   }
 
   /** A quantized pool keeps its input's scale, so a change of scale rounds once more. */
-  @Rule(quantized = true)
-  static @Nullable Value meanByPooling(Op.Single op, RewriteSite site) {
+  private static @Nullable Value meanByPooling(Op.Single op, RewriteSite site) {
     if (!(Alternatives.plain(op) instanceof Reduce(var kind, var x, var axes, var _))
         || kind != Reduce.Kind.MEAN
         || x.rank() != 4

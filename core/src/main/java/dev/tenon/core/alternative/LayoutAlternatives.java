@@ -40,41 +40,68 @@ import org.jspecify.annotations.Nullable;
 
 /** Ops that move elements, in terms of each other. */
 final class LayoutAlternatives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("broadcastByTile", BroadcastTo.class, LayoutAlternatives::broadcastByTile)
+              .alsoQuantized(),
+          Rule.of(
+              "broadcastOverOpenSize", Op.Moves.class, LayoutAlternatives::broadcastOverOpenSize),
+          Rule.of("concatInHalves", Concat.class, LayoutAlternatives::concatInHalves)
+              .alsoQuantized(),
+          Rule.of("constantReshape", Reshapes.class, LayoutAlternatives::constantReshape)
+              .alsoQuantized(),
+          Rule.of("narrowAmounts", Pad.class, LayoutAlternatives::narrowAmounts).alsoQuantized(),
+          Rule.of("packByConcat", Pack.class, LayoutAlternatives::packByConcat).alsoQuantized(),
+          Rule.of("unpackBySlices", Unpack.class, LayoutAlternatives::unpackBySlices)
+              .alsoQuantized(),
+          Rule.of("splitBySlices", Split.class, LayoutAlternatives::splitBySlices).alsoQuantized(),
+          Rule.of("constantSlice", Slice.class, LayoutAlternatives::constantSlice).alsoQuantized(),
+          Rule.of("keepDroppedAxes", StridedSlice.class, LayoutAlternatives::keepDroppedAxes)
+              .alsoQuantized(),
+          Rule.of("gatherBySlice", Gather.class, LayoutAlternatives::gatherBySlice).alsoQuantized(),
+          Rule.of("gatherByVector", Gather.class, LayoutAlternatives::gatherByVector)
+              .alsoQuantized(),
+          Rule.of("reverseByGather", Reverse.class, LayoutAlternatives::reverseByGather)
+              .alsoQuantized(),
+          Rule.of("mirrorByGather", MirrorPad.class, LayoutAlternatives::mirrorByGather)
+              .alsoQuantized(),
+          Rule.of("tileByConcat", Tile.class, LayoutAlternatives::tileByConcat).alsoQuantized(),
+          Rule.of("updateByConcat", UpdateSlice.class, LayoutAlternatives::updateByConcat)
+              .alsoQuantized(),
+          Rule.of("updateBySlices", UpdateSlice.class, LayoutAlternatives::updateBySlices)
+              .alsoQuantized(),
+          Rule.of("oneHotByComparison", OneHot.class, LayoutAlternatives::oneHotByComparison));
+
   /** Bounds the operands of a concatenation that stands for a repetition. */
   private static final int MOST_COPIES = 256;
 
   private LayoutAlternatives() {}
 
   /** Older runtimes read the amounts as i32 whatever their type is. */
-  @Rule(quantized = true)
-  static @Nullable Value narrowAmounts(Pad op, RewriteSite site) {
+  private static @Nullable Value narrowAmounts(Pad op, RewriteSite site) {
     if (op.amounts().dtype() != DType.I64) return null;
     Builder b = site.builder();
     return b.emit(new Pad(op.input(), b.cast(op.amounts(), DType.I32), op.fill()));
   }
 
   /** With one open size, no shape has to be computed at run time. */
-  @Rule(quantized = true)
-  static @Nullable Value constantReshape(Reshapes op, RewriteSite site) {
+  private static @Nullable Value constantReshape(Reshapes op, RewriteSite site) {
     return Alternatives.reshaped(site.builder(), op.input(), site.shape());
   }
 
-  @Rule(quantized = true)
-  static Value packByConcat(Pack op, RewriteSite site) {
+  private static Value packByConcat(Pack op, RewriteSite site) {
     Builder b = site.builder();
     return b.concat(op.data().stream().map(x -> b.expandDims(x, op.axis())).toList(), op.axis());
   }
 
-  @Rule(quantized = true)
-  static List<Value> unpackBySlices(Unpack op, RewriteSite site) {
+  private static List<Value> unpackBySlices(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return IntStream.range(0, op.count())
         .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
         .toList();
   }
 
-  @Rule(quantized = true)
-  static @Nullable List<Value> splitBySlices(Split op, RewriteSite site) {
+  private static @Nullable List<Value> splitBySlices(Split op, RewriteSite site) {
     List<Value> pieces = new ArrayList<>();
     long first = 0;
     for (TensorType piece : op.inferAll()) {
@@ -87,8 +114,7 @@ final class LayoutAlternatives {
   }
 
   /** An open size that a slice keeps whole is -1. */
-  @Rule(quantized = true)
-  static @Nullable Value constantSlice(Slice op, RewriteSite site) {
+  private static @Nullable Value constantSlice(Slice op, RewriteSite site) {
     if (op.size().isConstant()
         || !op.begin().isConstant()
         || !opensOnlyWholeAxes(op.input(), site.shape())) return null;
@@ -105,8 +131,7 @@ final class LayoutAlternatives {
   }
 
   /** A dropped axis is cut to one position, and squeezed afterwards. */
-  @Rule(quantized = true)
-  static @Nullable Value keepDroppedAxes(StridedSlice op, RewriteSite site) {
+  private static @Nullable Value keepDroppedAxes(StridedSlice op, RewriteSite site) {
     if (op.dropMask() == 0 || !op.operands().stream().skip(1).allMatch(Value::isConstant))
       return null;
     long[] begin = op.begin().tensor().toLongs();
@@ -137,8 +162,7 @@ final class LayoutAlternatives {
     return b.emit(new Squeeze(kept, dropped));
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value gatherBySlice(Gather op, RewriteSite site) {
+  private static @Nullable Value gatherBySlice(Gather op, RewriteSite site) {
     Value at = op.indices();
     if (op.batchAxes() > 0 || !at.isConstant() || at.shape().count() != 1) return null;
     Builder b = site.builder();
@@ -148,16 +172,14 @@ final class LayoutAlternatives {
     return Alternatives.reshaped(b, b.slice(op.input(), op.axis(), position, 1), site.shape());
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value gatherByVector(Gather op, RewriteSite site) {
+  private static @Nullable Value gatherByVector(Gather op, RewriteSite site) {
     if (op.batchAxes() > 0 || op.indices().rank() == 1) return null;
     Builder b = site.builder();
     return Alternatives.reshaped(
         b, b.gather(op.input(), b.reshape(op.indices(), -1), op.axis()), site.shape());
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value reverseByGather(Reverse op, RewriteSite site) {
+  private static @Nullable Value reverseByGather(Reverse op, RewriteSite site) {
     Value x = op.input();
     for (int axis : op.axes()) {
       if (!x.dim(axis).isStatic()) return null;
@@ -167,8 +189,7 @@ final class LayoutAlternatives {
     return x;
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value mirrorByGather(MirrorPad op, RewriteSite site) {
+  private static @Nullable Value mirrorByGather(MirrorPad op, RewriteSite site) {
     if (!op.amounts().isConstant()) return null;
     long[] amounts = op.amounts().tensor().toLongs();
     long edge = op.symmetric() ? 1 : 0;
@@ -194,8 +215,7 @@ final class LayoutAlternatives {
     return b.gather(x, Value.of(Tensor.ofLongs(TensorType.of(DType.I32, count), source)), axis);
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value tileByConcat(Tile op, RewriteSite site) {
+  private static @Nullable Value tileByConcat(Tile op, RewriteSite site) {
     if (!op.multiples().isConstant()
         || !op.multiples().tensor().allMatch(n -> n > 0 && n <= MOST_COPIES)) return null;
     Value x = op.input();
@@ -213,8 +233,7 @@ final class LayoutAlternatives {
     return x;
   }
 
-  @Rule(quantized = true)
-  static Value concatInHalves(Concat op, RewriteSite site) {
+  private static Value concatInHalves(Concat op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> parts = op.data();
     int half = (parts.size() + 1) / 2;
@@ -227,8 +246,7 @@ final class LayoutAlternatives {
             op.axis());
   }
 
-  @Rule(quantized = true)
-  static Value broadcastByTile(BroadcastTo op, RewriteSite site) {
+  private static Value broadcastByTile(BroadcastTo op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Shape result = site.shape();
@@ -250,8 +268,7 @@ final class LayoutAlternatives {
    * Repeats a tensor along an open size, such as the batch, without computing a shape. A column of
    * zeros of that length is cut from the padding of a tensor that has it, and added.
    */
-  @Rule
-  static @Nullable Value broadcastOverOpenSize(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value broadcastOverOpenSize(Op.Moves op, RewriteSite site) {
     Value x = op.data().getFirst();
     Shape result = site.shape();
     if (!(op instanceof BroadcastTo || op instanceof Tile)
@@ -295,8 +312,7 @@ final class LayoutAlternatives {
   }
 
   /** The update replaces a run of positions along one axis. */
-  @Rule(quantized = true)
-  static @Nullable Value updateByConcat(UpdateSlice op, RewriteSite site) {
+  private static @Nullable Value updateByConcat(UpdateSlice op, RewriteSite site) {
     Value x = op.input();
     List<Integer> partial =
         Axes.range(0, x.rank()).stream()
@@ -323,8 +339,7 @@ final class LayoutAlternatives {
   }
 
   /** Along each axis the update goes between what lies before it and what lies after. */
-  @Rule(quantized = true)
-  static Value updateBySlices(UpdateSlice op, RewriteSite site) {
+  private static Value updateBySlices(UpdateSlice op, RewriteSite site) {
     return spliced(site.builder(), op.input(), op, 0);
   }
 
@@ -345,8 +360,7 @@ final class LayoutAlternatives {
         axis);
   }
 
-  @Rule
-  static @Nullable Value oneHotByComparison(OneHot op, RewriteSite site) {
+  private static @Nullable Value oneHotByComparison(OneHot op, RewriteSite site) {
     Builder b = site.builder();
     if (!op.depth().isConstant()) return null;
     Value positions =

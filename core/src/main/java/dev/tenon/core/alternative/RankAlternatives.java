@@ -35,6 +35,20 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings tensors to the ranks that a device takes. */
 final class RankAlternatives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("alignRanks", Op.Single.class, RankAlternatives::alignRanks).alsoQuantized(),
+          Rule.of("concatAsImage", Concat.class, RankAlternatives::concatAsImage).alsoQuantized(),
+          Rule.of("mergeBroadcastAxes", Op.Single.class, RankAlternatives::mergeBroadcastAxes)
+              .alsoQuantized(),
+          Rule.of("mergeReducedAxes", Reduce.class, RankAlternatives::mergeReducedAxes),
+          Rule.of("mergeTransposedAxes", Transpose.class, RankAlternatives::mergeTransposedAxes)
+              .alsoQuantized(),
+          Rule.of("padAsImage", Op.Moves.class, RankAlternatives::padAsImage).alsoQuantized(),
+          Rule.of("sliceAsImage", Slice.class, RankAlternatives::sliceAsImage).alsoQuantized(),
+          Rule.of("stridedSliceAsImage", StridedSlice.class, RankAlternatives::stridedSliceAsImage)
+              .alsoQuantized());
+
   private static final int IMAGE = 4;
 
   private RankAlternatives() {}
@@ -45,8 +59,7 @@ final class RankAlternatives {
   }
 
   /** The GPU delegate lines up tensors of different ranks from the front, not as NumPy does. */
-  @Rule(quantized = true)
-  static @Nullable Value alignRanks(Op.Single op, RewriteSite site) {
+  private static @Nullable Value alignRanks(Op.Single op, RewriteSite site) {
     int rank = site.shape().rank();
     Predicate<Value> aligned = x -> x.rank() <= 1 || x.rank() == rank;
     if (!broadcasts(op) || op.operands().stream().allMatch(aligned)) return null;
@@ -56,8 +69,7 @@ final class RankAlternatives {
   }
 
   /** Neighbouring axes along which the same operands are repeated count as one. */
-  @Rule(quantized = true)
-  static @Nullable Value mergeBroadcastAxes(Op.Single op, RewriteSite site) {
+  private static @Nullable Value mergeBroadcastAxes(Op.Single op, RewriteSite site) {
     Op plain = Alternatives.plain(op);
     int rank = site.shape().rank();
     boolean unary = plain instanceof Unary || plain instanceof Clamp || plain instanceof Cast;
@@ -74,8 +86,7 @@ final class RankAlternatives {
     return Alternatives.reshaped(b, b.emitAll(merged).getFirst(), site.shape());
   }
 
-  @Rule
-  static @Nullable Value mergeReducedAxes(Reduce op, RewriteSite site) {
+  private static @Nullable Value mergeReducedAxes(Reduce op, RewriteSite site) {
     Shape shape = op.input().shape();
     if (shape.rank() <= IMAGE) return null;
     int[] cuts = cuts(shape, op.axes()::contains);
@@ -102,8 +113,7 @@ final class RankAlternatives {
   }
 
   /** Axes that stay neighbours move as one. */
-  @Rule(quantized = true)
-  static @Nullable Value mergeTransposedAxes(Transpose op, RewriteSite site) {
+  private static @Nullable Value mergeTransposedAxes(Transpose op, RewriteSite site) {
     Shape shape = op.input().shape();
     List<Integer> wide =
         Axes.range(0, shape.rank()).stream().filter(axis -> !shape.dim(axis).is(1)).toList();
@@ -121,8 +131,7 @@ final class RankAlternatives {
         b, merged.isEmpty() ? flat : b.transpose(flat, merged), site.shape());
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value sliceAsImage(Slice op, RewriteSite site) {
+  private static @Nullable Value sliceAsImage(Slice op, RewriteSite site) {
     int extra = IMAGE - op.input().rank();
     if (extra <= 0 || extra == IMAGE) return null;
     Builder b = site.builder();
@@ -135,8 +144,7 @@ final class RankAlternatives {
     return b.emit(new Squeeze(image, Axes.range(1, 1 + extra)));
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value stridedSliceAsImage(StridedSlice op, RewriteSite site) {
+  private static @Nullable Value stridedSliceAsImage(StridedSlice op, RewriteSite site) {
     int extra = IMAGE - op.input().rank();
     if (extra <= 0 || extra == IMAGE || op.dropMask() != 0) return null;
     Builder b = site.builder();
@@ -154,8 +162,7 @@ final class RankAlternatives {
     return b.emit(new Squeeze(image, Axes.range(1, 1 + extra)));
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value padAsImage(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value padAsImage(Op.Moves op, RewriteSite site) {
     int extra = IMAGE - site.shape().rank();
     if (!(op instanceof Pad || op instanceof MirrorPad) || extra <= 0 || extra == IMAGE)
       return null;
@@ -171,8 +178,7 @@ final class RankAlternatives {
   }
 
   /** Whatever the rank, a concatenation has axes before its own and axes after. */
-  @Rule(quantized = true)
-  static @Nullable Value concatAsImage(Concat op, RewriteSite site) {
+  private static @Nullable Value concatAsImage(Concat op, RewriteSite site) {
     if (site.shape().rank() == IMAGE) return null;
     Builder b = site.builder();
     int axis = op.axis();

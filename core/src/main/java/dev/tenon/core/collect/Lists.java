@@ -1,16 +1,20 @@
 package dev.tenon.core.collect;
 
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.SequencedMap;
-import java.util.stream.Stream;
 
 /** What {@link List} lacks. */
 public final class Lists {
   private Lists() {}
 
-  public static <T> List<T> concat(List<? extends T> first, List<? extends T> second) {
-    return Stream.<T>concat(first.stream(), second.stream()).toList();
+  @SafeVarargs
+  public static <T> List<T> concat(List<? extends T>... parts) {
+    List<T> all = new ArrayList<>();
+    for (List<? extends T> part : parts) all.addAll(part);
+    return Collections.unmodifiableList(all);
   }
 
   /** Pairs each key with the value at its position, in the keys' order. */

@@ -20,10 +20,20 @@ import org.jspecify.annotations.Nullable;
 
 /** Elementwise arithmetic, rounding and normalization in terms of simpler arithmetic. */
 final class ArithmeticDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("ofInteger", Unary.class, ArithmeticDecompositions::ofInteger),
+          Rule.of("ofTwo", Binary.class, ArithmeticDecompositions::ofTwo),
+          Rule.of("fakeQuant", FakeQuant.class, ArithmeticDecompositions::fakeQuant),
+          Rule.of("l2Normalize", L2Normalize.class, ArithmeticDecompositions::l2Normalize),
+          Rule.of(
+              "localResponseNorm",
+              LocalResponseNorm.class,
+              ArithmeticDecompositions::localResponseNorm));
+
   private ArithmeticDecompositions() {}
 
-  @Rule
-  static @Nullable Value ofInteger(Unary op, RewriteSite site) {
+  private static @Nullable Value ofInteger(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!x.dtype().isInteger()) return null;
@@ -36,8 +46,7 @@ final class ArithmeticDecompositions {
     };
   }
 
-  @Rule
-  static @Nullable Value ofTwo(Binary op, RewriteSite site) {
+  private static @Nullable Value ofTwo(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -58,8 +67,7 @@ final class ArithmeticDecompositions {
   }
 
   /** The same steps as {@link FakeQuant#grid}, which fold where the bounds are constant. */
-  @Rule
-  static Value fakeQuant(FakeQuant op, RewriteSite site) {
+  private static Value fakeQuant(FakeQuant op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value step = b.div(b.sub(op.max(), op.min()), b.like(x, op.lastLevel() - op.firstLevel()));
@@ -79,16 +87,14 @@ final class ArithmeticDecompositions {
     return b.mul(b.add(level, b.sub(first, zero)), step);
   }
 
-  @Rule
-  static Value l2Normalize(L2Normalize op, RewriteSite site) {
+  private static Value l2Normalize(L2Normalize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value length = b.sqrt(b.reduce(Reduce.Kind.SUM, b.mul(x, x), List.of(x.rank() - 1), true));
     return b.div(x, b.max(length, b.like(x, L2Normalize.LEAST_LENGTH)));
   }
 
-  @Rule
-  static Value localResponseNorm(LocalResponseNorm op, RewriteSite site) {
+  private static Value localResponseNorm(LocalResponseNorm op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     WindowSlices channels =

@@ -14,10 +14,14 @@ import java.util.List;
 
 /** Norms and attention in the fewest simpler ops. */
 final class CompositeDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("norm", Norm.class, CompositeDecompositions::norm),
+          Rule.of("attention", Attention.class, CompositeDecompositions::attention));
+
   private CompositeDecompositions() {}
 
-  @Rule
-  static Value norm(Norm op, RewriteSite site) {
+  private static Value norm(Norm op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value d = op.kind() == Norm.Kind.LAYER ? b.sub(x, alongLast(b, Reduce.Kind.MEAN, x)) : x;
@@ -32,8 +36,7 @@ final class CompositeDecompositions {
     return b.reduce(kind, x, List.of(x.rank() - 1), true);
   }
 
-  @Rule
-  static Value attention(Attention op, RewriteSite site) {
+  private static Value attention(Attention op, RewriteSite site) {
     Builder b = site.builder();
     Value scores = b.emit(new MatMul(op.query(), op.key(), false, true).withoutSwaps());
     if (op.scale() != 1) scores = b.mul(scores, op.scale());

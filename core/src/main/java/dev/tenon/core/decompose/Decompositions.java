@@ -1,37 +1,40 @@
 package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
-import java.lang.invoke.MethodHandles;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Ops in terms of simpler ones, for any target that lacks them. */
 public final class Decompositions {
-  public static final List<AnnotatedMethod<Rule>> RULES =
-      AnnotatedMethod.scan(
-          MethodHandles.lookup(),
-          Rule.class,
-          ArithmeticDecompositions.class,
-          CompositeDecompositions.class,
-          FunctionDecompositions.class,
-          HloDecompositions.class,
-          SpecialDecompositions.class,
-          LayoutDecompositions.class,
-          RandomDecompositions.class,
-          ScatterDecompositions.class,
-          SuppressionDecompositions.class,
-          WindowDecompositions.class,
-          RecurrentDecompositions.class,
-          TableDecompositions.class,
-          Decompositions.class);
+  private static final List<Rule> OWN =
+      List.of(
+          Rule.of("clamp", Clamp.class, Decompositions::clamp),
+          Rule.of("prelu", Binary.class, Decompositions::prelu),
+          Rule.of("errorFunction", Unary.class, Decompositions::errorFunction));
+
+  public static final List<Rule> RULES =
+      Lists.concat(
+          ArithmeticDecompositions.RULES,
+          CompositeDecompositions.RULES,
+          FunctionDecompositions.RULES,
+          HloDecompositions.RULES,
+          SpecialDecompositions.RULES,
+          LayoutDecompositions.RULES,
+          RandomDecompositions.RULES,
+          ScatterDecompositions.RULES,
+          SuppressionDecompositions.RULES,
+          WindowDecompositions.RULES,
+          RecurrentDecompositions.RULES,
+          TableDecompositions.RULES,
+          OWN);
 
   /**
    * For z >= 0 and t = 1 / (1 + z/2), erfc(z) = t exp(P(t) - z^2) within a relative 1.2e-7. These
@@ -56,8 +59,7 @@ public final class Decompositions {
 
   private Decompositions() {}
 
-  @Rule
-  static Value clamp(Clamp op, RewriteSite site) {
+  private static Value clamp(Clamp op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.low() == 0 && op.high() < Double.POSITIVE_INFINITY) {
@@ -68,16 +70,14 @@ public final class Decompositions {
     return op.high() < Double.POSITIVE_INFINITY ? b.min(x, b.like(x, op.high())) : x;
   }
 
-  @Rule
-  static @Nullable Value prelu(Binary op, RewriteSite site) {
+  private static @Nullable Value prelu(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     return op.kind() == Binary.Kind.PRELU ? b.select(b.less(x, 0), b.mul(x, op.rhs()), x) : null;
   }
 
   /** The approximation is only good enough for f32 and narrower. */
-  @Rule
-  static @Nullable Value errorFunction(Unary op, RewriteSite site) {
+  private static @Nullable Value errorFunction(Unary op, RewriteSite site) {
     if ((op.kind() != Unary.Kind.ERF && op.kind() != Unary.Kind.ERFC)
         || op.input().dtype() == DType.F64) return null;
     Builder b = site.builder();

@@ -7,6 +7,7 @@ import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,6 +15,9 @@ import org.jspecify.annotations.Nullable;
  * cancel.
  */
 final class FunctionDecompositions {
+  static final List<Rule> RULES =
+      List.of(Rule.of("function", Unary.class, FunctionDecompositions::function));
+
   private static final double LN_2 = StrictMath.log(2);
 
   /** Beyond this, 1 is lost beside x^2 even in f64. */
@@ -21,8 +25,7 @@ final class FunctionDecompositions {
 
   private FunctionDecompositions() {}
 
-  @Rule
-  static @Nullable Value function(Unary op, RewriteSite site) {
+  private static @Nullable Value function(Unary op, RewriteSite site) {
     if (!op.input().dtype().isFloat()) return null;
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.F64 ? op.input() : b.cast(op.input(), DType.F32);

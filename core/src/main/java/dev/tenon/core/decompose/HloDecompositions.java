@@ -41,6 +41,19 @@ import org.jspecify.annotations.Nullable;
 
 /** What raising leaves of StableHLO, in nn's ops, for targets that have only those. */
 final class HloDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("countBits", HloUnary.class, HloDecompositions::countBits),
+          Rule.of("reducePrecision", ReducePrecision.class, HloDecompositions::reducePrecision),
+          Rule.of("ignoreNan", FirstNan.class, HloDecompositions::ignoreNan),
+          Rule.of("reduceInPairs", HloReduce.class, HloDecompositions::reduceInPairs),
+          Rule.of("reduceByCells", ReduceWindow.class, HloDecompositions::reduceByCells),
+          Rule.of("sortByCounting", HloSort.class, HloDecompositions::sortByCounting),
+          Rule.of(
+              "scatterToSelected", SelectAndScatter.class, HloDecompositions::scatterToSelected),
+          Rule.of("cholesky", Cholesky.class, HloDecompositions::cholesky),
+          Rule.of("substitute", TriangularSolve.class, HloDecompositions::substitute));
+
   /** Each cell of a window costs a slice and a copy of the region. */
   private static final int MOST_CELLS = 256;
 
@@ -49,8 +62,7 @@ final class HloDecompositions {
 
   private HloDecompositions() {}
 
-  @Rule
-  static @Nullable Value countBits(HloUnary op, RewriteSite site) {
+  private static @Nullable Value countBits(HloUnary op, RewriteSite site) {
     if (op.kind() != HloUnary.Kind.POPCNT && op.kind() != HloUnary.Kind.COUNT_LEADING_ZEROS)
       return null;
     Builder b = site.builder();
@@ -66,8 +78,7 @@ final class HloDecompositions {
         b.reduce(Reduce.Kind.SUM, b.cast(counted, DType.I32), List.of(x.rank()), false), x.dtype());
   }
 
-  @Rule
-  static @Nullable Value reducePrecision(ReducePrecision op, RewriteSite site) {
+  private static @Nullable Value reducePrecision(ReducePrecision op, RewriteSite site) {
     if (op.operand().dtype() != DType.F32) return null;
     Builder b = site.builder();
     Value x = op.operand();
@@ -97,14 +108,12 @@ final class HloDecompositions {
   /**
    * LiteRT's arg-max and its delegates make no promise about NaN, so a search for it is not added.
    */
-  @Rule
-  static Value ignoreNan(FirstNan op, RewriteSite site) {
+  private static Value ignoreNan(FirstNan op, RewriteSite site) {
     return op.otherwise();
   }
 
   /** Combines neighbours until one element is left, which keeps the elements in their order. */
-  @Rule
-  static @Nullable List<Value> reduceInPairs(HloReduce op, RewriteSite site) {
+  private static @Nullable List<Value> reduceInPairs(HloReduce op, RewriteSite site) {
     Dim length = op.inputs().getFirst().shape().select(op.dimensions()).product();
     if (!ScalarRegions.isElementwise(op.body())) return null;
     Builder b = site.builder();
@@ -172,8 +181,7 @@ final class HloDecompositions {
         new StridedSlice(rows, b.indices(first, 0), b.indices(0, 0), b.indices(2, 1), 0, 3, 0));
   }
 
-  @Rule
-  static @Nullable List<Value> reduceByCells(ReduceWindow op, RewriteSite site) {
+  private static @Nullable List<Value> reduceByCells(ReduceWindow op, RewriteSite site) {
     if (op.window().count() > MOST_CELLS || !ScalarRegions.isElementwise(op.body())) return null;
     Builder b = site.builder();
     List<List<Value>> cells =
@@ -196,8 +204,7 @@ final class HloDecompositions {
   }
 
   /** Compares all pairs. An element's place is the number of those that go before it. */
-  @Rule
-  static @Nullable List<Value> sortByCounting(HloSort op, RewriteSite site) {
+  private static @Nullable List<Value> sortByCounting(HloSort op, RewriteSite site) {
     Dim length = site.shape().dim(op.dimension());
     if ((length.isStatic() && length.size() > MOST_SORTED)
         || !ScalarRegions.isElementwise(op.comparator())) return null;
@@ -225,8 +232,7 @@ final class HloDecompositions {
   }
 
   /** Finds the position that each window selects, and adds the source there. */
-  @Rule
-  static @Nullable Value scatterToSelected(SelectAndScatter op, RewriteSite site) {
+  private static @Nullable Value scatterToSelected(SelectAndScatter op, RewriteSite site) {
     if (op.window().count() > MOST_CELLS
         || !ScalarRegions.isElementwise(op.select())
         || !op.source().dtype().isReal()
@@ -283,8 +289,7 @@ final class HloDecompositions {
         .toList();
   }
 
-  @Rule
-  static @Nullable Value cholesky(Cholesky op, RewriteSite site) {
+  private static @Nullable Value cholesky(Cholesky op, RewriteSite site) {
     if (!op.a().dtype().isFloat()) return null;
     Builder b = site.builder();
     return flipped(
@@ -292,8 +297,7 @@ final class HloDecompositions {
   }
 
   /** On the right, x a = b is solved as a' x' = b'. */
-  @Rule
-  static @Nullable Value substitute(TriangularSolve op, RewriteSite site) {
+  private static @Nullable Value substitute(TriangularSolve op, RewriteSite site) {
     if (!op.a().dtype().isFloat()) return null;
     Builder b = site.builder();
     boolean transposed = (op.transposeA() != TriangularSolve.Kind.NO_TRANSPOSE) == op.leftSide();

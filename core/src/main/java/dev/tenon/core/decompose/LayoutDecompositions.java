@@ -17,11 +17,18 @@ import java.util.List;
 
 /** Rearrangements in terms of reshapes, transposes, pads and gathers. */
 final class LayoutDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("spaceToBatch", SpaceToBatch.class, LayoutDecompositions::spaceToBatch),
+          Rule.of("batchToSpace", BatchToSpace.class, LayoutDecompositions::batchToSpace),
+          Rule.of("depthToSpace", DepthToSpace.class, LayoutDecompositions::depthToSpace),
+          Rule.of("spaceToDepth", SpaceToDepth.class, LayoutDecompositions::spaceToDepth),
+          Rule.of("reverseSequence", ReverseSequence.class, LayoutDecompositions::reverseSequence));
+
   private LayoutDecompositions() {}
 
   /** One axis at a time, from the last, whose cells vary fastest in the batch. */
-  @Rule
-  static Value spaceToBatch(SpaceToBatch op, RewriteSite site) {
+  private static Value spaceToBatch(SpaceToBatch op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis = op.block().size(); axis > 0; axis--) {
@@ -45,8 +52,7 @@ final class LayoutDecompositions {
     return x;
   }
 
-  @Rule
-  static Value batchToSpace(BatchToSpace op, RewriteSite site) {
+  private static Value batchToSpace(BatchToSpace op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis = 1; axis <= op.block().size(); axis++) {
@@ -77,8 +83,7 @@ final class LayoutDecompositions {
     return b.gather(b.flatten(b.cast(amounts, DType.I32)), b.index(2L * (axis - 1) + side), 0);
   }
 
-  @Rule
-  static Value depthToSpace(DepthToSpace op, RewriteSite site) {
+  private static Value depthToSpace(DepthToSpace op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value block = b.index(op.block());
@@ -93,8 +98,7 @@ final class LayoutDecompositions {
         b.div(depth, block));
   }
 
-  @Rule
-  static Value spaceToDepth(SpaceToDepth op, RewriteSite site) {
+  private static Value spaceToDepth(SpaceToDepth op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value block = b.index(op.block());
@@ -106,8 +110,7 @@ final class LayoutDecompositions {
     return b.reshapeTo(swapped, b.extent(x, 0), rows, columns, b.mul(depth, block));
   }
 
-  @Rule
-  static Value reverseSequence(ReverseSequence op, RewriteSite site) {
+  private static Value reverseSequence(ReverseSequence op, RewriteSite site) {
     Builder b = site.builder();
     List<Integer> leading = List.of(op.batchAxis(), op.sequenceAxis());
     List<Integer> order = Lists.concat(leading, Axes.others(leading, op.input().rank()));

@@ -23,10 +23,14 @@ import org.jspecify.annotations.Nullable;
 
 /** The stateless Philox generator in integer arithmetic. A block is a row of four i32. */
 final class RandomDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("scrambleSeed", ScrambleSeed.class, RandomDecompositions::scrambleSeed),
+          Rule.of("stateless", StatelessFill.class, RandomDecompositions::stateless));
+
   private RandomDecompositions() {}
 
-  @Rule
-  static List<Value> scrambleSeed(ScrambleSeed op, RewriteSite site) {
+  private static List<Value> scrambleSeed(ScrambleSeed op, RewriteSite site) {
     Builder b = site.builder();
     Value block =
         blocks(
@@ -39,8 +43,7 @@ final class RandomDecompositions {
         .toList();
   }
 
-  @Rule
-  static @Nullable Value stateless(StatelessFill op, RewriteSite site) {
+  private static @Nullable Value stateless(StatelessFill op, RewriteSite site) {
     if (op.dtype() == DType.F64) return null;
     Builder b = site.builder();
     Value shape = b.cast(op.shape(), DType.I32);

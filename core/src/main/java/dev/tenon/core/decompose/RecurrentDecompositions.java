@@ -36,6 +36,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Recurrent layers in f32, also with hybrid weights, as dense layers in a loop over time. */
 public final class RecurrentDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("recurrent", Recurrent.class, RecurrentDecompositions::recurrent)
+              .alsoQuantized()
+              .summary("A recurrent layer becomes dense layers in a loop over time."),
+          Rule.of("basicLstm", LstmCell.class, RecurrentDecompositions::basicLstm)
+              .summary("A basic LSTM step becomes a dense layer and its gates."));
+
   /** From a step's share of the input's product, and the state, to the next state. */
   private interface Step {
     List<Value> apply(Builder b, Value product, List<Value> state);
@@ -43,13 +51,11 @@ public final class RecurrentDecompositions {
 
   private RecurrentDecompositions() {}
 
-  @Rule(value = "A recurrent layer becomes dense layers in a loop over time.", quantized = true)
-  static List<Value> recurrent(Recurrent op, RewriteSite site) {
+  private static List<Value> recurrent(Recurrent op, RewriteSite site) {
     return expand(op, site.builder());
   }
 
-  @Rule("A basic LSTM step becomes a dense layer and its gates.")
-  static List<Value> basicLstm(LstmCell op, RewriteSite site) {
+  private static List<Value> basicLstm(LstmCell op, RewriteSite site) {
     return expand(op, site.builder());
   }
 

@@ -24,14 +24,21 @@ import java.util.function.BiFunction;
 
 /** Scatters, segments, running totals and searches in terms of gathers and reductions. */
 final class ScatterDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("checkByGather", CheckedIndex.class, ScatterDecompositions::checkByGather),
+          Rule.of("scatter", Scatter.class, ScatterDecompositions::scatter),
+          Rule.of("segment", Segment.class, ScatterDecompositions::segment),
+          Rule.of("cumulative", Cumulative.class, ScatterDecompositions::cumulative),
+          Rule.of("bucketize", Bucketize.class, ScatterDecompositions::bucketize));
+
   /** The most positions that are listed in a constant, to check an index with one operator. */
   private static final int MOST_LISTED = 1024;
 
   private ScatterDecompositions() {}
 
   /** A gather fails on an index that is out of range, so the indices are made to depend on one. */
-  @Rule
-  static Value checkByGather(CheckedIndex op, RewriteSite site) {
+  private static Value checkByGather(CheckedIndex op, RewriteSite site) {
     Builder b = site.builder();
     Value indices = op.indices();
     long extent = op.extent().isConstant() ? op.extent().tensor().getLong(0) : 0;
@@ -46,8 +53,7 @@ final class ScatterDecompositions {
   }
 
   /** The input is seen as a list of slices, and each row of coordinates as a number in it. */
-  @Rule
-  static Value scatter(Scatter op, RewriteSite site) {
+  private static Value scatter(Scatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value indices = b.cast(op.indices(), DType.I32);
@@ -111,8 +117,7 @@ final class ScatterDecompositions {
   }
 
   /** Every row looks at every slice, so this is for the types that have no better way. */
-  @Rule
-  static Value segment(Segment op, RewriteSite site) {
+  private static Value segment(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Reduce.Kind kind = Reduce.Kind.valueOf(op.kind().name());
@@ -127,8 +132,7 @@ final class ScatterDecompositions {
   }
 
   /** Hillis and Steele's scan: each round takes in the total from twice as far back. */
-  @Rule
-  static Value cumulative(Cumulative op, RewriteSite site) {
+  private static Value cumulative(Cumulative op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.exclusive() ? shifted(b, op, op.input(), b.index(1)) : op.input();
     Regions.Body round =
@@ -168,8 +172,7 @@ final class ScatterDecompositions {
     return b.slice(padded, op.axis(), op.reverse() ? by : none, b.extent(op.input(), op.axis()));
   }
 
-  @Rule
-  static Value bucketize(Bucketize op, RewriteSite site) {
+  private static Value bucketize(Bucketize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.F64 ? op.input() : b.cast(op.input(), DType.F32);
     List<Double> boundaries = op.boundaries();

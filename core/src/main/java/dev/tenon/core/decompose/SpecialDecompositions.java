@@ -14,6 +14,9 @@ import org.jspecify.annotations.Nullable;
 
 /** CHLO's special functions to the precision of f32. Formula numbers are those of dlmf.nist.gov. */
 final class SpecialDecompositions {
+  static final List<Rule> RULES =
+      List.of(Rule.of("special", Special.class, SpecialDecompositions::special));
+
   /** After this many steps of the recurrence, three terms of Stirling's series are enough. */
   private static final int STEPS = 6;
 
@@ -22,8 +25,7 @@ final class SpecialDecompositions {
 
   private SpecialDecompositions() {}
 
-  @Rule
-  static @Nullable Value special(Special op, RewriteSite site) {
+  private static @Nullable Value special(Special op, RewriteSite site) {
     DType type = op.operand().dtype();
     if (!type.isFloat() || (type == DType.F64 && !op.kind().hasTwin())) return null;
     Builder b = site.builder();

@@ -14,11 +14,13 @@ import java.util.List;
 
 /** Non-maximum suppression as a loop that picks one box at a time. */
 final class SuppressionDecompositions {
+  static final List<Rule> RULES =
+      List.of(Rule.of("suppress", NonMaxSuppression.class, SuppressionDecompositions::suppress));
+
   private SuppressionDecompositions() {}
 
   /** The loop carries the count, the scores that are left, and the two results. */
-  @Rule
-  static List<Value> suppress(NonMaxSuppression op, RewriteSite site) {
+  private static List<Value> suppress(NonMaxSuppression op, RewriteSite site) {
     Builder b = site.builder();
     // One spare box, which is never picked, keeps the reductions from being empty.
     Value boxes = b.pad(op.boxes(), new long[] {0, 1, 0, 0}, 0);

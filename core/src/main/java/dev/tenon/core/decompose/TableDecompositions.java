@@ -19,14 +19,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Look-ups for targets with few kinds of hash table, or none. */
 final class TableDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("lookUpByPosition", Lookup.class, TableDecompositions::lookUpByPosition)
+              .summary("A look-up becomes a search for the key's position and a gather."));
+
   /** Up to here, comparing each query with every key is cheaper than the ops of a search. */
   private static final int MOST_SCANNED = 64;
 
   private TableDecompositions() {}
 
   /** Finds a position in the values, which follow the default, and gathers from there. */
-  @Rule("A look-up becomes a search for the key's position and a gather.")
-  static @Nullable Value lookUpByPosition(Lookup op, RewriteSite site) {
+  private static @Nullable Value lookUpByPosition(Lookup op, RewriteSite site) {
     Builder b = site.builder();
     Value position;
     if (op.keys().dtype() != DType.STRING) {

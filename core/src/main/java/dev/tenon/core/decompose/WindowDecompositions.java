@@ -27,11 +27,16 @@ import org.jspecify.annotations.Nullable;
 
 /** Convolutions and pools in terms of those with fewer axes or plainer windows. */
 public final class WindowDecompositions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("pool", Pool.class, WindowDecompositions::pool),
+          Rule.of("convByPlanes", Conv.class, WindowDecompositions::convByPlanes),
+          Rule.of("transposedConv", TransposedConv.class, WindowDecompositions::transposedConv));
+
   private WindowDecompositions() {}
 
   /** A pool is separable, even an average that leaves out the padding. */
-  @Rule
-  static Value pool(Pool op, RewriteSite site) {
+  private static Value pool(Pool op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Window window = op.window();
@@ -72,7 +77,6 @@ public final class WindowDecompositions {
   }
 
   /** The sum, over the filter's first spatial axis, of convolutions over the others. */
-  @Rule
   public static @Nullable Value convByPlanes(Conv op, RewriteSite site) {
     int rank = op.window().rank();
     if (rank < 3) return null;
@@ -102,7 +106,6 @@ public final class WindowDecompositions {
    * Padding is cropped from an unpadded result. Without any, it is a convolution of the spread
    * input with the mirrored filter.
    */
-  @Rule
   public static Value transposedConv(TransposedConv op, RewriteSite site) {
     Builder b = site.builder();
     Window window = op.window();

@@ -8,7 +8,6 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.table.AnnotatedMethod;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -24,10 +23,10 @@ public final class Legalizer {
   /** Real expansions nest far less deeply. */
   private static final int MOST_NESTED = 8;
 
-  private final List<AnnotatedMethod<Rule>> rules;
+  private final List<Rule> rules;
   private final Predicate<Op> accepted;
 
-  public Legalizer(List<AnnotatedMethod<Rule>> rules, Predicate<Op> accepted) {
+  public Legalizer(List<Rule> rules, Predicate<Op> accepted) {
     this.rules = List.copyOf(rules);
     this.accepted = accepted;
   }
@@ -66,13 +65,12 @@ public final class Legalizer {
     boolean quantized =
         Stream.concat(original.operands().stream(), original.results().stream())
             .anyMatch(value -> value.type().isQuantized());
-    for (AnnotatedMethod<Rule> rule : rules) {
-      if (!rule.subject().isInstance(op) || (quantized && !rule.annotation().quantized())) continue;
+    for (Rule rule : rules) {
+      if (!rule.subject().isInstance(op) || (quantized && !rule.quantized())) continue;
       Builder trial = new Builder();
       trial.at(location);
       List<Value> results =
-          rule.callForAll(
-              op, new RewriteSite(trial, uses, original, original.resultTypes()), Value.class);
+          rule.apply(op, new RewriteSite(trial, uses, original, original.resultTypes()));
       if (results.isEmpty()) continue;
       Attempt attempt = new Attempt(deeper);
       List<Value> fitted = attempt.inline(trial.finish(results), b, List.of());

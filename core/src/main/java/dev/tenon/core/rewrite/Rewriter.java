@@ -12,10 +12,6 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ControlFlow.Case;
-import dev.tenon.core.nn.ControlFlow.If;
-import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -46,26 +42,26 @@ public final class Rewriter {
   /** A rule that fired, or that matched an op of the result and gave a reason to decline. */
   public record Event(String rule, Location location, @Nullable String skipped) {}
 
-  private final List<AnnotatedMethod<Rule>> rules;
+  private final List<Rule> rules;
   private final BiPredicate<Op, Location> offered;
-  private final Map<Class<?>, List<AnnotatedMethod<Rule>>> bySubject = new ConcurrentHashMap<>();
+  private final Map<Class<?>, List<Rule>> bySubject = new ConcurrentHashMap<>();
 
-  public Rewriter(List<AnnotatedMethod<Rule>> rules) {
+  public Rewriter(List<Rule> rules) {
     this(rules, _ -> true);
   }
 
   /** Leaves alone the ops that are not {@code offered}, as a target does those that are legal. */
-  public Rewriter(List<AnnotatedMethod<Rule>> rules, Predicate<Op> offered) {
+  public Rewriter(List<Rule> rules, Predicate<Op> offered) {
     this(rules, (op, _) -> offered.test(op));
   }
 
   /** The same, where it matters which layer an op belongs to. */
-  public Rewriter(List<AnnotatedMethod<Rule>> rules, BiPredicate<Op, Location> offered) {
+  public Rewriter(List<Rule> rules, BiPredicate<Op, Location> offered) {
     this.rules = List.copyOf(rules);
     this.offered = offered;
   }
 
-  public List<AnnotatedMethod<Rule>> rules() {
+  public List<Rule> rules() {
     return rules;
   }
 
@@ -101,17 +97,17 @@ public final class Rewriter {
   }
 
   /** A branch or loop goes only to the rules that name its class. */
-  private List<AnnotatedMethod<Rule>> rulesFor(Op op) {
+  private List<Rule> rulesFor(Op op) {
     return bySubject.computeIfAbsent(
         op.getClass(),
         type ->
             rules.stream()
-                .filter(rule -> isFlow(op) ? rule.subject() == type : rule.subject().isInstance(op))
+                .filter(
+                    rule ->
+                        op instanceof Op.Control
+                            ? rule.subject() == type
+                            : rule.subject().isInstance(op))
                 .toList());
-  }
-
-  private static boolean isFlow(Op op) {
-    return op instanceof If || op instanceof Case || op instanceof While;
   }
 
   private final class Sweep extends Copier {
@@ -139,7 +135,7 @@ public final class Rewriter {
       open.push(operation);
       try {
         b.at(operation.location());
-        boolean flow = isFlow(operation.op()) && !rulesFor(operation.op()).isEmpty();
+        boolean flow = operation.op() instanceof Op.Control && !rulesFor(operation.op()).isEmpty();
         List<Value> replacement = flow ? rewrite(rebound(operation, b), b) : List.of();
         if (replacement.isEmpty()) super.copy(operation, b);
         else bind(operation.results(), replacement);
@@ -170,10 +166,11 @@ public final class Rewriter {
 
     /** What replaces the op's results, or an empty list if it stays. */
     private List<Value> rewrite(Op op, Builder b) {
-      List<AnnotatedMethod<Rule>> candidates = rulesFor(op);
+      List<Rule> candidates = rulesFor(op);
       if (candidates.isEmpty() || trace.isSpent() || !offered.test(op, b.location()))
         return List.of();
-      List<TensorType> types = isFlow(op) ? open.getFirst().resultTypes() : b.infer(op);
+      List<TensorType> types =
+          op instanceof Op.Control ? open.getFirst().resultTypes() : b.infer(op);
       boolean constant = op.effect() == Effect.NONE && op.regions().isEmpty();
       boolean quantized = false;
       for (Value operand : op.operands()) {
@@ -186,10 +183,10 @@ public final class Rewriter {
         if (folded.stream().allMatch(Value::isConstant)) return folded;
       }
       Location location = b.location();
-      for (AnnotatedMethod<Rule> rule : candidates) {
-        if (quantized && !rule.annotation().quantized()) continue;
+      for (Rule rule : candidates) {
+        if (quantized && !rule.quantized()) continue;
         RewriteSite site = new RewriteSite(b, uses, open.getFirst(), types);
-        List<Value> replacement = rule.callForAll(op, site, Value.class);
+        List<Value> replacement = rule.apply(op, site);
         if (!replacement.isEmpty()) {
           checkTypes(rule, types, replacement);
           fired.add(rule.name());
@@ -202,8 +199,7 @@ public final class Rewriter {
       return List.of();
     }
 
-    private static void checkTypes(
-        AnnotatedMethod<Rule> rule, List<TensorType> before, List<Value> after) {
+    private static void checkTypes(Rule rule, List<TensorType> before, List<Value> after) {
       if (before.size() != after.size()
           || !IntStream.range(0, before.size())
               .allMatch(i -> before.get(i).mayEqual(after.get(i).type()))) {

@@ -32,7 +32,7 @@ public final class RuleTester {
 
   /** The text is one block, such as {@code (%x: f32[2]) { %y = nn.neg %x return %y }}. */
   public RuleTester(Rewriter rewriter, String text) {
-    exact = rewriter.rules().stream().allMatch(rule -> rule.annotation().exact());
+    exact = rewriter.rules().stream().allMatch(Rule::isExact);
     before = IrParser.parseBlock(text);
     after = rewriter.apply(before, events::add);
     Verifier.verify(Program.of(after));

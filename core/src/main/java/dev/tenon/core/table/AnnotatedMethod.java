@@ -14,8 +14,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An annotated static method with two parameters. Lowerings, rules, codecs and reference kernels
- * are all tables of these, so adding one takes a method and no registration.
+ * An annotated static method with two parameters. Lowerings, codecs and reference kernels are all
+ * tables of these, so adding one takes a method and no registration.
  */
 public final class AnnotatedMethod<A extends Annotation> {
   private final MethodHandles.Lookup lookup;

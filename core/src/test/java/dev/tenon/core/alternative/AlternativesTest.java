@@ -15,7 +15,6 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.rewrite.Legalizer;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
@@ -39,9 +38,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Evaluates each alternative before and after, on the cases in alternatives.txt. */
 final class AlternativesTest {
-  private static final Map<String, AnnotatedMethod<Rule>> RULES =
+  private static final Map<String, Rule> RULES =
       Stream.concat(Alternatives.RULES.stream(), Alternatives.IN_FLOATS.stream())
-          .collect(Collectors.toMap(AnnotatedMethod::name, rule -> rule));
+          .collect(Collectors.toMap(Rule::name, rule -> rule));
 
   static List<String> cases() throws IOException {
     try (InputStream in =

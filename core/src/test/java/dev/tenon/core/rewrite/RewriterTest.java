@@ -7,10 +7,8 @@ import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.text.IrParser;
-import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -18,40 +16,41 @@ import org.junit.jupiter.api.Test;
 
 final class RewriterTest {
   static final class Rules {
-    @Rule
-    static @Nullable Value sinToCos(Unary op, RewriteSite site) {
+    static final List<Rule> RULES =
+        List.of(
+            Rule.of("changesType", Unary.class, Rules::changesType),
+            Rule.of("cosToSin", Unary.class, Rules::cosToSin),
+            Rule.of("doubles", Unary.class, Rules::doubles),
+            Rule.of("dropsNegations", Unary.class, Rules::dropsNegations),
+            Rule.of("sinToCos", Unary.class, Rules::sinToCos));
+
+    private static @Nullable Value sinToCos(Unary op, RewriteSite site) {
       return op.kind() == Unary.Kind.SIN ? site.builder().unary(Unary.Kind.COS, op.input()) : null;
     }
 
-    @Rule
-    static @Nullable Value cosToSin(Unary op, RewriteSite site) {
+    private static @Nullable Value cosToSin(Unary op, RewriteSite site) {
       return op.kind() == Unary.Kind.COS ? site.builder().unary(Unary.Kind.SIN, op.input()) : null;
     }
 
-    @Rule
-    static @Nullable Value doubles(Unary op, RewriteSite site) {
+    private static @Nullable Value doubles(Unary op, RewriteSite site) {
       return site.builder().unary(op.kind(), site.builder().unary(op.kind(), op.input()));
     }
 
-    @Rule
-    static @Nullable Value dropsNegations(Unary op, RewriteSite site) {
+    private static @Nullable Value dropsNegations(Unary op, RewriteSite site) {
       if (op.kind() != Unary.Kind.NEG
           || !(op.input().producer() instanceof Unary(var kind, var x))
           || kind != op.kind()) return null;
       return site.absorbs(op.input()) ? x : site.skip("shared");
     }
 
-    @Rule
-    static Value changesType(Unary op, RewriteSite site) {
+    private static Value changesType(Unary op, RewriteSite site) {
       return site.builder().cast(op.input(), DType.I32);
     }
   }
 
   private static Rewriter rewriter(String... names) {
     return new Rewriter(
-        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, Rules.class).stream()
-            .filter(rule -> List.of(names).contains(rule.name()))
-            .toList());
+        Rules.RULES.stream().filter(rule -> List.of(names).contains(rule.name())).toList());
   }
 
   private static final Block SINE =

@@ -27,14 +27,8 @@ final class WorkData {
 
   static Map<String, Object> of(Pipeline pipeline, Conversion.Report report) {
     Map<String, String> descriptions = new HashMap<>();
-    pipeline
-        .passes()
-        .forEach(
-            pass ->
-                pass.rules()
-                    .forEach(rule -> descriptions.put(rule.name(), rule.annotation().value())));
     for (Pass pass : pipeline.passes())
-      pass.blockRules().forEach(rule -> descriptions.put(rule.name(), rule.summary()));
+      pass.rules().forEach(rule -> descriptions.put(rule.name(), rule.summary()));
     Verdict verdict = report.verdict();
     return new Fields()
         .put(

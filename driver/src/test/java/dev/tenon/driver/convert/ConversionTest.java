@@ -8,7 +8,6 @@ import dev.tenon.compiler.Passes;
 import dev.tenon.compiler.Pipeline;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.LiteRt;
@@ -16,7 +15,6 @@ import dev.tenon.driver.verify.Verdict;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import java.io.IOException;
-import java.lang.invoke.MethodHandles;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -52,8 +50,7 @@ final class ConversionTest {
       throws IOException {
     Path model = Files.writeString(folder.resolve("model.ir"), "tenon.ir 1\n" + text);
     List<Pass> passes = new ArrayList<>(Passes.standard().passes());
-    List<AnnotatedMethod<Rule>> wrong =
-        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, WrongRules.class);
+    List<Rule> wrong = WrongRules.RULES;
     passes.add(
         new Pass(
             "planted",

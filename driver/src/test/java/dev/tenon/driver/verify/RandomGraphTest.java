@@ -12,8 +12,9 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.nn.Layout.Pad;
+import dev.tenon.core.rewrite.Rewrite;
+import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.text.IrPrinter;
 import dev.tenon.core.verify.Verifier;
@@ -46,7 +47,8 @@ final class RandomGraphTest {
 
   private final Set<String> idle =
       Passes.named("optimize").rules().stream()
-          .map(AnnotatedMethod::name)
+          .filter(Rule.class::isInstance)
+          .map(Rewrite::name)
           .collect(Collectors.toCollection(TreeSet::new));
   private long unchecked;
   private long unconverted;

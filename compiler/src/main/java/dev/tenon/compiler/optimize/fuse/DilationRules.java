@@ -33,13 +33,21 @@ import org.jspecify.annotations.Nullable;
  * batch-to-space. The last is moved up to the convolution, and the three are fused.
  */
 final class DilationRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("dropCroppedPad", BatchToSpace.class, DilationRules::dropCroppedPad)
+              .summary("Batch-to-space drops a pad that it would crop away"),
+          Rule.of("fuseDilation", BatchToSpace.class, DilationRules::fuseDilation)
+              .summary(
+                  "A convolution between space-to-batch and batch-to-space becomes a dilated one"),
+          Rule.exact(
+                  "raiseOverElementwise", BatchToSpace.class, DilationRules::raiseOverElementwise)
+              .summary(
+                  "Batch-to-space moves ahead of a clamp, or of arithmetic with a constant for each channel"));
+
   private DilationRules() {}
 
-  @Rule(
-      value =
-          "Batch-to-space moves ahead of a clamp, or of arithmetic with a constant for each channel",
-      exact = true)
-  static @Nullable Value raiseOverElementwise(BatchToSpace op, RewriteSite site) {
+  private static @Nullable Value raiseOverElementwise(BatchToSpace op, RewriteSite site) {
     Op.Single producer =
         switch (op.input().producer()) {
           case Clamp clamp -> clamp;
@@ -59,8 +67,7 @@ final class DilationRules {
         .getFirst();
   }
 
-  @Rule(value = "Batch-to-space drops a pad that it would crop away", exact = true)
-  static @Nullable Value dropCroppedPad(BatchToSpace op, RewriteSite site) {
+  private static @Nullable Value dropCroppedPad(BatchToSpace op, RewriteSite site) {
     if (!(op.input().producer() instanceof Pad(var x, var amounts, var _))
         || !amounts.isConstant()
         || !op.amounts().isConstant()) return null;
@@ -84,8 +91,7 @@ final class DilationRules {
    * On each side the net padding is what space-to-batch and the layer add, less what batch-to-space
    * crops.
    */
-  @Rule("A convolution between space-to-batch and batch-to-space becomes a dilated one")
-  static @Nullable Value fuseDilation(BatchToSpace op, RewriteSite site) {
+  private static @Nullable Value fuseDilation(BatchToSpace op, RewriteSite site) {
     Value result =
         op.input().producer() instanceof Reshapes reshapes ? reshapes.input() : op.input();
     if (!(result.producer() instanceof Windowed layer && layer instanceof Weighted)) return null;

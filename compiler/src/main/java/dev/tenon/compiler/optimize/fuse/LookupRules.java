@@ -12,20 +12,27 @@ import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns products with one-hot rows into look-ups. */
 final class LookupRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("oneHotToLookup", FullyConnected.class, LookupRules::oneHotToLookup)
+              .summary(
+                  "One-hot times a matrix becomes a look-up that still gives the bias for an index out of range"),
+          Rule.exact("foldIntoTable", Binary.class, LookupRules::foldIntoTable)
+              .summary("Arithmetic with constants on looked-up rows is done once, in the table"));
+
   private LookupRules() {}
 
   /**
    * A one-hot row is all zeros for an index out of range, where a look-up would fail. So the table
    * gets a row for that on each side, and the index is clamped onto them.
    */
-  @Rule(
-      "One-hot times a matrix becomes a look-up that still gives the bias for an index out of range")
-  static @Nullable Value oneHotToLookup(FullyConnected op, RewriteSite site) {
+  private static @Nullable Value oneHotToLookup(FullyConnected op, RewriteSite site) {
     Value rows = op.input().producer() instanceof Reshapes view ? view.input() : op.input();
     if (!(rows.producer() instanceof OneHot(var indices, var _, var on, var off, var axis)))
       return null;
@@ -49,10 +56,7 @@ final class LookupRules {
     return b.emit(new Gather(table, row, 0, 0));
   }
 
-  @Rule(
-      value = "Arithmetic with constants on looked-up rows is done once, in the table",
-      exact = true)
-  static @Nullable Value foldIntoTable(Binary op, RewriteSite site) {
+  private static @Nullable Value foldIntoTable(Binary op, RewriteSite site) {
     if (!(op.lhs().producer() instanceof Gather(var table, var indices, var axis, var batchAxes))
         || axis != 0
         || !table.isConstant()

@@ -21,10 +21,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Merges pads with each other, and with the convolution or pool that follows. */
 final class PaddingRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("foldPadIntoWindow", Windowed.class, PaddingRules::foldPadIntoWindow)
+              .summary(
+                  "A pad with zeros joins the convolution after it, and one that cannot win joins a max pool"),
+          Rule.exact("mergePads", Pad.class, PaddingRules::mergePads)
+              .summary("Two pads with one fill become one"));
+
   private PaddingRules() {}
 
-  @Rule(value = "Two pads with one fill become one", exact = true)
-  static @Nullable Value mergePads(Pad op, RewriteSite site) {
+  private static @Nullable Value mergePads(Pad op, RewriteSite site) {
     if (!(op.input().producer() instanceof Pad(var x, var amounts, var fill))
         || !Stream.of(amounts, fill, op.amounts(), op.fill()).allMatch(Value::isConstant)
         || !fill.tensor().equals(op.fill().tensor())
@@ -37,8 +44,7 @@ final class PaddingRules {
    * A pool leaves its own padding out, so only a maximum can take in a pad, and only one that never
    * wins. The layer may be seen through a reshape that adds axes, as in a 1-D convolution.
    */
-  @Rule("A pad with zeros joins the convolution after it, and one that cannot win joins a max pool")
-  static @Nullable Value foldPadIntoWindow(Windowed op, RewriteSite site) {
+  private static @Nullable Value foldPadIntoWindow(Windowed op, RewriteSite site) {
     Value padded = op.input().producer() instanceof Reshapes view ? view.input() : op.input();
     if (!(padded.producer() instanceof Pad(var x, var amounts, var fill))) return null;
     if (!amounts.isConstant() || !isNeutral(fill, x, op))

@@ -31,14 +31,36 @@ import org.jspecify.annotations.Nullable;
 
 /** Folds constant scales and shifts, and so batch norm, into the layer beside them. */
 final class WeightRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("biasPastSum", Binary.class, WeightRules::biasPastSum)
+              .summary(
+                  "`(layer + y) + c` becomes `(layer + c) + y`, so that the constant can join the bias"),
+          Rule.of("foldIntoWeights", Binary.class, WeightRules::foldIntoWeights)
+              .summary(
+                  "A scale or shift by one constant per channel, such as batch norm, joins the layer before it"),
+          Rule.of("foldScaleAhead", Weighted.class, WeightRules::foldScaleAhead)
+              .summary("A scale by one constant per channel joins the layer after it"),
+          Rule.of("foldShiftAhead", Weighted.class, WeightRules::foldShiftAhead)
+              .summary(
+                  "A shift by one constant per channel joins the bias of an unpadded layer after it"),
+          Rule.exact("matMulToFullyConnected", MatMul.class, WeightRules::matMulToFullyConnected)
+              .summary("A product with a constant matrix becomes a dense layer"),
+          Rule.exact("groupsToDepthwise", Conv.class, WeightRules::groupsToDepthwise)
+              .summary(
+                  "A convolution with one input channel in each group becomes a depthwise one"),
+          Rule.of("negateWeights", Op.Single.class, WeightRules::negateWeights)
+              .summary("`-layer` and `c - layer` become a layer with negated weights"),
+          Rule.exact("reorderWeights", Gather.class, WeightRules::reorderWeights)
+              .summary("A constant reordering of channels joins the layer before it"));
+
   /** Weights of this size may be copied to save an op. */
   private static final long SMALL_BYTES = 16 << 10;
 
   private WeightRules() {}
 
   /** Runtimes pack a layer's weights ahead, and can add a bias to it. */
-  @Rule(value = "A product with a constant matrix becomes a dense layer", exact = true)
-  static @Nullable Value matMulToFullyConnected(MatMul op, RewriteSite site) {
+  private static @Nullable Value matMulToFullyConnected(MatMul op, RewriteSite site) {
     Value rhs = op.rhs();
     int extra = rhs.rank() - 2;
     boolean stored =
@@ -66,9 +88,7 @@ final class WeightRules {
    * With one finite constant per channel, (xW + b) + c is xW + (b + c), and (xW + b) * c is x(W *
    * c) + b * c. The layer may be seen through a reshape, as after an einsum or a 1-D convolution.
    */
-  @Rule(
-      "A scale or shift by one constant per channel, such as batch norm, joins the layer before it")
-  static @Nullable Value foldIntoWeights(Binary op, RewriteSite site) {
+  private static @Nullable Value foldIntoWeights(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL || op.kind() == Binary.Kind.DIV;
     if ((!scales && op.kind() != Binary.Kind.ADD) || !op.rhs().isConstant()) return null;
     Reshapes view = op.lhs().producer() instanceof Reshapes reshapes ? reshapes : null;
@@ -95,8 +115,7 @@ final class WeightRules {
   }
 
   /** A pixel shuffle reorders the channels of the layer before it in this way. */
-  @Rule(value = "A constant reordering of channels joins the layer before it", exact = true)
-  static @Nullable Value reorderWeights(Gather op, RewriteSite site) {
+  private static @Nullable Value reorderWeights(Gather op, RewriteSite site) {
     Value result = op.input();
     Value order = op.indices();
     if (!(result.producer() instanceof Weighted layer)
@@ -117,8 +136,7 @@ final class WeightRules {
   }
 
   /** A recurrent cell adds its bias to the sum of two products. */
-  @Rule("`(layer + y) + c` becomes `(layer + c) + y`, so that the constant can join the bias")
-  static @Nullable Value biasPastSum(Binary op, RewriteSite site) {
+  private static @Nullable Value biasPastSum(Binary op, RewriteSite site) {
     Binary sum = Match.binary(op.lhs(), Binary.Kind.ADD);
     if (op.kind() != Binary.Kind.ADD || sum == null || !Match.isFiniteConstant(op.rhs()))
       return null;
@@ -138,8 +156,7 @@ final class WeightRules {
     return null;
   }
 
-  @Rule("`-layer` and `c - layer` become a layer with negated weights")
-  static @Nullable Value negateWeights(Op.Single op, RewriteSite site) {
+  private static @Nullable Value negateWeights(Op.Single op, RewriteSite site) {
     Value result =
         switch (op) {
           case Unary(var kind, var x) when kind == Unary.Kind.NEG -> x;
@@ -158,8 +175,7 @@ final class WeightRules {
     return op instanceof Binary difference ? b.add(negated, difference.lhs()) : negated;
   }
 
-  @Rule("A scale by one constant per channel joins the layer after it")
-  static @Nullable Value foldScaleAhead(Weighted op, RewriteSite site) {
+  private static @Nullable Value foldScaleAhead(Weighted op, RewriteSite site) {
     Value c = perInputChannel(op, Binary.Kind.MUL, site);
     if (c == null) return null;
     Builder b = site.builder();
@@ -167,8 +183,7 @@ final class WeightRules {
     return filter == null ? null : b.emit(onSource(op.with(filter, op.bias()), b));
   }
 
-  @Rule("A shift by one constant per channel joins the bias of an unpadded layer after it")
-  static @Nullable Value foldShiftAhead(Weighted op, RewriteSite site) {
+  private static @Nullable Value foldShiftAhead(Weighted op, RewriteSite site) {
     if (op instanceof TransposedConv) return null;
     Value c = perInputChannel(op, Binary.Kind.ADD, site);
     if (c == null) return null;
@@ -248,10 +263,7 @@ final class WeightRules {
     return value.isConstant() && value.dtype() == DType.F32;
   }
 
-  @Rule(
-      value = "A convolution with one input channel in each group becomes a depthwise one",
-      exact = true)
-  static @Nullable Value groupsToDepthwise(Conv op, RewriteSite site) {
+  private static @Nullable Value groupsToDepthwise(Conv op, RewriteSite site) {
     if (op.window().rank() != 2
         || op.groups() == 1
         || !op.filter().dim(3).is(1)

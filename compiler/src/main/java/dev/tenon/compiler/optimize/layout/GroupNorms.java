@@ -16,12 +16,10 @@ import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
-import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -33,8 +31,10 @@ import org.jspecify.annotations.Nullable;
  * the separate axes, the norm can work in any layout.
  */
 final class GroupNorms {
-  private static final Rewriter SPLITTER =
-      new Rewriter(AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, GroupNorms.class));
+  static final List<Rule> RULES =
+      List.of(Rule.of("splitNormalizedAxis", Reshape.class, GroupNorms::splitNormalizedAxis));
+
+  private static final Rewriter SPLITTER = new Rewriter(RULES);
 
   /** How many elementwise ops may lie between the norm and the transpose that it could save. */
   private static final int MOST_BETWEEN = 8;
@@ -50,8 +50,7 @@ final class GroupNorms {
     return found[0] ? SPLITTER.apply(block, Trace.NONE) : block;
   }
 
-  @Rule
-  static @Nullable Value splitNormalizedAxis(Reshape restore, RewriteSite site) {
+  private static @Nullable Value splitNormalizedAxis(Reshape restore, RewriteSite site) {
     if (!(restore.input().producer() instanceof Norm op)
         || !(op.input().producer() instanceof Reshape merge)
         || site.uses(restore.input()) > 1) return null;

@@ -20,11 +20,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Moves reshapes toward the outputs, where they meet and merge. */
 final class ReshapeRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("cancelReshapes", Reshapes.class, ReshapeRules::cancelReshapes)
+              .summary(
+                  "Reshapes around dense layers, norms, softmax and elementwise ops become one"),
+          Rule.exact("sinkReshape", Op.Single.class, ReshapeRules::sinkReshape)
+              .summary("Reshapes move past elementwise ops"));
 
   private ReshapeRules() {}
 
-  @Rule(value = "Reshapes move past elementwise ops", exact = true)
-  static @Nullable Value sinkReshape(Op.Single op, RewriteSite site) {
+  private static @Nullable Value sinkReshape(Op.Single op, RewriteSite site) {
     if (!Match.isElementwise(op)) return null;
     for (Value operand : op.operands()) {
       if (!(operand.producer() instanceof Reshapes view)) continue;
@@ -39,10 +45,7 @@ final class ReshapeRules {
     return null;
   }
 
-  @Rule(
-      value = "Reshapes around dense layers, norms, softmax and elementwise ops become one",
-      exact = true)
-  static @Nullable Value cancelReshapes(Reshapes op, RewriteSite site) {
+  private static @Nullable Value cancelReshapes(Reshapes op, RewriteSite site) {
     boolean spellable = site.shape().isSpellable();
     if (!spellable && !(op instanceof Reshape)) return null;
     Cone cone =

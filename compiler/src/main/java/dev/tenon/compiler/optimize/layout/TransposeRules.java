@@ -16,10 +16,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Removes a transpose by reordering the weights of the layer that reads it. */
 final class TransposeRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("transposeIntoDense", FullyConnected.class, TransposeRules::transposeIntoDense)
+              .summary(
+                  "A dense layer after a transpose and a flatten has its weights reordered instead"));
+
   private TransposeRules() {}
 
-  @Rule("A dense layer after a transpose and a flatten has its weights reordered instead")
-  static @Nullable Value transposeIntoDense(FullyConnected op, RewriteSite site) {
+  private static @Nullable Value transposeIntoDense(FullyConnected op, RewriteSite site) {
     if (!(op.input().producer() instanceof Reshapes flatten)
         || !(flatten.input().producer() instanceof Transpose(var x, var order))
         || !op.filter().isConstant()

@@ -40,9 +40,7 @@ import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
-import java.lang.invoke.MethodHandles;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -54,13 +52,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Takes work out of loops. */
 public final class LoopRules {
-  public static final List<AnnotatedMethod<Rule>> RULES =
-      AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, LoopRules.class);
+  public static final List<Rule> RULES =
+      List.of(
+          Rule.exact("dropIdleLoop", While.class, LoopRules::dropIdleLoop)
+              .summary("A loop whose condition fails at once goes"),
+          Rule.exact("dropProvenChecks", While.class, LoopRules::dropProvenChecks)
+              .summary("The check of an index that the loop's counter keeps in range goes"),
+          Rule.exact("hoistInvariants", While.class, LoopRules::hoistInvariants)
+              .summary(
+                  "What is the same in every iteration, and cannot fail, is computed before the loop"),
+          Rule.exact("mergeCounters", While.class, LoopRules::mergeCounters)
+              .summary("Two carried values that start and change alike become one"));
 
   private LoopRules() {}
 
-  @Rule(value = "A loop whose condition fails at once goes", exact = true)
-  static @Nullable List<Value> dropIdleLoop(While op, RewriteSite site) {
+  private static @Nullable List<Value> dropIdleLoop(While op, RewriteSite site) {
     if (!isPure(op.condition())) return null;
     Value first =
         new Copier().inline(op.condition(), site.builder().region(), op.initial()).getFirst();
@@ -74,10 +80,7 @@ public final class LoopRules {
   /**
    * The builder reuses an equal op of an outer block, so a copy before the loop is all it takes.
    */
-  @Rule(
-      value = "What is the same in every iteration, and cannot fail, is computed before the loop",
-      exact = true)
-  static @Nullable List<Value> hoistInvariants(While op, RewriteSite site) {
+  private static @Nullable List<Value> hoistInvariants(While op, RewriteSite site) {
     Builder b = site.builder();
     Location location = b.location();
     Copier copier = new Copier();
@@ -120,8 +123,7 @@ public final class LoopRules {
     };
   }
 
-  @Rule(value = "The check of an index that the loop's counter keeps in range goes", exact = true)
-  static @Nullable List<Value> dropProvenChecks(While op, RewriteSite site) {
+  private static @Nullable List<Value> dropProvenChecks(While op, RewriteSite site) {
     LoopBounds bounds = new LoopBounds(op);
     Set<Operation> proven = new HashSet<>();
     op.body()
@@ -145,8 +147,7 @@ public final class LoopRules {
   }
 
   /** TensorFlow counts each loop twice: once for the model, and once for its own limit. */
-  @Rule(value = "Two carried values that start and change alike become one", exact = true)
-  static @Nullable List<Value> mergeCounters(While op, RewriteSite site) {
+  private static @Nullable List<Value> mergeCounters(While op, RewriteSite site) {
     Map<List<Object>, Integer> firstOfKind = new HashMap<>();
     List<Integer> leaders = new ArrayList<>();
     for (int i = 0; i < op.initial().size(); i++) {

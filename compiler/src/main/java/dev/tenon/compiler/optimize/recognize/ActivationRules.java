@@ -24,6 +24,22 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds activations that frameworks spell out in arithmetic. */
 final class ActivationRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("boundToClamp", Binary.class, ActivationRules::boundToClamp)
+              .summary("A maximum or minimum with a number becomes a clamp"),
+          Rule.exact("clampBeforeJoin", Clamp.class, ActivationRules::clampBeforeJoin)
+              .summary("A ReLU after a join of layers goes to each layer, where it is free"),
+          Rule.exact("mergeClamps", Clamp.class, ActivationRules::mergeClamps)
+              .summary("Two clamps become one"),
+          Rule.of("findSigmoid", Binary.class, ActivationRules::findSigmoid)
+              .summary("`1 / (1 + exp(-x))` becomes a sigmoid"),
+          Rule.of("gatedActivation", Binary.class, ActivationRules::gatedActivation)
+              .summary(
+                  "GELU, by erf, erfc or tanh, and hard swish become one op, however they are bracketed"),
+          Rule.of("findElu", Select.class, ActivationRules::findElu)
+              .summary("`x > 0 ? x : exp(x) - 1` becomes ELU"));
+
   private static final double INFINITY = Double.POSITIVE_INFINITY;
 
   /** GELU's approximation takes the tanh of {@code LINEAR * x + CUBIC * x^3}. */
@@ -36,8 +52,7 @@ final class ActivationRules {
 
   private ActivationRules() {}
 
-  @Rule(value = "A maximum or minimum with a number becomes a clamp", exact = true)
-  static @Nullable Value boundToClamp(Binary op, RewriteSite site) {
+  private static @Nullable Value boundToClamp(Binary op, RewriteSite site) {
     double bound = Match.scalar(op.rhs());
     // JAX takes the maximum of a row and -inf, which bounds nothing.
     if ((op.kind() == Binary.Kind.MAXIMUM && op.rhs().rank() == 0 && op.rhs().isAll(-INFINITY))
@@ -52,8 +67,7 @@ final class ActivationRules {
   }
 
   /** Clamping the inner bounds by the outer ones is right for ranges that do not meet, too. */
-  @Rule(value = "Two clamps become one", exact = true)
-  static @Nullable Value mergeClamps(Clamp op, RewriteSite site) {
+  private static @Nullable Value mergeClamps(Clamp op, RewriteSite site) {
     if (op.is(-INFINITY, INFINITY)) return op.input();
     if (!(op.input().producer() instanceof Clamp(var x, var low, var high))) return null;
     Clamp merged =
@@ -63,8 +77,7 @@ final class ActivationRules {
         : null;
   }
 
-  @Rule(value = "A ReLU after a join of layers goes to each layer, where it is free", exact = true)
-  static @Nullable Value clampBeforeJoin(Clamp op, RewriteSite site) {
+  private static @Nullable Value clampBeforeJoin(Clamp op, RewriteSite site) {
     if (!(op.input().producer() instanceof Concat(var parts, var axis))
         || !(op.is(0, INFINITY) || op.is(0, 6))
         || op.input().dtype() != DType.F32
@@ -81,8 +94,7 @@ final class ActivationRules {
         || (op instanceof Conv conv && conv.window().rank() == 2);
   }
 
-  @Rule("`1 / (1 + exp(-x))` becomes a sigmoid")
-  static @Nullable Value findSigmoid(Binary op, RewriteSite site) {
+  private static @Nullable Value findSigmoid(Binary op, RewriteSite site) {
     Binary sum = Match.binary(op.rhs(), Binary.Kind.ADD);
     if (op.kind() != Binary.Kind.DIV || sum == null || Match.scalar(sum.rhs()) != 1) return null;
     Value exponent = Match.operandOf(sum.lhs(), Unary.Kind.EXP);
@@ -95,8 +107,7 @@ final class ActivationRules {
   }
 
   /** Each of these activations is a number times x times a gate that depends on x. */
-  @Rule("GELU, by erf, erfc or tanh, and hard swish become one op, however they are bracketed")
-  static @Nullable Value gatedActivation(Binary op, RewriteSite site) {
+  private static @Nullable Value gatedActivation(Binary op, RewriteSite site) {
     if (op.lhs().dtype() != DType.F32 || !Polynomial.isArithmetic(op)) return null;
     for (Value gate : ancestors(op.operands())) {
       Op curve = gate.producer();
@@ -172,8 +183,7 @@ final class ActivationRules {
     return matches ? new Scaled(kind, 2 * gain) : null;
   }
 
-  @Rule("`x > 0 ? x : exp(x) - 1` becomes ELU")
-  static @Nullable Value findElu(Select op, RewriteSite site) {
+  private static @Nullable Value findElu(Select op, RewriteSite site) {
     if (!(op.condition().producer() instanceof Compare(var kind, var x, var bound))
         || x.dtype() != DType.F32
         || Match.scalar(bound) != 0) return null;

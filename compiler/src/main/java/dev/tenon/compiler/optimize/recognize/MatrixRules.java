@@ -11,21 +11,31 @@ import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Tidies matrix products, and finds attention among them. */
 final class MatrixRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("transposeOfMatMul", Transpose.class, MatrixRules::transposeOfMatMul)
+              .summary("`(a b)'` becomes `b' a'`"),
+          Rule.of("findAttention", MatMul.class, MatrixRules::findAttention)
+              .summary("`softmax(q k' * scale + mask) v` becomes attention"),
+          Rule.exact("leftFlagIntoTranspose", MatMul.class, MatrixRules::leftFlagIntoTranspose)
+              .summary("A product's flag for its left operand joins the transpose before it"),
+          Rule.exact("transposeIntoMatMul", MatMul.class, MatrixRules::transposeIntoMatMul)
+              .summary("A swap of an operand's last two axes becomes a flag of the product"));
+
   private MatrixRules() {}
 
-  @Rule(value = "A swap of an operand's last two axes becomes a flag of the product", exact = true)
-  static @Nullable Value transposeIntoMatMul(MatMul op, RewriteSite site) {
+  private static @Nullable Value transposeIntoMatMul(MatMul op, RewriteSite site) {
     MatMul direct = op.withoutSwaps();
     return direct.equals(op) ? null : site.builder().emit(direct);
   }
 
-  @Rule(value = "`(a b)'` becomes `b' a'`", exact = true)
-  static @Nullable Value transposeOfMatMul(Transpose op, RewriteSite site) {
+  private static @Nullable Value transposeOfMatMul(Transpose op, RewriteSite site) {
     if (!op.swapsLastAxes()
         || !(op.input().producer() instanceof MatMul(var a, var b, var swapA, var swapB))
         || !site.absorbs(op.input())) return null;
@@ -33,8 +43,7 @@ final class MatrixRules {
   }
 
   /** Runtimes have fast kernels for a transposed right operand, but not for a left one. */
-  @Rule(value = "A product's flag for its left operand joins the transpose before it", exact = true)
-  static @Nullable Value leftFlagIntoTranspose(MatMul op, RewriteSite site) {
+  private static @Nullable Value leftFlagIntoTranspose(MatMul op, RewriteSite site) {
     if (!op.transposeLhs()
         || !(op.lhs().producer() instanceof Transpose earlier)
         || earlier.swapsLastAxes()
@@ -43,8 +52,7 @@ final class MatrixRules {
     return b.emit(new MatMul(swap(b, op.lhs(), true), op.rhs(), false, op.transposeRhs()));
   }
 
-  @Rule("`softmax(q k' * scale + mask) v` becomes attention")
-  static @Nullable Value findAttention(MatMul op, RewriteSite site) {
+  private static @Nullable Value findAttention(MatMul op, RewriteSite site) {
     // An einsum may compute the result's transpose, v' softmax'.
     boolean flipped = op.transposeRhs() && op.rhs().producer() instanceof Softmax;
     Value weights = flipped ? op.rhs() : op.lhs();

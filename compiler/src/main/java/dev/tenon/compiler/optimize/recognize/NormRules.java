@@ -25,6 +25,16 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds layer, RMS and L2 normalization. */
 final class NormRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("centerBeforeScaling", Binary.class, NormRules::centerBeforeScaling)
+              .summary(
+                  "`x * s + (c - mean * s)`, as TensorFlow writes a norm, becomes `(x - mean) * s + c`"),
+          Rule.of("findNorm", Binary.class, NormRules::findNorm)
+              .summary(
+                  "A value over the root of its variance or mean square, or over its length with a floor of 1e-6, becomes a norm"),
+          Rule.of("foldIntoNorm", Binary.class, NormRules::foldIntoNorm)
+              .summary("A scale or shift by one constant per channel joins the norm before it"));
 
   private NormRules() {}
 
@@ -36,8 +46,7 @@ final class NormRules {
    */
   private record Moment(Predicate<Value> subject, Function<Builder, Value> quotient) {}
 
-  @Rule("`x * s + (c - mean * s)`, as TensorFlow writes a norm, becomes `(x - mean) * s + c`")
-  static @Nullable Value centerBeforeScaling(Binary op, RewriteSite site) {
+  private static @Nullable Value centerBeforeScaling(Binary op, RewriteSite site) {
     if (!op.lhs().dtype().isFloat()) return null;
     if (op.kind() == Binary.Kind.SUB)
       return center(op.lhs(), new Shift(null, op.rhs(), 1), op.rhs(), site);
@@ -83,9 +92,7 @@ final class NormRules {
     return null;
   }
 
-  @Rule(
-      "A value over the root of its variance or mean square, or over its length with a floor of 1e-6, becomes a norm")
-  static @Nullable Value findNorm(Binary op, RewriteSite site) {
+  private static @Nullable Value findNorm(Binary op, RewriteSite site) {
     if (op.lhs().dtype() != DType.F32) return null;
     Monomial outline = Monomial.of(op, Monomial.MOST_DEPTH, _ -> false);
     if (outline == null) return null;
@@ -181,8 +188,7 @@ final class NormRules {
         : new Moment(x::equals, b -> b.emit(new L2Normalize(x)));
   }
 
-  @Rule("A scale or shift by one constant per channel joins the norm before it")
-  static @Nullable Value foldIntoNorm(Binary op, RewriteSite site) {
+  private static @Nullable Value foldIntoNorm(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL;
     if ((!scales && op.kind() != Binary.Kind.ADD)
         || !(op.lhs().producer() instanceof Norm norm)

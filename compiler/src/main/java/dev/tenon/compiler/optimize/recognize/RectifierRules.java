@@ -17,6 +17,7 @@ import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import java.util.Collections;
 import java.util.IdentityHashMap;
+import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
@@ -28,12 +29,17 @@ import org.jspecify.annotations.Nullable;
  * and such a function is fixed by its values at 1 and at -1.
  */
 final class RectifierRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("findLeakyRelu", Op.Single.class, RectifierRules::findLeakyRelu)
+              .summary(
+                  "A leaky or parametric ReLU made of relu, abs, max, min or select becomes one op"));
+
   private static final int MOST_DEPTH = 5;
 
   private RectifierRules() {}
 
-  @Rule("A leaky or parametric ReLU made of relu, abs, max, min or select becomes one op")
-  static @Nullable Value findLeakyRelu(Op.Single op, RewriteSite site) {
+  private static @Nullable Value findLeakyRelu(Op.Single op, RewriteSite site) {
     boolean joins =
         op instanceof Select
             || (op instanceof Binary

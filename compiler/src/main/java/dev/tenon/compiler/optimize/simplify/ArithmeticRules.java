@@ -16,21 +16,55 @@ import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
+import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Brings elementwise arithmetic into one form, with the constant on the right, and trims it. */
 final class ArithmeticRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("absorbNegation", Binary.class, ArithmeticRules::absorbNegation)
+              .summary("A negation joins the sum, difference or product with a constant after it"),
+          Rule.of("absorbReciprocal", Binary.class, ArithmeticRules::absorbReciprocal)
+              .summary("`1 / sqrt(x)` becomes `rsqrt(x)`, and `x * (1 / y)` becomes `x / y`"),
+          Rule.exact("constantToTheRight", Binary.class, ArithmeticRules::constantToTheRight)
+              .summary("A constant goes to the right of an op that commutes"),
+          Rule.of("divideByConstant", Binary.class, ArithmeticRules::divideByConstant)
+              .summary(
+                  "`x / c` becomes `x * (1 / c)`, unless the result is about to be rounded or compared"),
+          Rule.exact("dropOne", Binary.class, ArithmeticRules::dropOne)
+              .summary("`x * 1`, `x / 1` and `x ^ 1` become `x`"),
+          Rule.of("dropZero", Binary.class, ArithmeticRules::dropZero)
+              .summary("`x + 0` and `x - 0` become `x`"),
+          Rule.of("mergeConstants", Binary.class, ArithmeticRules::mergeConstants)
+              .summary("`(x + a) + b` and `(x * a) * b` take one step"),
+          Rule.of("mergeScaleAndShift", Binary.class, ArithmeticRules::mergeScaleAndShift)
+              .summary("`(x * a + b) * c` and `(x + a) * b + c` become one product and one sum"),
+          Rule.of("reducePower", Binary.class, ArithmeticRules::reducePower)
+              .summary("Powers of 2, 1/2, -1/2 and -1 become a square, a root or a quotient"),
+          Rule.of("findSquaredDifference", Unary.class, ArithmeticRules::findSquaredDifference)
+              .summary("`(a - b)^2` becomes one op"),
+          Rule.exact("mergeUnary", Unary.class, ArithmeticRules::mergeUnary)
+              .summary(
+                  "Two functions that undo or repeat each other, such as `--x` or `abs(abs(x))`, become one or none"),
+          Rule.exact("mergeCasts", Cast.class, ArithmeticRules::mergeCasts)
+              .summary("A cast through a wider type becomes one cast, or none"),
+          Rule.exact("shrinkConstant", Op.Single.class, ArithmeticRules::shrinkConstant)
+              .summary("A constant that repeats along an axis is left to broadcasting"),
+          Rule.of("splitSquaredDifference", Binary.class, ArithmeticRules::splitSquaredDifference)
+              .summary("Above rank 4, a squared difference becomes a difference and a square"),
+          Rule.exact("subtractConstantAsAdd", Binary.class, ArithmeticRules::subtractConstantAsAdd)
+              .summary("`x - c` becomes `x + -c`"));
+
   private ArithmeticRules() {}
 
-  @Rule(value = "A constant goes to the right of an op that commutes", exact = true)
-  static @Nullable Value constantToTheRight(Binary op, RewriteSite site) {
+  private static @Nullable Value constantToTheRight(Binary op, RewriteSite site) {
     boolean swaps = op.kind().commutes() && op.lhs().isConstant() && !op.rhs().isConstant();
     return swaps ? site.builder().binary(op.kind(), op.rhs(), op.lhs()) : null;
   }
 
-  @Rule(value = "A constant that repeats along an axis is left to broadcasting", exact = true)
-  static @Nullable Value shrinkConstant(Op.Single op, RewriteSite site) {
+  private static @Nullable Value shrinkConstant(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     for (Value operand : op.operands()) {
       if (!operand.isConstant() || operand.rank() == 0) continue;
@@ -46,8 +80,7 @@ final class ArithmeticRules {
     return null;
   }
 
-  @Rule(value = "`x * 1`, `x / 1` and `x ^ 1` become `x`", exact = true)
-  static @Nullable Value dropOne(Binary op, RewriteSite site) {
+  private static @Nullable Value dropOne(Binary op, RewriteSite site) {
     return switch (op.kind()) {
       case MUL, DIV, POW, PRELU -> dropNeutral(op, 1, site);
       default -> null;
@@ -55,8 +88,7 @@ final class ArithmeticRules {
   }
 
   /** Not exact: -0 + 0 is 0. */
-  @Rule("`x + 0` and `x - 0` become `x`")
-  static @Nullable Value dropZero(Binary op, RewriteSite site) {
+  private static @Nullable Value dropZero(Binary op, RewriteSite site) {
     return op.kind() == Binary.Kind.ADD || op.kind() == Binary.Kind.SUB
         ? dropNeutral(op, 0, site)
         : null;
@@ -69,16 +101,14 @@ final class ArithmeticRules {
         : site.skip("the constant widens the result");
   }
 
-  @Rule(value = "`x - c` becomes `x + -c`", exact = true)
-  static @Nullable Value subtractConstantAsAdd(Binary op, RewriteSite site) {
+  private static @Nullable Value subtractConstantAsAdd(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.SUB || !Match.isFiniteConstant(op.rhs())) return null;
     Builder b = site.builder();
     Value negated = b.neg(op.rhs());
     return negated.isConstant() ? b.add(op.lhs(), negated) : null;
   }
 
-  @Rule("`x / c` becomes `x * (1 / c)`, unless the result is about to be rounded or compared")
-  static @Nullable Value divideByConstant(Binary op, RewriteSite site) {
+  private static @Nullable Value divideByConstant(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.DIV
         || !hasF32Constant(op)
         || !op.rhs().tensor().allMatch(c -> Math.abs(Math.getExponent(c)) < 100)) return null;
@@ -90,8 +120,7 @@ final class ArithmeticRules {
   }
 
   /** Only where that neither overflows nor cancels what x + a rounded away. */
-  @Rule("`(x + a) + b` and `(x * a) * b` take one step")
-  static @Nullable Value mergeConstants(Binary op, RewriteSite site) {
+  private static @Nullable Value mergeConstants(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.ADD && op.kind() != Binary.Kind.MUL) return null;
     Binary inner = Match.binary(op.lhs(), op.kind());
     if (inner == null || !op.rhs().isConstant() || !inner.rhs().isConstant()) return null;
@@ -107,8 +136,7 @@ final class ArithmeticRules {
     return merged.isConstant() ? b.binary(op.kind(), inner.lhs(), merged) : null;
   }
 
-  @Rule("`(x * a + b) * c` and `(x + a) * b + c` become one product and one sum")
-  static @Nullable Value mergeScaleAndShift(Binary op, RewriteSite site) {
+  private static @Nullable Value mergeScaleAndShift(Binary op, RewriteSite site) {
     boolean scales = op.kind() == Binary.Kind.MUL;
     if ((!scales && op.kind() != Binary.Kind.ADD) || !op.rhs().isConstant()) return null;
     Binary middle = Match.binary(op.lhs(), scales ? Binary.Kind.ADD : Binary.Kind.MUL);
@@ -144,10 +172,7 @@ final class ArithmeticRules {
                     : x == 0 || Math.abs(Math.getExponent(x)) < 32);
   }
 
-  @Rule(
-      value = "A negation joins the sum, difference or product with a constant after it",
-      exact = true)
-  static @Nullable Value absorbNegation(Binary op, RewriteSite site) {
+  private static @Nullable Value absorbNegation(Binary op, RewriteSite site) {
     Value left = Match.operandOf(op.lhs(), Unary.Kind.NEG);
     Value right = Match.operandOf(op.rhs(), Unary.Kind.NEG);
     if ((left == null && right == null) || !op.lhs().dtype().isFloat()) return null;
@@ -165,11 +190,7 @@ final class ArithmeticRules {
     };
   }
 
-  @Rule(
-      value =
-          "Two functions that undo or repeat each other, such as `--x` or `abs(abs(x))`, become one or none",
-      exact = true)
-  static @Nullable Value mergeUnary(Unary op, RewriteSite site) {
+  private static @Nullable Value mergeUnary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Binary product = Match.binary(op.input(), Binary.Kind.MUL);
     if (op.kind() == Unary.Kind.NEG && product != null && Match.isFiniteConstant(product.rhs()))
@@ -190,8 +211,7 @@ final class ArithmeticRules {
     };
   }
 
-  @Rule("Powers of 2, 1/2, -1/2 and -1 become a square, a root or a quotient")
-  static @Nullable Value reducePower(Binary op, RewriteSite site) {
+  private static @Nullable Value reducePower(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.POW) return null;
     double exponent = Match.scalar(op.rhs());
     Builder b = site.builder();
@@ -202,8 +222,7 @@ final class ArithmeticRules {
     return exponent == -1 ? b.div(b.like(x, 1), x) : null;
   }
 
-  @Rule("`1 / sqrt(x)` becomes `rsqrt(x)`, and `x * (1 / y)` becomes `x / y`")
-  static @Nullable Value absorbReciprocal(Binary op, RewriteSite site) {
+  private static @Nullable Value absorbReciprocal(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value radicand = Match.operandOf(op.rhs(), Unary.Kind.SQRT);
     if (op.kind() == Binary.Kind.DIV && radicand != null && Match.scalar(op.lhs()) == 1)
@@ -220,8 +239,7 @@ final class ArithmeticRules {
     return null;
   }
 
-  @Rule("`(a - b)^2` becomes one op")
-  static @Nullable Value findSquaredDifference(Unary op, RewriteSite site) {
+  private static @Nullable Value findSquaredDifference(Unary op, RewriteSite site) {
     Binary difference = Match.binary(op.input(), Binary.Kind.SUB);
     return op.kind() == Unary.Kind.SQUARE
             && difference != null
@@ -233,8 +251,7 @@ final class ArithmeticRules {
   }
 
   /** Runtimes broadcast a difference at more ranks, and a norm has computed it already. */
-  @Rule("Above rank 4, a squared difference becomes a difference and a square")
-  static @Nullable Value splitSquaredDifference(Binary op, RewriteSite site) {
+  private static @Nullable Value splitSquaredDifference(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.SQUARED_DIFFERENCE
         || op.lhs().dtype() != DType.F32
         || site.shape().rank() <= Match.SAFE_RANK) return null;
@@ -243,8 +260,7 @@ final class ArithmeticRules {
   }
 
   /** Only a step through a type that holds every value of the source can be left out. */
-  @Rule(value = "A cast through a wider type becomes one cast, or none", exact = true)
-  static @Nullable Value mergeCasts(Cast op, RewriteSite site) {
+  private static @Nullable Value mergeCasts(Cast op, RewriteSite site) {
     if (op.input().dtype() == op.to()) return op.input();
     if (!(op.input().producer() instanceof Cast(var source, var middle))
         || source.type().isQuantized()) return null;

@@ -10,16 +10,26 @@ import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Trims comparisons, selections and logic. */
 final class LogicRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("simplifySelect", Select.class, LogicRules::simplifySelect)
+              .summary("A selection with one outcome goes, and one by `not c` swaps its branches"),
+          Rule.exact("dropIdleOperand", Binary.class, LogicRules::dropIdleOperand)
+              .summary(
+                  "`x and x`, `x and true`, `x or false`, `max(x, x)` and the like become `x`"),
+          Rule.exact("negateComparison", Unary.class, LogicRules::negateComparison)
+              .summary("`not (a == b)` and the like become the opposite comparison"),
+          Rule.exact("mergeBounds", Binary.class, LogicRules::mergeBounds)
+              .summary("Of two upper bounds on one integer, only the lower is tested"));
+
   private LogicRules() {}
 
-  @Rule(
-      value = "A selection with one outcome goes, and one by `not c` swaps its branches",
-      exact = true)
-  static @Nullable Value simplifySelect(Select op, RewriteSite site) {
+  private static @Nullable Value simplifySelect(Select op, RewriteSite site) {
     Value negated = Match.operandOf(op.condition(), Unary.Kind.NOT);
     if (negated != null) return site.builder().select(negated, op.ifFalse(), op.ifTrue());
     Value outcome =
@@ -33,10 +43,7 @@ final class LogicRules {
         : site.skip("another operand widens the result");
   }
 
-  @Rule(
-      value = "`x and x`, `x and true`, `x or false`, `max(x, x)` and the like become `x`",
-      exact = true)
-  static @Nullable Value dropIdleOperand(Binary op, RewriteSite site) {
+  private static @Nullable Value dropIdleOperand(Binary op, RewriteSite site) {
     boolean logical = op.kind() == Binary.Kind.AND || op.kind() == Binary.Kind.OR;
     boolean extreme = op.kind() == Binary.Kind.MAXIMUM || op.kind() == Binary.Kind.MINIMUM;
     boolean idle =
@@ -49,8 +56,7 @@ final class LogicRules {
   }
 
   /** With a NaN both {@code a < b} and {@code a >= b} fail, so floats keep their order tests. */
-  @Rule(value = "`not (a == b)` and the like become the opposite comparison", exact = true)
-  static @Nullable Value negateComparison(Unary op, RewriteSite site) {
+  private static @Nullable Value negateComparison(Unary op, RewriteSite site) {
     if (op.kind() != Unary.Kind.NOT
         || !(op.input().producer() instanceof Compare(var kind, var lhs, var rhs))) return null;
     Compare.Kind opposite =
@@ -68,8 +74,7 @@ final class LogicRules {
   }
 
   /** A loop tests its own bound and TensorFlow's limit, whose minimum can then be hoisted. */
-  @Rule(value = "Of two upper bounds on one integer, only the lower is tested", exact = true)
-  static @Nullable Value mergeBounds(Binary op, RewriteSite site) {
+  private static @Nullable Value mergeBounds(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.AND
         || !(op.lhs().producer() instanceof Compare(var kind, var x, var first))
         || !(op.rhs().producer() instanceof Compare(var otherKind, var y, var second))

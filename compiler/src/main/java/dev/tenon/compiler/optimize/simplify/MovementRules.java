@@ -30,15 +30,35 @@ import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Removes reshapes, transposes and broadcasts that do nothing, and merges those that meet. */
 final class MovementRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("dropBroadcast", Op.Single.class, MovementRules::dropBroadcast)
+              .summary("An elementwise op broadcasts its own operands"),
+          Rule.exact("dropWholeCopy", Op.Moves.class, MovementRules::dropWholeCopy)
+              .summary("A slice, pad, tile, join or broadcast that changes nothing goes"),
+          Rule.exact("mergeTransposes", Transpose.class, MovementRules::mergeTransposes)
+              .summary("Two transposes become one, or none"),
+          Rule.exact("mergeBroadcasts", BroadcastTo.class, MovementRules::mergeBroadcasts)
+              .summary("Two broadcasts become one"),
+          Rule.exact("moveToReshape", Op.Moves.class, MovementRules::moveToReshape)
+              .summary(
+                  "A broadcast, pack or unpack that only changes axes of extent 1 becomes a reshape"),
+          Rule.exact("plainReshape", Reshapes.class, MovementRules::plainReshape)
+              .summary("A chain of reshapes becomes one with a constant shape, or none"),
+          Rule.exact("transposeOfUnitAxes", Transpose.class, MovementRules::transposeOfUnitAxes)
+              .summary("A transpose that moves only axes of extent 1 becomes a reshape"),
+          Rule.exact("shapeFromOperand", ShapeOf.class, MovementRules::shapeFromOperand)
+              .summary("The shape of an elementwise op's result is read from its operand"));
+
   private MovementRules() {}
 
   /** A reshape to a shape with one open size at most needs no arithmetic at run time. */
-  @Rule(value = "A chain of reshapes becomes one with a constant shape, or none", exact = true)
-  static @Nullable Value plainReshape(Reshapes op, RewriteSite site) {
+  private static @Nullable Value plainReshape(Reshapes op, RewriteSite site) {
     Shape shape = site.shape();
     Value source = op.input().producer() instanceof Reshapes earlier ? earlier.input() : op.input();
     // With the same count, shapes that agree but for one open size agree on that too.
@@ -56,24 +76,21 @@ final class MovementRules {
     return simple ? b.reshape(source, shape.partialSizes()) : null;
   }
 
-  @Rule(value = "Two transposes become one, or none", exact = true)
-  static @Nullable Value mergeTransposes(Transpose op, RewriteSite site) {
+  private static @Nullable Value mergeTransposes(Transpose op, RewriteSite site) {
     return op.input().producer() instanceof Transpose
             || op.permutation().equals(Axes.range(0, op.input().rank()))
         ? Transposes.apply(site.builder(), op.input(), op.permutation())
         : null;
   }
 
-  @Rule(value = "A transpose that moves only axes of extent 1 becomes a reshape", exact = true)
-  static @Nullable Value transposeOfUnitAxes(Transpose op, RewriteSite site) {
+  private static @Nullable Value transposeOfUnitAxes(Transpose op, RewriteSite site) {
     return Transposes.isReshape(op.input().shape(), op.permutation())
         ? site.builder().reshape(op.input(), site.shape().partialSizes())
         : null;
   }
 
   /** An op that keeps the order of elements, and the shape too, changes nothing. */
-  @Rule(value = "A slice, pad, tile, join or broadcast that changes nothing goes", exact = true)
-  static @Nullable Value dropWholeCopy(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value dropWholeCopy(Op.Moves op, RewriteSite site) {
     if (op.operands().isEmpty()) return null;
     Value input = op.operands().getFirst();
     boolean whole =
@@ -93,10 +110,7 @@ final class MovementRules {
     return whole ? input : null;
   }
 
-  @Rule(
-      value = "A broadcast, pack or unpack that only changes axes of extent 1 becomes a reshape",
-      exact = true)
-  static @Nullable Value moveToReshape(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value moveToReshape(Op.Moves op, RewriteSite site) {
     boolean ordered =
         op instanceof BroadcastTo
             || (op instanceof Pack pack && pack.data().size() == 1)
@@ -110,8 +124,7 @@ final class MovementRules {
         : null;
   }
 
-  @Rule(value = "An elementwise op broadcasts its own operands", exact = true)
-  static @Nullable Value dropBroadcast(Op.Single op, RewriteSite site) {
+  private static @Nullable Value dropBroadcast(Op.Single op, RewriteSite site) {
     if (!Match.isElementwise(op) || op instanceof FakeQuant) return null;
     for (Value operand : op.operands()) {
       Value source = beforeBroadcast(operand);
@@ -147,15 +160,13 @@ final class MovementRules {
     };
   }
 
-  @Rule(value = "Two broadcasts become one", exact = true)
-  static @Nullable Value mergeBroadcasts(BroadcastTo op, RewriteSite site) {
+  private static @Nullable Value mergeBroadcasts(BroadcastTo op, RewriteSite site) {
     Value source = beforeBroadcast(op.input());
     return source == op.input() ? null : site.builder().broadcastTo(source, op.shape());
   }
 
   /** The op in between is then free to merge with others, and the shape is asked for once. */
-  @Rule(value = "The shape of an elementwise op's result is read from its operand", exact = true)
-  static @Nullable Value shapeFromOperand(ShapeOf op, RewriteSite site) {
+  private static @Nullable Value shapeFromOperand(ShapeOf op, RewriteSite site) {
     Op producer = op.input().producer();
     if (producer == null || !Match.isElementwise(producer)) return null;
     for (Value operand : producer.operands()) {

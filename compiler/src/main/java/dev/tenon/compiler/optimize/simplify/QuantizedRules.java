@@ -18,25 +18,31 @@ import org.jspecify.annotations.Nullable;
 
 /** Rewrites around quantized tensors. None removes a rounding. */
 final class QuantizedRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("foldDequantizedBias", Dequantize.class, QuantizedRules::foldDequantizedBias)
+              .alsoQuantized()
+              .summary("The dequantize of a constant 32-bit bias is computed ahead"),
+          Rule.exact("dropRoundTrip", Quantize.class, QuantizedRules::dropRoundTrip)
+              .alsoQuantized()
+              .summary("Dequantizing 8 bits and quantizing them to the same grid changes nothing"),
+          Rule.exact("moveStoredWeights", Op.Moves.class, QuantizedRules::moveStoredWeights)
+              .summary("Quantized weights are transposed or reshaped before they are dequantized"),
+          Rule.exact("turnStoredMatrix", MatMul.class, QuantizedRules::turnStoredMatrix)
+              .summary(
+                  "A product takes a quantized matrix by its rows, so that it can become a dense layer"));
+
   private QuantizedRules() {}
 
   /** Stored weights stay as they are, but 32 bits are no smaller than a float. */
-  @Rule(
-      value = "The dequantize of a constant 32-bit bias is computed ahead",
-      exact = true,
-      quantized = true)
-  static @Nullable Value foldDequantizedBias(Dequantize op, RewriteSite site) {
+  private static @Nullable Value foldDequantizedBias(Dequantize op, RewriteSite site) {
     Value bias = op.input();
     return bias.isConstant() && bias.dtype().bits() >= 32
         ? Value.of(Evaluator.fold(op).getFirst())
         : null;
   }
 
-  @Rule(
-      value = "Dequantizing 8 bits and quantizing them to the same grid changes nothing",
-      exact = true,
-      quantized = true)
-  static @Nullable Value dropRoundTrip(Quantize op, RewriteSite site) {
+  private static @Nullable Value dropRoundTrip(Quantize op, RewriteSite site) {
     Value source = op.input().producer() instanceof Dequantize(var input) ? input : op.input();
     return source.dtype() == op.storage()
             && source.dtype().bits() <= 16
@@ -45,10 +51,7 @@ final class QuantizedRules {
         : null;
   }
 
-  @Rule(
-      value = "Quantized weights are transposed or reshaped before they are dequantized",
-      exact = true)
-  static @Nullable Value moveStoredWeights(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value moveStoredWeights(Op.Moves op, RewriteSite site) {
     if (!(op instanceof Transpose || op instanceof Reshapes)
         || !(op.data().getFirst().producer() instanceof Dequantize(Value stored))
         || !stored.isConstant()
@@ -61,10 +64,7 @@ final class QuantizedRules {
   }
 
   /** A dense layer has a row for each output channel. */
-  @Rule(
-      value = "A product takes a quantized matrix by its rows, so that it can become a dense layer",
-      exact = true)
-  static @Nullable Value turnStoredMatrix(MatMul op, RewriteSite site) {
+  private static @Nullable Value turnStoredMatrix(MatMul op, RewriteSite site) {
     if (op.transposeRhs()
         || !(op.rhs().producer() instanceof Dequantize(Value stored))
         || !stored.isConstant()

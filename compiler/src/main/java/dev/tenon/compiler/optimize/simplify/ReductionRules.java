@@ -21,20 +21,34 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings reductions into one form, and finds softmax. */
 final class ReductionRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("dropEmptyReduction", Reduce.class, ReductionRules::dropEmptyReduction)
+              .summary("A reduction over no axes, or over axes of extent 1, is a reshape"),
+          Rule.of("mergeReductions", Reduce.class, ReductionRules::mergeReductions)
+              .summary("Two reductions of one kind become one"),
+          Rule.of("findSoftmax", Binary.class, ReductionRules::findSoftmax)
+              .summary(
+                  "`exp(x) / sum(exp(x))` and `x - log(sum(exp(x)))` become softmax and its logarithm"),
+          Rule.of("dropSoftmaxShift", Softmax.class, ReductionRules::dropSoftmaxShift)
+              .summary("Softmax subtracts the maximum itself"),
+          Rule.exact("reshapeIntoReduction", Reshapes.class, ReductionRules::reshapeIntoReduction)
+              .summary("A reshape that only restores or drops reduced axes joins the reduction"),
+          Rule.of("sumToMean", Binary.class, ReductionRules::sumToMean)
+              .summary("A sum divided by the number of its terms becomes a mean"),
+          Rule.of("switchSoftmax", Unary.class, ReductionRules::switchSoftmax)
+              .summary("The logarithm of softmax, and the exponential of that, become one op"));
+
   private ReductionRules() {}
 
-  @Rule("A reduction over no axes, or over axes of extent 1, is a reshape")
-  static @Nullable Value dropEmptyReduction(Reduce op, RewriteSite site) {
+  private static @Nullable Value dropEmptyReduction(Reduce op, RewriteSite site) {
     if (!op.axes().stream().allMatch(axis -> op.input().dim(axis).is(1))) return null;
     return op.keepDims() || op.axes().isEmpty()
         ? op.input()
         : site.builder().emit(new Squeeze(op.input(), op.axes()));
   }
 
-  @Rule(
-      value = "A reshape that only restores or drops reduced axes joins the reduction",
-      exact = true)
-  static @Nullable Value reshapeIntoReduction(Reshapes op, RewriteSite site) {
+  private static @Nullable Value reshapeIntoReduction(Reshapes op, RewriteSite site) {
     // A root or a scale may stand in between.
     Cone cone =
         new Cone(
@@ -54,8 +68,7 @@ final class ReductionRules {
         .apply(op.input());
   }
 
-  @Rule("Two reductions of one kind become one")
-  static @Nullable Value mergeReductions(Reduce op, RewriteSite site) {
+  private static @Nullable Value mergeReductions(Reduce op, RewriteSite site) {
     if (!(op.input().producer() instanceof Reduce(var kind, var x, var axes, var keepDims))
         || kind != op.kind()
         || keepDims != op.keepDims()
@@ -70,8 +83,7 @@ final class ReductionRules {
     return site.builder().reduce(kind, x, all, keepDims);
   }
 
-  @Rule("A sum divided by the number of its terms becomes a mean")
-  static @Nullable Value sumToMean(Binary op, RewriteSite site) {
+  private static @Nullable Value sumToMean(Binary op, RewriteSite site) {
     if ((op.kind() != Binary.Kind.MUL && op.kind() != Binary.Kind.DIV)
         || !(op.lhs().producer() instanceof Reduce(var kind, var x, var axes, var keepDims))
         || kind != Reduce.Kind.SUM) return null;
@@ -84,8 +96,7 @@ final class ReductionRules {
         : null;
   }
 
-  @Rule("`exp(x) / sum(exp(x))` and `x - log(sum(exp(x)))` become softmax and its logarithm")
-  static @Nullable Value findSoftmax(Binary op, RewriteSite site) {
+  private static @Nullable Value findSoftmax(Binary op, RewriteSite site) {
     boolean logarithm = op.kind() == Binary.Kind.SUB;
     // log(sum(exp(x - s))) + s is the same for any s that does not vary along the axis.
     Binary shifted = logarithm ? Match.binary(op.rhs(), Binary.Kind.ADD) : null;
@@ -116,8 +127,7 @@ final class ReductionRules {
     return b.moveAxis(b.emit(new Softmax(result, rows)), last, axes.getFirst());
   }
 
-  @Rule("The logarithm of softmax, and the exponential of that, become one op")
-  static @Nullable Value switchSoftmax(Unary op, RewriteSite site) {
+  private static @Nullable Value switchSoftmax(Unary op, RewriteSite site) {
     if (!(op.input().producer() instanceof Softmax(var kind, var x))) return null;
     boolean plain = kind == Softmax.Kind.SOFTMAX;
     return op.kind() == (plain ? Unary.Kind.LOG : Unary.Kind.EXP) && site.absorbs(op.input())
@@ -126,8 +136,7 @@ final class ReductionRules {
         : null;
   }
 
-  @Rule("Softmax subtracts the maximum itself")
-  static @Nullable Value dropSoftmaxShift(Softmax op, RewriteSite site) {
+  private static @Nullable Value dropSoftmaxShift(Softmax op, RewriteSite site) {
     Value x = unshifted(op.input(), List.of(op.input().rank() - 1));
     return x == op.input() ? null : site.builder().emit(new Softmax(op.kind(), x));
   }

@@ -1,22 +1,25 @@
 package dev.tenon.compiler.optimize.simplify;
 
-import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
-import java.lang.invoke.MethodHandles;
+import dev.tenon.core.collect.Lists;
+import dev.tenon.core.rewrite.BlockRule;
+import dev.tenon.core.rewrite.Rewrite;
 import java.util.List;
 
 /** Rules that drop idle ops and leave one spelling of the rest, which all other rules count on. */
 public final class Simplifying {
-  public static final List<AnnotatedMethod<Rule>> RULES =
-      AnnotatedMethod.scan(
-          MethodHandles.lookup(),
-          Rule.class,
-          ArithmeticRules.class,
-          LogicRules.class,
-          MovementRules.class,
-          SliceRules.class,
-          ReductionRules.class,
-          QuantizedRules.class);
+  public static final List<Rewrite> RULES =
+      Lists.concat(
+          List.of(
+              BlockRule.exact(
+                  "simplifyShapeArithmetic",
+                  "Shapes that are known as expressions are computed once, from the inputs' sizes",
+                  ShapeArithmetic::simplify)),
+          ArithmeticRules.RULES,
+          LogicRules.RULES,
+          MovementRules.RULES,
+          SliceRules.RULES,
+          ReductionRules.RULES,
+          QuantizedRules.RULES);
 
   private Simplifying() {}
 }

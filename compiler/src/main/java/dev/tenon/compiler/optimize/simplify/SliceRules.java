@@ -29,15 +29,35 @@ import org.jspecify.annotations.Nullable;
 
 /** Shortens chains of slices, joins and splits. */
 final class SliceRules {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.exact("mergeStrides", StridedSlice.class, SliceRules::mergeStrides)
+              .summary("Two slices with strides become one"),
+          Rule.exact("gatherToSlice", Gather.class, SliceRules::gatherToSlice)
+              .summary("A look-up of neighbouring positions, in order, becomes a slice"),
+          Rule.exact("concatToPack", Concat.class, SliceRules::concatToPack)
+              .summary("A join of tensors that each gained an axis for it becomes a pack"),
+          Rule.exact("pickFromPack", Op.Moves.class, SliceRules::pickFromPack)
+              .summary("Picking one position of a pack gives that part"),
+          Rule.exact("recoverParts", Op.Moves.class, SliceRules::recoverParts)
+              .summary("Cutting a join or a pack at its seams gives its parts"),
+          Rule.exact("rejoinPieces", Op.Moves.class, SliceRules::rejoinPieces)
+              .summary("Joining all the pieces of a split or an unpack, in order, gives its input"),
+          Rule.exact("simplifyConcat", Concat.class, SliceRules::simplifyConcat)
+              .summary(
+                  "A join drops empty parts, takes in nested joins, and mends neighbouring slices"),
+          Rule.exact("repackPositions", Pack.class, SliceRules::repackPositions)
+              .summary("A pack of every position along an axis, in order, gives their source"),
+          Rule.exact("sliceFromSource", Op.Moves.class, SliceRules::sliceFromSource)
+              .summary(
+                  "A slice of a slice, or of one part of a join or a pad, is taken from the source"));
+
   /** Bounds the work of flattening, which copies a join's list of parts. */
   private static final int MOST_PARTS = 64;
 
   private SliceRules() {}
 
-  @Rule(
-      value = "A slice of a slice, or of one part of a join or a pad, is taken from the source",
-      exact = true)
-  static @Nullable Value sliceFromSource(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value sliceFromSource(Op.Moves op, RewriteSite site) {
     ConstantSlice box = ConstantSlice.of(op);
     if (box == null) return null;
     ConstantSlice inner = ConstantSlice.of(box.input());
@@ -54,8 +74,7 @@ final class SliceRules {
         : direct.build(site.builder(), op instanceof StridedSlice slice ? slice.dropMask() : 0);
   }
 
-  @Rule(value = "Two slices with strides become one", exact = true)
-  static @Nullable Value mergeStrides(StridedSlice op, RewriteSite site) {
+  private static @Nullable Value mergeStrides(StridedSlice op, RewriteSite site) {
     if (!(op.input().producer() instanceof StridedSlice inner)
         || inner.dropMask() != 0
         || site.shape().product().is(0)) return null;
@@ -96,8 +115,7 @@ final class SliceRules {
             op.dropMask()));
   }
 
-  @Rule(value = "A look-up of neighbouring positions, in order, becomes a slice", exact = true)
-  static @Nullable Value gatherToSlice(Gather op, RewriteSite site) {
+  private static @Nullable Value gatherToSlice(Gather op, RewriteSite site) {
     Value table = op.operands().getFirst();
     if (!op.indices().isConstant()
         || op.indices().rank() != 1
@@ -140,10 +158,7 @@ final class SliceRules {
     return inside ? moved : null;
   }
 
-  @Rule(
-      value = "A join drops empty parts, takes in nested joins, and mends neighbouring slices",
-      exact = true)
-  static @Nullable Value simplifyConcat(Concat op, RewriteSite site) {
+  private static @Nullable Value simplifyConcat(Concat op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> parts = new ArrayList<>();
     for (Value part : op.data()) {
@@ -182,10 +197,7 @@ final class SliceRules {
     return new ConstantSlice(a.input(), a.first(), both).build(site.builder(), 0);
   }
 
-  @Rule(
-      value = "Joining all the pieces of a split or an unpack, in order, gives its input",
-      exact = true)
-  static @Nullable Value rejoinPieces(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value rejoinPieces(Op.Moves op, RewriteSite site) {
     Operation cut =
         op instanceof Concat || op instanceof Pack ? op.data().getFirst().operation() : null;
     if (cut == null || !cut.results().equals(op.data())) return null;
@@ -198,10 +210,7 @@ final class SliceRules {
     };
   }
 
-  @Rule(
-      value = "A pack of every position along an axis, in order, gives their source",
-      exact = true)
-  static @Nullable Value repackPositions(Pack op, RewriteSite site) {
+  private static @Nullable Value repackPositions(Pack op, RewriteSite site) {
     Op pick = op.data().getFirst().producer();
     ConstantSlice first = ConstantSlice.of(pick);
     if (first == null
@@ -224,8 +233,7 @@ final class SliceRules {
     return site.builder().moveAxis(source, axis, op.axis());
   }
 
-  @Rule(value = "Cutting a join or a pack at its seams gives its parts", exact = true)
-  static @Nullable List<Value> recoverParts(Op.Moves op, RewriteSite site) {
+  private static @Nullable List<Value> recoverParts(Op.Moves op, RewriteSite site) {
     if (op instanceof Unpack(var input, var axis, var _))
       return input.producer() instanceof Pack pack && pack.axis() == axis ? pack.data() : null;
     if (!(op instanceof Split split)
@@ -240,8 +248,7 @@ final class SliceRules {
     return seams ? parts : null;
   }
 
-  @Rule(value = "Picking one position of a pack gives that part", exact = true)
-  static @Nullable Value pickFromPack(Op.Moves op, RewriteSite site) {
+  private static @Nullable Value pickFromPack(Op.Moves op, RewriteSite site) {
     if (op.operands().isEmpty()
         || !(op.operands().getFirst().producer() instanceof Pack(var parts, var axis))) return null;
     if (op instanceof Gather(var _, var index, var along, var _)) {
@@ -258,8 +265,7 @@ final class SliceRules {
     return whole ? parts.get(Limit.narrow(requireNonNull(box).first().get(axis))) : null;
   }
 
-  @Rule(value = "A join of tensors that each gained an axis for it becomes a pack", exact = true)
-  static @Nullable Value concatToPack(Concat op, RewriteSite site) {
+  private static @Nullable Value concatToPack(Concat op, RewriteSite site) {
     List<Value> sources = new ArrayList<>();
     for (Value part : op.data()) {
       if (!(part.producer() instanceof Reshapes view)

@@ -29,10 +29,22 @@ import org.jspecify.annotations.Nullable;
 
 /** Elementwise ops in StableHLO's, which do not broadcast. */
 final class ElementwisePrimitives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("unary", Unary.class, ElementwisePrimitives::unary),
+          Rule.of("binary", Binary.class, ElementwisePrimitives::binary),
+          Rule.of("compare", Compare.class, ElementwisePrimitives::compare),
+          Rule.of("select", Select.class, ElementwisePrimitives::select),
+          Rule.of("cast", Cast.class, ElementwisePrimitives::cast),
+          Rule.of("complexPart", ComplexPart.class, ElementwisePrimitives::complexPart),
+          Rule.of("complex", MakeComplex.class, ElementwisePrimitives::complex),
+          Rule.of("inline", KnownCustom.class, ElementwisePrimitives::inline),
+          Rule.of("widen", Dequantize.class, ElementwisePrimitives::widen),
+          Rule.of("fitTransform", Fft.class, ElementwisePrimitives::fitTransform));
+
   private ElementwisePrimitives() {}
 
-  @Rule
-  static @Nullable Value unary(Unary op, RewriteSite site) {
+  private static @Nullable Value unary(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.dtype().isUnsigned() && (op.kind() == Unary.Kind.ABS || op.kind() == Unary.Kind.SIGN))
@@ -49,8 +61,7 @@ final class ElementwisePrimitives {
     };
   }
 
-  @Rule
-  static @Nullable Value binary(Binary op, RewriteSite site) {
+  private static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -90,22 +101,19 @@ final class ElementwisePrimitives {
     return b.emit(new HloBinary(kind, both.get(0), both.get(1)));
   }
 
-  @Rule
-  static @Nullable Value compare(Compare op, RewriteSite site) {
+  private static @Nullable Value compare(Compare op, RewriteSite site) {
     if (op.lhs().dtype() == DType.STRING) return null;
     List<Value> both = site.builder().broadcastTogether(op.operands());
     return site.builder().emit(new HloCompare(both.get(0), both.get(1), op.kind(), false));
   }
 
-  @Rule
-  static @Nullable Value select(Select op, RewriteSite site) {
+  private static @Nullable Value select(Select op, RewriteSite site) {
     if (op.ifTrue().dtype() == DType.STRING) return null;
     List<Value> all = site.builder().broadcastTogether(op.operands());
     return site.builder().emit(new HloSelect(all.get(0), all.get(1), all.get(2)));
   }
 
-  @Rule
-  static Value cast(Cast op, RewriteSite site) {
+  private static Value cast(Cast op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     return b.cast(
@@ -115,30 +123,25 @@ final class ElementwisePrimitives {
         op.to());
   }
 
-  @Rule
-  static Value complexPart(ComplexPart op, RewriteSite site) {
+  private static Value complexPart(ComplexPart op, RewriteSite site) {
     return site.builder().emit(new HloUnary(HloUnary.Kind.valueOf(op.kind().name()), op.input()));
   }
 
-  @Rule
-  static Value complex(MakeComplex op, RewriteSite site) {
+  private static Value complex(MakeComplex op, RewriteSite site) {
     return paired(site.builder(), HloBinary.Kind.COMPLEX, op.real(), op.imaginary());
   }
 
   /** A custom operator of .tflite that Tenon knows comes with a region that computes it. */
-  @Rule
-  static List<Value> inline(KnownCustom op, RewriteSite site) {
+  private static List<Value> inline(KnownCustom op, RewriteSite site) {
     return new Copier().inline(op.regions().getFirst(), site.builder(), op.inputs());
   }
 
   /** Only half-precision floats are left to be widened. */
-  @Rule
-  static Value widen(Dequantize op, RewriteSite site) {
+  private static Value widen(Dequantize op, RewriteSite site) {
     return site.builder().cast(op.input(), DType.F32);
   }
 
-  @Rule
-  static @Nullable Value fitTransform(Fft op, RewriteSite site) {
+  private static @Nullable Value fitTransform(Fft op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.shape().equals(op.fitted())) return null;

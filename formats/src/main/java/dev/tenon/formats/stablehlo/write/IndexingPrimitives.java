@@ -34,16 +34,25 @@ import java.util.stream.LongStream;
 
 /** The ops that read or write at given positions, as gathers and scatters. */
 final class IndexingPrimitives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("uncheckedIndex", CheckedIndex.class, IndexingPrimitives::uncheckedIndex),
+          Rule.of("gather", Gather.class, IndexingPrimitives::gather),
+          Rule.of("gatherNd", GatherNd.class, IndexingPrimitives::gatherNd),
+          Rule.of("scatter", Scatter.class, IndexingPrimitives::scatter),
+          Rule.of("scatterNd", ScatterNd.class, IndexingPrimitives::scatterNd),
+          Rule.of("segment", Segment.class, IndexingPrimitives::segment),
+          Rule.of("oneHot", OneHot.class, IndexingPrimitives::oneHot),
+          Rule.of("resize", Resize.class, IndexingPrimitives::resize));
+
   private IndexingPrimitives() {}
 
   /** No op of StableHLO can fail. */
-  @Rule
-  static Value uncheckedIndex(CheckedIndex op, RewriteSite site) {
+  private static Value uncheckedIndex(CheckedIndex op, RewriteSite site) {
     return op.indices();
   }
 
-  @Rule
-  static Value gather(Gather op, RewriteSite site) {
+  private static Value gather(Gather op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value indices = op.indices();
@@ -83,8 +92,7 @@ final class IndexingPrimitives {
             new Addressing(windows, List.of(axis), batch, batch, List.of(axis), indices.rank())));
   }
 
-  @Rule
-  static Value gatherNd(GatherNd op, RewriteSite site) {
+  private static Value gatherNd(GatherNd op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     int depth = (int) op.indices().shape().size(-1);
@@ -105,8 +113,7 @@ final class IndexingPrimitives {
         last);
   }
 
-  @Rule
-  static Value scatter(Scatter op, RewriteSite site) {
+  private static Value scatter(Scatter op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Block combiner =
@@ -114,14 +121,13 @@ final class IndexingPrimitives {
             ? Regions.block(
                 b, nCopies(2, TensorType.of(x.dtype())), (_, pair) -> List.of(pair.get(1)))
             : Primitives.combining(b, Reduce.Kind.valueOf(op.kind().name()).step(), x.dtype());
-    return scatter(b, x, op.indices(), op.updates(), combiner);
+    return scattered(b, x, op.indices(), op.updates(), combiner);
   }
 
-  @Rule
-  static Value scatterNd(ScatterNd op, RewriteSite site) {
+  private static Value scatterNd(ScatterNd op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.updates().dtype();
-    return scatter(
+    return scattered(
         b,
         b.broadcastTo(b.scalar(type, 0), op.shape()),
         op.indices(),
@@ -130,15 +136,14 @@ final class IndexingPrimitives {
   }
 
   /** A scatter leaves out negative ids, as a segment must. */
-  @Rule
-  static Value segment(Segment op, RewriteSite site) {
+  private static Value segment(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value empty =
         b.broadcastTo(
             b.like(x, op.identity()),
             b.vector(b.cast(op.count(), DType.I32), b.extents(x, op.ids().rank(), x.rank())));
-    return scatter(
+    return scattered(
         b,
         empty,
         b.expandDims(op.ids(), op.ids().rank()),
@@ -146,14 +151,13 @@ final class IndexingPrimitives {
         Primitives.combining(b, Reduce.Kind.valueOf(op.kind().name()).step(), x.dtype()));
   }
 
-  private static Value scatter(Builder b, Value x, Value indices, Value updates, Block combiner) {
+  private static Value scattered(Builder b, Value x, Value indices, Value updates, Block combiner) {
     return b.emitAll(
             new HloScatter(List.of(x), indices, List.of(updates), leading(x, indices), combiner))
         .getFirst();
   }
 
-  @Rule
-  static Value oneHot(OneHot op, RewriteSite site) {
+  private static Value oneHot(OneHot op, RewriteSite site) {
     Builder b = site.builder();
     DType wide = op.indices().dtype().bits() < Integer.SIZE ? DType.I32 : op.indices().dtype();
     Value positions =
@@ -164,8 +168,7 @@ final class IndexingPrimitives {
   }
 
   /** Which pixels are read depends on rounding, so it is worked out here, for fixed sizes only. */
-  @Rule
-  static Value resize(Resize op, RewriteSite site) {
+  private static Value resize(Resize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     for (int axis : List.of(2, 1)) {

@@ -35,18 +35,25 @@ import org.jspecify.annotations.Nullable;
 
 /** Layers as convolutions, general products and reductions over windows. */
 final class LayerPrimitives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("conv", Conv.class, LayerPrimitives::conv),
+          Rule.of("depthwise", DepthwiseConv.class, LayerPrimitives::depthwise),
+          Rule.of("transposedConv", TransposedConv.class, LayerPrimitives::transposedConv),
+          Rule.of("dense", FullyConnected.class, LayerPrimitives::dense),
+          Rule.of("product", MatMul.class, LayerPrimitives::product),
+          Rule.of("pool", Pool.class, LayerPrimitives::pool));
+
   private static final int MANY_TAPS = 64;
 
   private LayerPrimitives() {}
 
-  @Rule
-  static Value conv(Conv op, RewriteSite site) {
+  private static Value conv(Conv op, RewriteSite site) {
     return convolve(
         site.builder(), op, op.filter(), op.bias(), Axes.range(0, op.filter().rank()), op.groups());
   }
 
-  @Rule
-  static Value depthwise(DepthwiseConv op, RewriteSite site) {
+  private static Value depthwise(DepthwiseConv op, RewriteSite site) {
     return convolve(
         site.builder(),
         op,
@@ -157,8 +164,7 @@ final class LayerPrimitives {
   }
 
   /** With open sizes it is left to the general decomposition. */
-  @Rule
-  static @Nullable Value transposedConv(TransposedConv op, RewriteSite site) {
+  private static @Nullable Value transposedConv(TransposedConv op, RewriteSite site) {
     Shape output = site.shape().slice(1, site.shape().rank() - 1);
     Shape input = Windowed.spatial(op.input());
     if (!output.isStatic() || !input.isStatic()) return null;
@@ -187,8 +193,7 @@ final class LayerPrimitives {
         op.bias());
   }
 
-  @Rule
-  static Value dense(FullyConnected op, RewriteSite site) {
+  private static Value dense(FullyConnected op, RewriteSite site) {
     Builder b = site.builder();
     return biased(
         b,
@@ -207,8 +212,7 @@ final class LayerPrimitives {
     return bias.isAll(0) ? x : b.add(x, bias);
   }
 
-  @Rule
-  static Value product(MatMul op, RewriteSite site) {
+  private static Value product(MatMul op, RewriteSite site) {
     Builder b = site.builder();
     Value lhs = op.lhs();
     Value rhs = op.rhs();
@@ -236,8 +240,7 @@ final class LayerPrimitives {
             List.of(rhs.rank() - (op.transposeRhs() ? 1 : 2))));
   }
 
-  @Rule
-  static Value pool(Pool op, RewriteSite site) {
+  private static Value pool(Pool op, RewriteSite site) {
     Builder b = site.builder();
     if (op.kind() == Pool.Kind.MAX) return slide(b, op, op.input(), Reduce.Kind.MAX);
     Value x = b.cast(op.input(), Primitives.summed(op.input().dtype()));

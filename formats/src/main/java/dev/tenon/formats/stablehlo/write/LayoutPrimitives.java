@@ -42,10 +42,25 @@ import org.jspecify.annotations.Nullable;
 
 /** The ops that rearrange, cut or pad whole tensors, in StableHLO's. */
 final class LayoutPrimitives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("broadcast", BroadcastTo.class, LayoutPrimitives::broadcast),
+          Rule.of("pack", Pack.class, LayoutPrimitives::pack),
+          Rule.of("pad", Pad.class, LayoutPrimitives::pad),
+          Rule.of("dilate", Dilate.class, LayoutPrimitives::dilate),
+          Rule.of("mirror", MirrorPad.class, LayoutPrimitives::mirror),
+          Rule.of("range", Range.class, LayoutPrimitives::range),
+          Rule.of("reshape", Reshapes.class, LayoutPrimitives::reshape),
+          Rule.of("transpose", DynamicTranspose.class, LayoutPrimitives::transpose),
+          Rule.of("unpack", Unpack.class, LayoutPrimitives::unpack),
+          Rule.of("split", Split.class, LayoutPrimitives::split),
+          Rule.of("tile", Tile.class, LayoutPrimitives::tile),
+          Rule.of("slice", Slice.class, LayoutPrimitives::slice),
+          Rule.of("stridedSlice", StridedSlice.class, LayoutPrimitives::stridedSlice));
+
   private LayoutPrimitives() {}
 
-  @Rule
-  static Value reshape(Reshapes op, RewriteSite site) {
+  private static Value reshape(Reshapes op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.shape().isStatic() && site.shape().isStatic()) return b.reshape(x, site.shape().sizes());
@@ -90,13 +105,11 @@ final class LayoutPrimitives {
     return b.cast(b.gather(vector, b.index(index), 0), DType.I32);
   }
 
-  @Rule
-  static @Nullable Value transpose(DynamicTranspose op, RewriteSite site) {
+  private static @Nullable Value transpose(DynamicTranspose op, RewriteSite site) {
     return op.permutation().isConstant() ? site.builder().emit(op.fixed()) : null;
   }
 
-  @Rule
-  static Value broadcast(BroadcastTo op, RewriteSite site) {
+  private static Value broadcast(BroadcastTo op, RewriteSite site) {
     Builder b = site.builder();
     return Primitives.spread(
         b,
@@ -104,23 +117,20 @@ final class LayoutPrimitives {
         site.shape().isStatic() ? b.indices(site.shape().sizes()) : b.cast(op.shape(), DType.I32));
   }
 
-  @Rule
-  static Value pack(Pack op, RewriteSite site) {
+  private static Value pack(Pack op, RewriteSite site) {
     Builder b = site.builder();
     return b.concat(
         op.data().stream().map(part -> b.expandDims(part, op.axis())).toList(), op.axis());
   }
 
-  @Rule
-  static List<Value> unpack(Unpack op, RewriteSite site) {
+  private static List<Value> unpack(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return IntStream.range(0, op.count())
         .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
         .toList();
   }
 
-  @Rule
-  static List<Value> split(Split op, RewriteSite site) {
+  private static List<Value> split(Split op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> sizes =
         IntStream.range(0, op.sizes().contents().size())
@@ -140,8 +150,7 @@ final class LayoutPrimitives {
     return pieces;
   }
 
-  @Rule
-  static Value tile(Tile op, RewriteSite site) {
+  private static Value tile(Tile op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value times = b.cast(op.multiples(), DType.I32);
@@ -155,8 +164,7 @@ final class LayoutPrimitives {
         b.mul(times, b.shapeOf(x)));
   }
 
-  @Rule
-  static Value pad(Pad op, RewriteSite site) {
+  private static Value pad(Pad op, RewriteSite site) {
     Builder b = site.builder();
     List<Value> sides = b.emitAll(new Unpack(b.cast(op.amounts(), DType.I32), 1, 2));
     return b.emit(
@@ -168,15 +176,13 @@ final class LayoutPrimitives {
             b.indices(new long[op.input().rank()])));
   }
 
-  @Rule
-  static Value dilate(Dilate op, RewriteSite site) {
+  private static Value dilate(Dilate op, RewriteSite site) {
     Builder b = site.builder();
     Value none = b.indices(new long[op.input().rank()]);
     return b.emit(new HloPad(op.input(), op.fill(), none, none, b.add(b.indices(op.steps()), -1)));
   }
 
-  @Rule
-  static Value mirror(MirrorPad op, RewriteSite site) {
+  private static Value mirror(MirrorPad op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value amounts = b.flatten(op.amounts());
@@ -194,8 +200,7 @@ final class LayoutPrimitives {
     return x;
   }
 
-  @Rule
-  static Value slice(Slice op, RewriteSite site) {
+  private static Value slice(Slice op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (x.rank() == 0) return x;
@@ -218,8 +223,7 @@ final class LayoutPrimitives {
   }
 
   /** One axis at a time. XLA merges the slices again. */
-  @Rule
-  static @Nullable Value stridedSlice(StridedSlice op, RewriteSite site) {
+  private static @Nullable Value stridedSlice(StridedSlice op, RewriteSite site) {
     if (!op.strides().isConstant()) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -260,8 +264,7 @@ final class LayoutPrimitives {
     return dropped.length == 0 ? x : b.squeeze(x, dropped);
   }
 
-  @Rule
-  static Value range(Range op, RewriteSite site) {
+  private static Value range(Range op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.start().dtype();
     Value span = b.sub(op.limit(), op.start());

@@ -4,6 +4,7 @@ import static java.util.Collections.nCopies;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.decompose.Decompositions;
 import dev.tenon.core.hlo.HloDialect;
 import dev.tenon.core.hlo.HloElementwise.Special;
@@ -30,32 +31,24 @@ import dev.tenon.core.nn.Signals.Fft;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
-import java.lang.invoke.MethodHandles;
 import java.util.List;
-import java.util.stream.Stream;
 
 /** Rewrites a block until each of its ops is one that StableHLO has. */
 final class Primitives {
-  private static final Rewriter REWRITER =
-      new Rewriter(
-          Stream.concat(
-                  AnnotatedMethod.scan(
-                      MethodHandles.lookup(),
-                      Rule.class,
-                      ElementwisePrimitives.class,
-                      LayoutPrimitives.class,
-                      IndexingPrimitives.class,
-                      LayerPrimitives.class,
-                      ReductionPrimitives.class)
-                      .stream(),
-                  Decompositions.RULES.stream())
-              .toList(),
-          op -> !has(op));
+  static final List<Rule> RULES =
+      Lists.concat(
+          ElementwisePrimitives.RULES,
+          LayoutPrimitives.RULES,
+          IndexingPrimitives.RULES,
+          LayerPrimitives.RULES,
+          ReductionPrimitives.RULES,
+          Decompositions.RULES);
+
+  private static final Rewriter REWRITER = new Rewriter(RULES, op -> !has(op));
 
   private Primitives() {}
 

@@ -35,10 +35,19 @@ import org.jspecify.annotations.Nullable;
 
 /** Reductions and searches as StableHLO's ops with regions. */
 final class ReductionPrimitives {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("reduce", Reduce.class, ReductionPrimitives::reduce),
+          Rule.of("argReduce", ArgReduce.class, ReductionPrimitives::argReduce),
+          Rule.of("firstNan", FirstNan.class, ReductionPrimitives::firstNan),
+          Rule.of("softmax", Softmax.class, ReductionPrimitives::softmax),
+          Rule.of("scaledSoftmax", ScaledSoftmax.class, ReductionPrimitives::scaledSoftmax),
+          Rule.of("cumulative", Cumulative.class, ReductionPrimitives::cumulative),
+          Rule.of("topK", TopK.class, ReductionPrimitives::topK));
+
   private ReductionPrimitives() {}
 
-  @Rule
-  static Value reduce(Reduce op, RewriteSite site) {
+  private static Value reduce(Reduce op, RewriteSite site) {
     Builder b = site.builder();
     DType type = op.input().dtype();
     Value x =
@@ -64,8 +73,7 @@ final class ReductionPrimitives {
     return b.cast(total, type);
   }
 
-  @Rule
-  static Value argReduce(ArgReduce op, RewriteSite site) {
+  private static Value argReduce(ArgReduce op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input().dtype() == DType.BOOL ? b.cast(op.input(), DType.I32) : op.input();
     boolean max = op.kind() == ArgReduce.Kind.MAX;
@@ -100,8 +108,7 @@ final class ReductionPrimitives {
         .get(1);
   }
 
-  @Rule
-  static Value firstNan(FirstNan op, RewriteSite site) {
+  private static Value firstNan(FirstNan op, RewriteSite site) {
     Builder b = site.builder();
     Value nan = b.compare(Compare.Kind.NOT_EQUAL, op.input(), op.input());
     return b.select(
@@ -110,8 +117,7 @@ final class ReductionPrimitives {
         op.otherwise());
   }
 
-  @Rule
-  static Value softmax(Softmax op, RewriteSite site) {
+  private static Value softmax(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     Value x = b.cast(op.input(), Primitives.summed(op.input().dtype()));
     List<Integer> last = List.of(x.rank() - 1);
@@ -122,8 +128,7 @@ final class ReductionPrimitives {
         op.input().dtype());
   }
 
-  @Rule
-  static Value scaledSoftmax(ScaledSoftmax op, RewriteSite site) {
+  private static Value scaledSoftmax(ScaledSoftmax op, RewriteSite site) {
     return site.builder()
         .emit(new Softmax(Softmax.Kind.SOFTMAX, site.builder().mul(op.input(), op.beta())));
   }
@@ -131,8 +136,7 @@ final class ReductionPrimitives {
   /**
    * A window that reaches to one end. With an open length it is left to the general decomposition.
    */
-  @Rule
-  static @Nullable Value cumulative(Cumulative op, RewriteSite site) {
+  private static @Nullable Value cumulative(Cumulative op, RewriteSite site) {
     Dim length = op.input().dim(op.axis());
     if (length.is(0)) return op.input();
     if (!length.isStatic()) return null;
@@ -161,8 +165,7 @@ final class ReductionPrimitives {
     return b.cast(totals, op.input().dtype());
   }
 
-  @Rule
-  static List<Value> topK(TopK op, RewriteSite site) {
+  private static List<Value> topK(TopK op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     int last = x.rank() - 1;

@@ -23,19 +23,22 @@ import org.jspecify.annotations.Nullable;
 
 /** Complex arithmetic on real and imaginary parts. */
 final class ComplexExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("arithmetic", Op.Single.class, ComplexExpansions::arithmetic),
+          Rule.of("makeComplex", MakeComplex.class, ComplexExpansions::makeComplex));
+
   private ComplexExpansions() {}
 
   /** No builtin makes a complex number, but its bytes are those of a pair. */
-  @Rule
-  static Value makeComplex(MakeComplex op, RewriteSite site) {
+  private static Value makeComplex(MakeComplex op, RewriteSite site) {
     Builder b = site.builder();
     return b.emit(
         new Bitcast(
             b.emit(new Pack(b.broadcastTogether(op.operands()), site.shape().rank())), DType.C64));
   }
 
-  @Rule
-  static @Nullable Value arithmetic(Op.Single op, RewriteSite site) {
+  private static @Nullable Value arithmetic(Op.Single op, RewriteSite site) {
     List<Value> operands = op.operands();
     if (operands.isEmpty() || operands.getFirst().dtype() != DType.C64 || op instanceof Fft)
       return null;

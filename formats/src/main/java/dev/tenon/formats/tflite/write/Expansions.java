@@ -1,6 +1,7 @@
 package dev.tenon.formats.tflite.write;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.decompose.Decompositions;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
@@ -13,10 +14,7 @@ import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
-import java.lang.invoke.MethodHandles;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
@@ -28,7 +26,24 @@ import org.jspecify.annotations.Nullable;
  * first that applies wins.
  */
 final class Expansions {
-  private static final List<AnnotatedMethod<Rule>> RULES = scan();
+  private static final List<Rule> OWN =
+      List.of(
+          Rule.of("moveByGather", Op.Moves.class, Expansions::moveByGather),
+          Rule.of("reduceNothing", Reduce.class, Expansions::reduceNothing));
+
+  static final List<Rule> RULES =
+      Lists.concat(
+          FlowExpansions.RULES,
+          RankExpansions.RULES,
+          TypeExpansions.RULES,
+          WindowExpansions.RULES,
+          IntegerExpansions.RULES,
+          QuantizedExpansions.RULES,
+          ComplexExpansions.RULES,
+          FourierExpansions.RULES,
+          SearchExpansions.RULES,
+          Decompositions.RULES,
+          OWN);
 
   private Expansions() {}
 
@@ -39,27 +54,6 @@ final class Expansions {
   static Rewriter rewriter(Predicate<Op> spared) {
     return new Rewriter(
         RULES, op -> !Encoders.isLegal(op) && !computesInDoubles(op) && !spared.test(op));
-  }
-
-  private static List<AnnotatedMethod<Rule>> scan() {
-    MethodHandles.Lookup lookup = MethodHandles.lookup();
-    List<AnnotatedMethod<Rule>> rules =
-        new ArrayList<>(
-            AnnotatedMethod.scan(
-                lookup,
-                Rule.class,
-                FlowExpansions.class,
-                RankExpansions.class,
-                TypeExpansions.class,
-                WindowExpansions.class,
-                IntegerExpansions.class,
-                QuantizedExpansions.class,
-                ComplexExpansions.class,
-                FourierExpansions.class,
-                SearchExpansions.class));
-    rules.addAll(Decompositions.RULES);
-    rules.addAll(AnnotatedMethod.scan(lookup, Rule.class, Expansions.class));
-    return List.copyOf(rules);
   }
 
   /** No builtin can, and an expansion would only hide from the message which op it is. */
@@ -73,8 +67,7 @@ final class Expansions {
         && op.operands().stream().anyMatch(operand -> operand.dtype().part() == DType.F64);
   }
 
-  @Rule
-  static @Nullable Value reduceNothing(Reduce op, RewriteSite site) {
+  private static @Nullable Value reduceNothing(Reduce op, RewriteSite site) {
     Value x = op.input();
     if (!x.shape().product().is(0) || x.type().isQuantized()) return null;
     Builder b = site.builder();
@@ -95,8 +88,7 @@ final class Expansions {
   /**
    * The last resort for strings: the op moves the elements' positions, and a gather follows them.
    */
-  @Rule
-  static @Nullable List<Value> moveByGather(Op.Moves op, RewriteSite site) {
+  private static @Nullable List<Value> moveByGather(Op.Moves op, RewriteSite site) {
     Value x = op.data().getFirst();
     if (op.data().size() > 1
         || x.dtype() != DType.STRING

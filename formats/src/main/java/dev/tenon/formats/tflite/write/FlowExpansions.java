@@ -11,10 +11,14 @@ import java.util.List;
 
 /** Control flow that the runtime lacks. */
 final class FlowExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("chainBranches", Case.class, FlowExpansions::chainBranches)
+              .summary("A choice among branches becomes a chain of two-way branches."));
+
   private FlowExpansions() {}
 
-  @Rule("A choice among branches becomes a chain of two-way branches.")
-  static List<Value> chainBranches(Case op, RewriteSite site) {
+  private static List<Value> chainBranches(Case op, RewriteSite site) {
     return from(0, op, site.builder());
   }
 

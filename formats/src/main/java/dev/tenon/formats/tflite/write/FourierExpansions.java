@@ -22,13 +22,14 @@ import org.jspecify.annotations.Nullable;
  * where the length is a power of 2, and otherwise a product with the transform's matrix.
  */
 final class FourierExpansions {
+  static final List<Rule> RULES = List.of(Rule.of("fft", Fft.class, FourierExpansions::fft));
+
   /** The matrix of this length takes 64 MB. */
   private static final int LONGEST_MATRIX = 4096;
 
   private FourierExpansions() {}
 
-  @Rule
-  static @Nullable Value fft(Fft op, RewriteSite site) {
+  private static @Nullable Value fft(Fft op, RewriteSite site) {
     if (op.lengths().stream().anyMatch(n -> Integer.bitCount(n) > 1 && n > LONGEST_MATRIX))
       return null;
     Builder b = site.builder();

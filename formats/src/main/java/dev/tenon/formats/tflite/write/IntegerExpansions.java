@@ -36,10 +36,18 @@ import org.jspecify.annotations.Nullable;
  * The integer operators that the runtime lacks for i32 or i64, to which smaller types are widened.
  */
 final class IntegerExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("binary", Binary.class, IntegerExpansions::binary),
+          Rule.of("argReduce", ArgReduce.class, IntegerExpansions::argReduce),
+          Rule.of("products", Op.Single.class, IntegerExpansions::products),
+          Rule.of("unpack", Unpack.class, IntegerExpansions::unpack),
+          Rule.of("segmentSum", Segment.class, IntegerExpansions::segmentSum),
+          Rule.of("resizeNearest", Resize.class, IntegerExpansions::resizeNearest));
+
   private IntegerExpansions() {}
 
-  @Rule
-  static @Nullable Value binary(Binary op, RewriteSite site) {
+  private static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
@@ -165,8 +173,7 @@ final class IntegerExpansions {
     };
   }
 
-  @Rule
-  static @Nullable Value argReduce(ArgReduce op, RewriteSite site) {
+  private static @Nullable Value argReduce(ArgReduce op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.indexType() != DType.I32 && op.indexType() != DType.I64) {
@@ -179,8 +186,7 @@ final class IntegerExpansions {
             ArgReduce.Kind.MAX, b.cast(b.equal(x, extreme), DType.I32), op.axis(), op.indexType()));
   }
 
-  @Rule
-  static @Nullable List<Value> unpack(Unpack op, RewriteSite site) {
+  private static @Nullable List<Value> unpack(Unpack op, RewriteSite site) {
     Builder b = site.builder();
     return op.input().dtype() != DType.I64
         ? null
@@ -190,8 +196,7 @@ final class IntegerExpansions {
   }
 
   /** Negative ids go to a spare row. */
-  @Rule
-  static @Nullable Value segmentSum(Segment op, RewriteSite site) {
+  private static @Nullable Value segmentSum(Segment op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (op.kind() != Segment.Kind.SUM || x.dtype() != DType.I64) return null;
@@ -207,8 +212,7 @@ final class IntegerExpansions {
    * The runtime resizes only floats and small integers, so it resizes the positions. They are exact
    * in f32 up to 2^24.
    */
-  @Rule
-  static @Nullable Value resizeNearest(Resize op, RewriteSite site) {
+  private static @Nullable Value resizeNearest(Resize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!x.dtype().isInteger()) return null;
@@ -229,8 +233,7 @@ final class IntegerExpansions {
     return x;
   }
 
-  @Rule
-  static @Nullable Value products(Op.Single op, RewriteSite site) {
+  private static @Nullable Value products(Op.Single op, RewriteSite site) {
     Builder b = site.builder();
     if (!op.infer().dtype().isInteger()) return null;
     return switch (op) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.alternative.Alternatives;
 import dev.tenon.core.build.Inliner;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.OperatorSet;
@@ -23,7 +24,6 @@ import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.rewrite.Legalizer;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.rewrite.Trace;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.io.WriteOptions;
@@ -54,10 +54,8 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
 
   /** Holds the rules, so that a conversion for the stock runtime never loads them. */
   private static final class Rules {
-    static final List<AnnotatedMethod<Rule>> EXACT =
-        Stream.concat(Alternatives.RULES.stream(), Expansions.rewriter().rules().stream()).toList();
-    static final List<AnnotatedMethod<Rule>> ALL =
-        Stream.concat(EXACT.stream(), Alternatives.IN_FLOATS.stream()).toList();
+    static final List<Rule> EXACT = Lists.concat(Alternatives.RULES, Expansions.RULES);
+    static final List<Rule> ALL = Lists.concat(EXACT, Alternatives.IN_FLOATS);
   }
 
   public static LiteTarget of(WriteOptions options) {

@@ -17,15 +17,22 @@ import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Conversions of quantized tensors that the runtime lacks. */
 final class QuantizedExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("widenByWayOf32Bits", Requantize.class, QuantizedExpansions::widenByWayOf32Bits)
+              .alsoQuantized(),
+          Rule.of("scaleBlocks", Dequantize.class, QuantizedExpansions::scaleBlocks)
+              .alsoQuantized());
+
   private QuantizedExpansions() {}
 
   /** QUANTIZE reaches 16 bits from 32, but not from 8. */
-  @Rule(quantized = true)
-  static @Nullable Value widenByWayOf32Bits(Requantize op, RewriteSite site) {
+  private static @Nullable Value widenByWayOf32Bits(Requantize op, RewriteSite site) {
     Value x = op.input();
     if (x.dtype().bits() != Byte.SIZE || op.storage() != DType.I16) return null;
     Builder b = site.builder();
@@ -43,8 +50,7 @@ final class QuantizedExpansions {
    * DEQUANTIZE knows no blocks. It gives the integers themselves, and each block is shifted and
    * scaled as the model runs, so that the file stays as small as its source.
    */
-  @Rule(quantized = true)
-  static @Nullable Value scaleBlocks(Dequantize op, RewriteSite site) {
+  private static @Nullable Value scaleBlocks(Dequantize op, RewriteSite site) {
     Value stored = op.input();
     if (!stored.isConstant() || !Legality.hasBlocks(stored)) return null;
     Builder b = site.builder();

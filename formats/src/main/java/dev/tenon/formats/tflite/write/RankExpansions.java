@@ -38,6 +38,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings ops within the ranks that the runtime's operators take. */
 final class RankExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("flattenAround", Op.class, RankExpansions::flattenAround),
+          Rule.of("flattenBatch", MatMul.class, RankExpansions::flattenBatch),
+          Rule.of("flattenElementwise", Op.Single.class, RankExpansions::flattenElementwise),
+          Rule.of("transposeInSteps", Transpose.class, RankExpansions::transposeInSteps),
+          Rule.of("keepScalar", DynamicTranspose.class, RankExpansions::keepScalar),
+          Rule.of("reverseInSteps", Reverse.class, RankExpansions::reverseInSteps),
+          Rule.of("sliceByAxis", Slice.class, RankExpansions::sliceByAxis),
+          Rule.of("stridedSliceByAxis", StridedSlice.class, RankExpansions::stridedSliceByAxis),
+          Rule.of("padByAxis", Pad.class, RankExpansions::padByAxis));
+
   /** Every elementwise operator broadcasts up to this rank. */
   private static final int BROADCAST = 4;
 
@@ -48,8 +60,7 @@ final class RankExpansions {
 
   private RankExpansions() {}
 
-  @Rule
-  static @Nullable Value flattenElementwise(Op.Single op, RewriteSite site) {
+  private static @Nullable Value flattenElementwise(Op.Single op, RewriteSite site) {
     if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
     Builder b = site.builder();
     List<Value> operands = op.operands();
@@ -72,8 +83,7 @@ final class RankExpansions {
   }
 
   /** An op that works along one axis at most sees the others as two. */
-  @Rule
-  static @Nullable List<Value> flattenAround(Op op, RewriteSite site) {
+  private static @Nullable List<Value> flattenAround(Op op, RewriteSite site) {
     if (op.operands().isEmpty() || op.inferAll().isEmpty()) return null;
     Value x = op.operands().getFirst();
     if (Math.max(x.rank(), site.shape().rank()) <= HIGHEST) return null;
@@ -122,8 +132,7 @@ final class RankExpansions {
     };
   }
 
-  @Rule
-  static @Nullable Value flattenBatch(MatMul op, RewriteSite site) {
+  private static @Nullable Value flattenBatch(MatMul op, RewriteSite site) {
     int rank = site.shape().rank();
     if (rank <= SLICE) return null;
     Builder b = site.builder();
@@ -150,8 +159,7 @@ final class RankExpansions {
   }
 
   /** Brings the axes to their places one by one. Each move swaps two runs of axes. */
-  @Rule
-  static @Nullable Value transposeInSteps(Transpose op, RewriteSite site) {
+  private static @Nullable Value transposeInSteps(Transpose op, RewriteSite site) {
     Value x = op.input();
     if (x.rank() <= HIGHEST) return null;
     Builder b = site.builder();
@@ -168,21 +176,18 @@ final class RankExpansions {
   }
 
   /** The runtime's transpose of a scalar leaves its result unwritten. */
-  @Rule
-  static @Nullable Value keepScalar(DynamicTranspose op, RewriteSite site) {
+  private static @Nullable Value keepScalar(DynamicTranspose op, RewriteSite site) {
     return op.input().rank() == 0 ? op.input() : null;
   }
 
-  @Rule
-  static @Nullable Value reverseInSteps(Reverse op, RewriteSite site) {
+  private static @Nullable Value reverseInSteps(Reverse op, RewriteSite site) {
     if (op.axes().size() == 1) return null;
     Value x = op.input();
     for (int axis : op.axes()) x = site.builder().emit(new Reverse(x, List.of(axis)));
     return x;
   }
 
-  @Rule
-  static @Nullable Value sliceByAxis(Slice op, RewriteSite site) {
+  private static @Nullable Value sliceByAxis(Slice op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,
@@ -194,8 +199,7 @@ final class RankExpansions {
         });
   }
 
-  @Rule
-  static @Nullable Value stridedSliceByAxis(StridedSlice op, RewriteSite site) {
+  private static @Nullable Value stridedSliceByAxis(StridedSlice op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,
@@ -220,8 +224,7 @@ final class RankExpansions {
         });
   }
 
-  @Rule
-  static @Nullable Value padByAxis(Pad op, RewriteSite site) {
+  private static @Nullable Value padByAxis(Pad op, RewriteSite site) {
     Builder b = site.builder();
     return byAxis(
         b,

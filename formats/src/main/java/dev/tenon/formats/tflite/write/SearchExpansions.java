@@ -15,6 +15,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Keeps the runtime's searching operators away from the inputs that they get wrong. */
 final class SearchExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("takeAtLeastOne", TopK.class, SearchExpansions::takeAtLeastOne),
+          Rule.of("prepareBoxes", NonMaxSuppression.class, SearchExpansions::prepareBoxes));
+
   /**
    * Stand-ins for empty boxes lie from here on, beyond any image. Whole numbers there are still
    * exact in f32.
@@ -24,8 +29,7 @@ final class SearchExpansions {
   private SearchExpansions() {}
 
   /** Takes at least one element, from rows that have at least one, and then cuts the results. */
-  @Rule
-  static @Nullable List<Value> takeAtLeastOne(TopK op, RewriteSite site) {
+  private static @Nullable List<Value> takeAtLeastOne(TopK op, RewriteSite site) {
     if (IndexingEncoders.isSafe(op)) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -41,8 +45,7 @@ final class SearchExpansions {
    * The scores become ranks, which have no ties. A box that overlaps nothing, not even itself,
    * becomes a unit square of its own. Soft-NMS makes new ties as it goes, and is left to the loop.
    */
-  @Rule
-  static @Nullable List<Value> prepareBoxes(NonMaxSuppression op, RewriteSite site) {
+  private static @Nullable List<Value> prepareBoxes(NonMaxSuppression op, RewriteSite site) {
     if (op.loose() || !op.sigma().isAll(0)) return null;
     Builder b = site.builder();
     Value scores = op.scores();

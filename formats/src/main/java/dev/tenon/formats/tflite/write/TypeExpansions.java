@@ -43,14 +43,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings ops to the element types that the runtime's operators take. */
 final class TypeExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("castInSteps", Cast.class, TypeExpansions::castInSteps),
+          Rule.of("narrowIndices", Op.class, TypeExpansions::narrowIndices),
+          Rule.of("reinterpret", Op.class, TypeExpansions::reinterpret),
+          Rule.of("widen", Op.class, TypeExpansions::widen),
+          Rule.of("widenRandom", RandomFill.class, TypeExpansions::widenRandom));
+
   /** The largest position that is kept. An expansion may still add 1 to it. */
   private static final int FARTHEST = Integer.MAX_VALUE - 1;
 
   private TypeExpansions() {}
 
   /** A size or position fits in 32 bits wherever the runtime can hold the tensor. */
-  @Rule
-  static @Nullable List<Value> narrowIndices(Op op, RewriteSite site) {
+  private static @Nullable List<Value> narrowIndices(Op op, RewriteSite site) {
     Builder b = site.builder();
     if (operands(op, true).allMatch(index -> index.dtype() == DType.I32)) return null;
     // For these a position far out of range is valid or is an error, and must not wrap around.
@@ -83,8 +90,7 @@ final class TypeExpansions {
    * Half floats are computed as f32, and small integers as i32. Casting back rounds or wraps as the
    * op would.
    */
-  @Rule
-  static @Nullable List<Value> widen(Op op, RewriteSite site) {
+  private static @Nullable List<Value> widen(Op op, RewriteSite site) {
     DType narrow = elementType(op);
     if (narrow == null || op instanceof Bitcast || op instanceof Dequantize) return null;
     DType wide =
@@ -124,8 +130,7 @@ final class TypeExpansions {
   }
 
   /** What only moves or wraps bits works on the signed integers of the same width. */
-  @Rule
-  static @Nullable List<Value> reinterpret(Op op, RewriteSite site) {
+  private static @Nullable List<Value> reinterpret(Op op, RewriteSite site) {
     DType type = elementType(op);
     DType signed = type == null ? null : sameBits(op, type);
     if (type == null || signed == null) return null;
@@ -164,8 +169,7 @@ final class TypeExpansions {
    * A uniform half float takes the low bits of the draw, as in TensorFlow. Rounding could make it
    * 1.
    */
-  @Rule
-  static @Nullable Value widenRandom(RandomFill op, RewriteSite site) {
+  private static @Nullable Value widenRandom(RandomFill op, RewriteSite site) {
     if (op.dtype().bits() != Short.SIZE) return null;
     Builder b = site.builder();
     Value wide = b.emit(new RandomFill(op.kind(), op.shape(), DType.F32, op.seed(), op.seed2()));
@@ -175,8 +179,7 @@ final class TypeExpansions {
   }
 
   /** Casts that the runtime lacks go by way of a type that holds every value. */
-  @Rule
-  static @Nullable Value castInSteps(Cast op, RewriteSite site) {
+  private static @Nullable Value castInSteps(Cast op, RewriteSite site) {
     Builder b = site.builder();
     DType from = op.input().dtype();
     if (from == DType.U64 && (op.to().isInteger() || op.to() == DType.BOOL))

@@ -25,10 +25,21 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings windows into the form of the runtime's 2-D operators, which know only SAME and VALID. */
 final class WindowExpansions {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("addRow", Op.Single.class, WindowExpansions::addRow),
+          Rule.of("separateHybridPadding", Hybrid.class, WindowExpansions::separateHybridPadding)
+              .alsoQuantized(),
+          Rule.of("separatePadding", Windowed.class, WindowExpansions::separatePadding),
+          Rule.of(
+                  "separateQuantizedPadding",
+                  Quantized.class,
+                  WindowExpansions::separateQuantizedPadding)
+              .alsoQuantized());
+
   private WindowExpansions() {}
 
-  @Rule
-  static @Nullable Value addRow(Op.Single op, RewriteSite site) {
+  private static @Nullable Value addRow(Op.Single op, RewriteSite site) {
     Builder b = site.builder();
     UnaryOperator<Value> tall = x -> b.expandDims(x, 1);
     Op.Single flat =
@@ -51,8 +62,7 @@ final class WindowExpansions {
   }
 
   /** Padding takes no part in an average, so that is divided by the share of real cells. */
-  @Rule
-  static @Nullable Value separatePadding(Windowed op, RewriteSite site) {
+  private static @Nullable Value separatePadding(Windowed op, RewriteSite site) {
     if (!needsPad(op)) return null;
     Builder b = site.builder();
     Value x = op.input();
@@ -66,16 +76,14 @@ final class WindowExpansions {
     return b.div(result, b.emit(unpadded(b, op, ones, fill)));
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value separateHybridPadding(Hybrid op, RewriteSite site) {
+  private static @Nullable Value separateHybridPadding(Hybrid op, RewriteSite site) {
     if (!(op.op() instanceof Windowed layer) || !needsPad(layer)) return null;
     Builder b = site.builder();
     return b.emit(
         new Hybrid(unpadded(b, layer, layer.input(), b.like(layer.input(), 0)), op.asymmetric()));
   }
 
-  @Rule(quantized = true)
-  static @Nullable Value separateQuantizedPadding(Quantized op, RewriteSite site) {
+  private static @Nullable Value separateQuantizedPadding(Quantized op, RewriteSite site) {
     if (!(op.op() instanceof Windowed layer)
         || !needsPad(layer)
         || (layer instanceof Pool pool && pool.kind() == Pool.Kind.AVERAGE)) return null;

@@ -18,9 +18,7 @@ import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.rewrite.Rule;
-import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.DType;
-import java.lang.invoke.MethodHandles;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -33,6 +31,14 @@ import org.jspecify.annotations.Nullable;
  * can avoid.
  */
 final class XnnpackGuards {
+  static final List<Rule> RULES =
+      List.of(
+          Rule.of("flattenWideDense", Quantized.class, XnnpackGuards::flattenWideDense)
+              .alsoQuantized(),
+          Rule.of("guardMovingPieces", Concat.class, XnnpackGuards::guardMovingPieces),
+          Rule.of("guardMasked", Unary.class, XnnpackGuards::guardMasked),
+          Rule.of("guardSilu", Binary.class, XnnpackGuards::guardSilu));
+
   /** Beyond this, a sigmoid rounds to 0 or 1 in f32. */
   private static final double SATURATED = 128;
 
@@ -47,15 +53,13 @@ final class XnnpackGuards {
   private XnnpackGuards() {}
 
   static Rewriter rewriter() {
-    return new Rewriter(
-        AnnotatedMethod.scan(MethodHandles.lookup(), Rule.class, XnnpackGuards.class));
+    return new Rewriter(RULES);
   }
 
   /**
    * From 2.12 to 2.18, the 16-bit kernel with a scale for each channel is right only on a matrix.
    */
-  @Rule(quantized = true)
-  static @Nullable Value flattenWideDense(Quantized op, RewriteSite site) {
+  private static @Nullable Value flattenWideDense(Quantized op, RewriteSite site) {
     if (!(op.op() instanceof FullyConnected(var x, var filter, var _))
         || x.dtype() != DType.I16
         || x.rank() == 2
@@ -71,8 +75,7 @@ final class XnnpackGuards {
    * When its inputs grow, XNNPACK can skip the copy of a piece whose place in the result has moved.
    * Empty pieces make the concatenation too long for it, and leave that to the builtin kernel.
    */
-  @Rule
-  static @Nullable Value guardMovingPieces(Concat op, RewriteSite site) {
+  private static @Nullable Value guardMovingPieces(Concat op, RewriteSite site) {
     List<Value> pieces = op.data();
     Value first = pieces.getFirst();
     boolean taken =
@@ -98,16 +101,14 @@ final class XnnpackGuards {
    * sigmoid would slow each network down, so only those get one that a masked logit is likely to
    * reach.
    */
-  @Rule
-  static @Nullable Value guardMasked(Unary op, RewriteSite site) {
+  private static @Nullable Value guardMasked(Unary op, RewriteSite site) {
     return isFloatSigmoid(op) && sources(op.input(), MOST_DEPTH).anyMatch(XnnpackGuards::isMask)
         ? guarded(site.builder(), op.input())
         : null;
   }
 
   /** The mask may also have been applied before the model. A layer's results are never masked. */
-  @Rule
-  static @Nullable Value guardSilu(Binary op, RewriteSite site) {
+  private static @Nullable Value guardSilu(Binary op, RewriteSite site) {
     if (op.kind() != Binary.Kind.MUL) return null;
     for (Value gate : op.operands()) {
       Value x = gate == op.lhs() ? op.rhs() : op.lhs();
