@@ -41,29 +41,35 @@ public final class WindowDecompositions {
     Value x = op.input();
     Window window = op.window();
     int rank = window.rank();
-    if (rank > 2) {
-      Value planes =
-          b.emit(new Pool(op.kind(), planes(b, x), op.extents().from(1), window.slice(1, rank)));
-      Value rows =
-          b.reshapeTo(
-              planes,
-              b.extents(x, 0, 2),
-              b.extent(planes, Axes.range(1, rank)),
-              b.extent(x, rank + 1));
-      Value pooled =
-          b.emit(
-              new Pool(
-                  op.kind(),
-                  rows,
-                  Shape.of(op.extents().dim(0), Dim.ONE),
-                  window.slice(0, 1).withUnitAxis(1)));
-      return b.reshapeTo(pooled, b.extents(pooled, 0, 2), b.extents(planes, 1, rank + 1));
-    }
+    if (rank > 2) return poolByPlanes(op, b);
     WindowSlices taps = new WindowSlices(window, op.extents());
     if (op.kind() == Pool.Kind.MAX) return combine(b, taps, Reduce.Kind.MAX, x);
     Value ones =
         b.broadcastTo(b.like(x, 1), b.vector(b.index(1), b.extents(x, 1, rank + 1), b.index(1)));
     return b.div(combine(b, taps, Reduce.Kind.SUM, x), combine(b, taps, Reduce.Kind.SUM, ones));
+  }
+
+  /** A pool over all spatial axes but the first, and then one over that. */
+  public static Value poolByPlanes(Pool op, Builder b) {
+    Value x = op.input();
+    Window window = op.window();
+    int rank = window.rank();
+    Value planes =
+        b.emit(new Pool(op.kind(), planes(b, x), op.extents().from(1), window.slice(1, rank)));
+    Value rows =
+        b.reshapeTo(
+            planes,
+            b.extents(x, 0, 2),
+            b.extent(planes, Axes.range(1, rank)),
+            b.extent(x, rank + 1));
+    Value pooled =
+        b.emit(
+            new Pool(
+                op.kind(),
+                rows,
+                Shape.of(op.extents().dim(0), Dim.ONE),
+                window.slice(0, 1).withUnitAxis(1)));
+    return b.reshapeTo(pooled, b.extents(pooled, 0, 2), b.extents(planes, 1, rank + 1));
   }
 
   private static Value combine(Builder b, WindowSlices taps, Reduce.Kind kind, Value x) {
