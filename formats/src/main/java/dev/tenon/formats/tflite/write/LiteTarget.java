@@ -12,6 +12,7 @@ import dev.tenon.core.device.Release;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
@@ -153,7 +154,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
                   .refuse(
                       "%s needs runtime %s, and cannot be rewritten for %s",
                       need.what().replaceFirst(" version 1$", ""), least, requireNonNull(runtime))
-                  .hint("use --min-runtime " + least + " or later, or change that part");
+                  .hint("use " + Setting.MIN_RUNTIME.to(least) + " or later, or change that part");
             })
         .or(
             () ->
@@ -163,7 +164,10 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
                             Code.NOT_CONVERTIBLE
                                 .refuse("%s", why)
                                 .hint(
-                                    "change that part, or cut it off with --inputs or --outputs")))
+                                    "change that part, or cut it off with "
+                                        + Setting.INPUTS
+                                        + " or "
+                                        + Setting.OUTPUTS)))
         .map(refusal -> refusal.at(operation.location()));
   }
 
