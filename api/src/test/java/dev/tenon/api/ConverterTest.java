@@ -142,6 +142,6 @@ final class ConverterTest {
         .hasMessageContaining("need quantize");
     assertThatThrownBy(() -> int8().maxError(0.1).convert(output))
         .isInstanceOf(IllegalArgumentException.class)
-        .hasMessageContaining("needs --calibration");
+        .hasMessageContaining("Converter.maxError needs Converter.calibration");
   }
 }

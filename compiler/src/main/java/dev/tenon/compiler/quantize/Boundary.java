@@ -3,6 +3,7 @@ package dev.tenon.compiler.quantize;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
@@ -133,13 +134,17 @@ public final class Boundary {
     if (!inner.isQuantized()) {
       throw Code.NOT_CONVERTIBLE
           .refuse("the %s cannot be %s, since the model has no one scale for it", port, type)
-          .hint("quantize the model with --quantize int8, or leave out --io-type");
+          .hint(
+              "quantize the model with "
+                  + Setting.QUANTIZE.to("int8")
+                  + ", or leave out "
+                  + Setting.IO_TYPE);
     }
     if (type.bits() != inner.dtype().bits()) {
       throw Code.NOT_CONVERTIBLE
           .refuse(
               "the %s cannot be %s, since the model computes it in %s", port, type, inner.dtype())
-          .hint("choose an --io-type of the same width, or float32");
+          .hint("choose an " + Setting.IO_TYPE + " of the same width, or float32");
     }
     return shifted(inner);
   }

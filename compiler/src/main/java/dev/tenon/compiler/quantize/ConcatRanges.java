@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
@@ -215,7 +216,9 @@ final class ConcatRanges {
               name, output, span.low() + 0.0, span.high(), span.narrowest())
           .at(join.location())
           .hint(
-              "return the parts as separate outputs of the model, or leave out --io-type so that"
+              "return the parts as separate outputs of the model, or leave out "
+                  + Setting.IO_TYPE
+                  + " so that"
                   + " they are joined as floats");
     }
     if (name != null && !output.isInteger()) {

@@ -1,5 +1,6 @@
 package dev.tenon.driver.quantize;
 
+import dev.tenon.core.diagnostic.Setting;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.OptionalDouble;
@@ -100,26 +101,38 @@ public record QuantizeOptions(
     boolean auto = AUTO.equals(mode);
     require(
         mode == null || MODES.contains(mode),
-        "--quantize must be one of " + String.join(", ", MODES) + ", but is '" + mode + "'");
+        Setting.QUANTIZE
+            + " must be one of "
+            + String.join(", ", MODES)
+            + ", but is '"
+            + mode
+            + "'");
     require(
         recipe == null || (mode == null && !perTensor),
-        "a recipe has its own precisions, so --recipe takes no --quantize or --per-tensor");
-    require(!auto || maxError.isPresent(), "--quantize auto needs --max-error");
+        "a recipe has its own precisions, so "
+            + Setting.RECIPE
+            + " takes no "
+            + Setting.QUANTIZE
+            + " or "
+            + Setting.PER_TENSOR);
+    require(
+        !auto || maxError.isPresent(), Setting.QUANTIZE.to("auto") + " needs " + Setting.MAX_ERROR);
     require(
         maxError.isEmpty()
             || (maxError.getAsDouble() > 0 && Double.isFinite(maxError.getAsDouble())),
-        "--max-error must be a positive number, such as 0.02");
+        Setting.MAX_ERROR + " must be a positive number, such as 0.02");
     require(
         maxError.isEmpty() || calibration != null,
-        "--max-error needs --calibration, to measure the error on");
+        Setting.MAX_ERROR + " needs " + Setting.CALIBRATION + ", to measure the error on");
     require(
-        maxError.isEmpty() || verifies || auto, "--max-error is a check that --no-verify skips");
+        maxError.isEmpty() || verifies || auto,
+        Setting.MAX_ERROR + " is a check that " + Setting.NO_VERIFY + " skips");
     require(
         !strict || mode == null || auto || mode.startsWith("int"),
-        "--strict is for integer models, and " + mode + " computes in floats");
+        Setting.STRICT + " is for integer models, and " + mode + " computes in floats");
     require(
         saveStatistics == null || calibration != null || !statistics.isEmpty(),
-        "--save-statistics needs --calibration");
+        Setting.SAVE_STATISTICS + " needs " + Setting.CALIBRATION);
   }
 
   private static void require(boolean holds, String message) {

@@ -23,6 +23,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Samples;
@@ -229,7 +230,7 @@ public final class Quantizing {
       if (found.isEmpty())
         throw Code.QUANTIZATION
             .refuse("no mix of precisions keeps the error within %s: %s", budget, near)
-            .hint("raise --max-error");
+            .hint("raise " + Setting.MAX_ERROR);
       warn("only floats keep the error within " + budget + ": " + near);
     }
     options.progress().update("trying mixes", trials[0], trials[0]);
@@ -249,7 +250,11 @@ public final class Quantizing {
       throw Code.QUANTIZATION
           .refuse("integer activations need ranges, and the model has none from training")
           .hint(
-              "give sample inputs with --calibration, or use --quantize dynamic, which needs none");
+              "give sample inputs with "
+                  + Setting.CALIBRATION
+                  + ", or use "
+                  + Setting.QUANTIZE.to("dynamic")
+                  + ", which needs none");
     }
     List<Refusal> problems = new ArrayList<>();
     result
@@ -264,7 +269,7 @@ public final class Quantizing {
       Refusal.throwIfAny(problems);
     } catch (Refusal grouped) {
       if (options.strict())
-        throw grouped.hint("without --strict it runs in floats, between conversions");
+        throw grouped.hint("without " + Setting.STRICT + " it runs in floats, between conversions");
       grouped.diagnostics().forEach(warnings::add);
     }
   }
@@ -324,7 +329,7 @@ public final class Quantizing {
     String samples =
         fidelity.map(Fidelity::samples).orElse(0)
             + (data == null
-                ? " seeded inputs (--calibration gives real ones)"
+                ? " seeded inputs (" + Setting.CALIBRATION + " gives real ones)"
                 : data.isShared() ? " calibration samples" : " held-out samples");
     return new QuantizeReport(
         bytes,
@@ -354,7 +359,11 @@ public final class Quantizing {
           .refuse(
               "once its numbers are rounded, a loop of the model does not end; nothing was written")
           .hint(
-              "keep the loop's layers in floats with --recipe, or use --quantize int16x8 or dynamic");
+              "keep the loop's layers in floats with "
+                  + Setting.RECIPE
+                  + ", or use "
+                  + Setting.QUANTIZE.to("int16x8")
+                  + " or dynamic");
     }
     // Rounding may differ by a step between two spellings of one program, but a fault costs far
     // more.
@@ -369,20 +378,23 @@ public final class Quantizing {
               "the output '%s' of the written file has the error %.3g, but should have %.3g; nothing was written",
               measured.output(), Math.max(measured.first(), measured.error()), meant)
           .hint(
-              "this is a fault in Tenon, please report it; --no-verify writes the file without the check");
+              "this is a fault in Tenon, please report it; "
+                  + Setting.NO_VERIFY
+                  + " writes the file without the check");
     }
     if (measured.error() > options.maxError().orElse(Double.POSITIVE_INFINITY)) {
       throw Code.QUANTIZATION
           .refuse(
               "the output %s has the error %.3g, which is above the limit %s; nothing was written",
               measured.subject(), measured.error(), options.maxError().getAsDouble())
-          .hint("--quantize auto finds a mix that keeps the limit");
+          .hint(Setting.QUANTIZE.to("auto") + " finds a mix that keeps the limit");
     }
     if (measured.error() > ALARMING && data != null && options.maxError().isEmpty()) {
       warn(
           String.format(
               Locale.ROOT,
-              "the error of %s is large (%.3g); try a recipe for the costliest layers, or --quantize auto",
+              "the error of %s is large (%.3g); try a recipe for the costliest layers, or "
+                  + Setting.QUANTIZE.to("auto"),
               measured.subject(),
               measured.error()));
     }

@@ -3,6 +3,7 @@ package dev.tenon.compiler.quantize.calibrate;
 import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -217,7 +218,11 @@ public final class Statistics {
     if (mark == null || mark.count() == 0 || mark.dtype() != DType.I64) {
       throw Code.WRONG_FORMAT
           .refuse("it does not hold calibration statistics")
-          .hint("write them with --save-statistics; samples go to --calibration");
+          .hint(
+              "write them with "
+                  + Setting.SAVE_STATISTICS
+                  + "; samples go to "
+                  + Setting.CALIBRATION);
     }
     long version = mark.getLong(0);
     if (version < 1 || version > VERSION) {
