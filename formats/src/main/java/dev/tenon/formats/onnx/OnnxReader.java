@@ -4,6 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -116,7 +117,8 @@ public final class OnnxReader {
       imports++;
       return signature(context(branches), sampleSizes);
     } catch (BranchConflict conflict) {
-      Refusal undecided = conflict.reason().hint("fix the model's input sizes with --input-shape");
+      Refusal undecided =
+          conflict.reason().hint("fix the model's input sizes with " + Setting.INPUT_SHAPE);
       List<Signature> valid = new ArrayList<>();
       List<Refusal> invalid = new ArrayList<>();
       for (boolean first : List.of(true, false)) {

@@ -2,6 +2,7 @@ package dev.tenon.formats.onnx.graph;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.formats.io.InlinedSize;
 import dev.tenon.formats.onnx.proto.GraphProto;
 import dev.tenon.formats.onnx.proto.NodeProto;
@@ -89,7 +90,11 @@ public final class Coverage {
     if (!context.lowerings().containsKey(node.qualifiedType()))
       return Code.UNSUPPORTED_OP
           .refuse("the op %s is not supported", node.qualifiedType())
-          .hint("cut the model before it with --outputs, or after it with --inputs");
+          .hint(
+              "cut the model before it with "
+                  + Setting.OUTPUTS
+                  + ", or after it with "
+                  + Setting.INPUTS);
     return null;
   }
 }
