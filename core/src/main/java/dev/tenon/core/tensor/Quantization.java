@@ -2,6 +2,7 @@ package dev.tenon.core.tensor;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Limit;
+import java.lang.foreign.MemorySegment;
 import java.util.AbstractList;
 import java.util.List;
 import java.util.Objects;
@@ -61,6 +62,28 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
 
   public boolean isSymmetric() {
     return zeroPoints.stream().allMatch(zero -> zero == 0);
+  }
+
+  /** Works in pieces, and reads a pair once for all the neighbours that share it. */
+  Tensor dequantize(Tensor stored) {
+    Shape shape = stored.shape();
+    LongUnaryOperator parameter = parameterIndex(shape);
+    long inner = shape.from(axis + 1).count();
+    long run = blockSize == 0 ? inner : inner == 1 ? blockSize : 1;
+    TensorBuffer out = new TensorBuffer(new TensorType(DType.F32, shape));
+    float[] piece = new float[(int) Math.min(Tensor.PIECE, stored.count())];
+    for (long first = 0; first < stored.count(); first += piece.length) {
+      int length = (int) Math.min(piece.length, stored.count() - first);
+      for (int i = 0; i < length; ) {
+        int at = (int) parameter.applyAsLong(first + i);
+        double scale = scales.get(at);
+        long zero = zeroPoints.get(at);
+        for (long end = Math.min(length, i + run - (first + i) % run); i < end; i++)
+          piece[i] = (float) (scale * (double) (stored.getLong(first + i) - zero));
+      }
+      MemorySegment.copy(piece, 0, out.bytes(), Elements.FLOAT, first * Float.BYTES, length);
+    }
+    return out.freeze();
   }
 
   boolean fits(Shape shape) {

@@ -164,13 +164,7 @@ public final class Tensor {
     Tensor stored = resolved();
     Quantization q = type.quantization();
     if (q == null) return stored;
-    LongUnaryOperator parameter = q.parameterIndex(shape());
-    return ofDoubles(
-        type.with(DType.F32),
-        i -> {
-          int at = (int) parameter.applyAsLong(i);
-          return q.scales().get(at) * (double) (stored.getLong(i) - q.zeroPoints().get(at));
-        });
+    return q.dequantize(stored);
   }
 
   /** The element as a number, or the real part of a complex one. */
