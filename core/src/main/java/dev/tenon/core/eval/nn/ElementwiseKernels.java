@@ -204,7 +204,8 @@ public final class ElementwiseKernels {
 
   @Evaluates(quantized = true)
   static Tensor dequantize(Dequantize op, TensorType type) {
-    return Tensor.ofDoubles(type, op.input().tensor().dequantized()::getDouble);
+    Tensor real = op.input().tensor().dequantized();
+    return real.type().equals(type) ? real : Tensor.ofDoubles(type, real::getDouble);
   }
 
   public static Tensor ofComplex(TensorType type, LongFunction<Complex> element) {

@@ -7,11 +7,13 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.tensor.Axes;
+import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.formats.onnx.graph.OnnxNode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +43,7 @@ final class Direction {
   private static final int BIASES = 3;
   private static final int LENGTHS = 4;
   private static final int FIRST_STATE = 5;
+  private static final int FIRST_SCALE = 8;
 
   private final OnnxNode node;
   private final Builder b;
@@ -98,11 +101,29 @@ final class Direction {
 
   /** This direction's part of an input whose first axis runs over the directions. */
   Value weights(int input) {
-    return NormOps.widened(b, b.gather(node.input(input), b.index(index), 0));
+    Value part = b.gather(node.input(input), b.index(index), 0);
+    return isQuantized() ? part : NormOps.widened(b, part);
+  }
+
+  /**
+   * The product with the input's weights (1) or the recurrent ones (2). Quantized weights are [in,
+   * out], and each has its scale and zero point among the node's last inputs.
+   */
+  BiFunction<Builder, Value, Value> product(int input) {
+    Value filter = weights(input);
+    if (!isQuantized()) return (inner, x) -> RecurrentOps.dense(inner, x, filter);
+    Value scale = weights(FIRST_SCALE + 2 * (input - 1));
+    Value zero = weights(FIRST_SCALE + 2 * (input - 1) + 1);
+    return (inner, x) -> QuantizeOps.dynamicProduct(x, filter, scale, zero, inner);
+  }
+
+  private boolean isQuantized() {
+    return node.type().equals("DynamicQuantizeLSTM");
   }
 
   /** The biases of the input's product (0) or of the recurrent one (1). */
   Value bias(int which) {
+    if (isQuantized() && !node.has(BIASES)) return b.scalar(DType.F32, 0);
     Value filter = weights(1);
     return node.has(BIASES)
         ? b.split(weights(BIASES), 0, 2).get(which)
@@ -130,12 +151,12 @@ final class Direction {
   private List<Value> run(Cell cell, int states, boolean reverse) {
     Value x = batchSecond(0);
     Value steps = b.extent(x, 0);
-    Value units = b.extent(weights(2), 1);
+    Value units = b.extent(weights(2), isQuantized() ? 0 : 1);
     Check.same(
         units.contents().getFirst(),
         node.has("hidden_size") ? Dim.of(node.integer("hidden_size")) : Dim.UNKNOWN,
         "the weights' size and hidden_size");
-    Value products = b.add(RecurrentOps.dense(b, x, weights(1)), cell.bias);
+    Value products = b.add(product(1).apply(b, x), cell.bias);
     Value shape = b.vector(b.extent(x, 1), units);
     List<Value> state =
         new ArrayList<>(List.of(b.broadcastTo(b.like(x, 0), b.vector(steps, shape))));

@@ -106,10 +106,14 @@ final class QuantizeOps {
   @LowersOnnx("com.microsoft.DynamicQuantizeMatMul")
   static Value dynamicQuantizeMatMul(OnnxNode node, Builder b) {
     node.understands(5);
-    List<Value> x =
-        dynamicQuantize(node.input(0), b).stream().map(each -> Scope.plain(each, b)).toList();
-    Value sums = sums(x.get(0), x.get(2), node.input(1), zero(node, 3, 1), b);
-    return biased(node, 4, scaled(sums, x.get(1), node.input(2), b), b);
+    Value y = dynamicProduct(node.input(0), node.input(1), node.input(2), zero(node, 3, 1), b);
+    return biased(node, 4, y, b);
+  }
+
+  /** The product with quantized weights of floats that are first rounded to their own range. */
+  static Value dynamicProduct(Value real, Value weights, Value scale, Value zero, Builder b) {
+    List<Value> x = dynamicQuantize(real, b).stream().map(each -> Scope.plain(each, b)).toList();
+    return scaled(sums(x.get(0), x.get(2), weights, zero, b), x.get(1), scale, b);
   }
 
   @LowersOnnx("com.microsoft.QAttention")

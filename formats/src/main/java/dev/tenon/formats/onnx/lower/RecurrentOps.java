@@ -88,15 +88,29 @@ final class RecurrentOps {
         node, b, 2, List.of("Sigmoid", "Tanh", "Tanh"), direction -> lstmCell(node, b, direction));
   }
 
+  @LowersOnnx("com.microsoft.DynamicQuantizeLSTM")
+  static List<Value> dynamicQuantizeLstm(OnnxNode node, Builder b) {
+    node.understands(
+        12,
+        "activation_alpha",
+        "activation_beta",
+        "activations",
+        "clip",
+        "direction",
+        "hidden_size",
+        "input_forget");
+    return lstm(node, b);
+  }
+
   /** The weights are those of the input, output and forget gates, and then of the candidate. */
   private static Cell lstmCell(OnnxNode node, Builder outer, Direction direction) {
-    Value recurrent = direction.weights(2);
+    BiFunction<Builder, Value, Value> recurrent = direction.product(2);
     List<Value> peepholes =
         node.has(PEEPHOLES) ? outer.split(direction.weights(PEEPHOLES), 0, 3) : List.of();
     return new Cell(
         outer.add(direction.bias(0), direction.bias(1)),
         (b, product, state) -> {
-          List<Value> sums = b.split(b.add(dense(b, state.getFirst(), recurrent), product), 1, 4);
+          List<Value> sums = b.split(b.add(recurrent.apply(b, state.getFirst()), product), 1, 4);
           BiFunction<Integer, Value, Value> gate =
               (i, cell) ->
                   direction.gate(

@@ -10,10 +10,12 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Images.Resize;
+import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layers.Pool;
@@ -21,7 +23,9 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import java.util.HashMap;
 import java.util.Map;
@@ -44,6 +48,9 @@ final class IntegerForms {
 
   /** A kernel with a grid of its own serves only a result whose steps are not much finer. */
   private static final double LEAST_STEP = 0.75;
+
+  /** A table is slower than floats, so it serves only small tensors, such as a channel's gate. */
+  private static final long MOST_LOOKED_UP = 4096;
 
   /** A power of two, so that a lone number is stored exactly. */
   private static final int NUMBER_STEPS = 64;
@@ -177,7 +184,8 @@ final class IntegerForms {
     Op.Single integer =
         (Op.Single) OpSchema.map(op, each -> operands.getOrDefault(each, each), region -> region);
     if (fixed == null) return hasFactors(integer) ? withClamp(integer, DType.I8) : null;
-    if (grid.scale() < fixed.scale() * LEAST_STEP) return null;
+    if (grid.scale() < fixed.scale() * LEAST_STEP)
+      return integer instanceof Unary function ? lookUp(function) : null;
     Value result = emit(Quantized.of(integer, fixed.storage(), Bytes.parameters(fixed)));
     return result == null ? null : rescaled(result);
   }
@@ -205,6 +213,18 @@ final class IntegerForms {
           : null;
     }
     return stored(x);
+  }
+
+  /** A function of one byte as a table, which can have any grid. */
+  private @Nullable Value lookUp(Unary function) {
+    Value x = function.input();
+    Dim size = x.shape().from(Math.min(1, x.rank())).product();
+    if (!size.isStatic() || size.size() > MOST_LOOKED_UP) return null;
+    long least = x.dtype().min();
+    Tensor all = Tensor.ofLongs(x.type().with(Shape.of(1 << Byte.SIZE)), i -> least + i);
+    Value results = b.unary(function.kind(), Value.of(all.dequantized()));
+    Value stored = b.emitAll(new OnStored(new Cast(x, DType.I32))).getFirst();
+    return b.gather(constant(results.tensor(), grid, low, high), b.add(stored, (double) -least), 0);
   }
 
   private static boolean isNumber(Value x) {
