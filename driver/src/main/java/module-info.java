@@ -17,6 +17,8 @@ module dev.tenon.driver {
       dev.tenon.api;
   exports dev.tenon.driver.inspect to
       dev.tenon.api;
+  exports dev.tenon.driver.json to
+      dev.tenon.api;
   exports dev.tenon.driver.model to
       dev.tenon.api;
   exports dev.tenon.driver.quantize to

@@ -16,54 +16,39 @@ module dev.tenon.formats {
       dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.formats.numpy to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.onnx.proto to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo to
       dev.tenon.driver;
   exports dev.tenon.formats.tflite to
       dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.bytecode to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.mlir to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.read to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.text to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.stablehlo.write to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.cluster to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.data to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.extend to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.graph to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.lower to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tensorflow.structure to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tflite.micro to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
   exports dev.tenon.formats.tflite.read to
       dev.tenon.driver,
       dev.tenon.api;
@@ -71,6 +56,5 @@ module dev.tenon.formats {
       dev.tenon.driver,
       dev.tenon.api;
   exports dev.tenon.formats.tflite.write to
-      dev.tenon.driver,
-      dev.tenon.api;
+      dev.tenon.driver;
 }

@@ -1,19 +1,14 @@
 package dev.tenon.api;
 
-import dev.tenon.compiler.quantize.Boundary;
-import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.eval.State;
 import dev.tenon.driver.convert.Conversion;
-import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.device.Catalog;
-import dev.tenon.driver.device.Targeting;
 import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.SampleSpool;
 import dev.tenon.driver.quantize.StatisticsFile;
-import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.io.WriteOptions;
 import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
@@ -44,7 +39,7 @@ public final class Converter {
   private @Nullable Iterable<Map<String, Tensor>> samples;
   private List<Path> statistics = List.of();
   private OptionalDouble maxError = OptionalDouble.empty();
-  private Boundary.@Nullable Types ioType;
+  private List<DataType> ioTypes = List.of();
   private @Nullable String target;
   private @Nullable String minRuntime;
   private boolean perTensor;
@@ -118,7 +113,7 @@ public final class Converter {
         .containsAll(List.of(input, output)))
       throw new IllegalArgumentException(
           "ioType takes FLOAT32, INT8, UINT8 or INT16, not " + input + " and " + output);
-    ioType = new Boundary.Types(input.dtype, output.dtype);
+    ioTypes = List.of(input, output);
     return this;
   }
 
@@ -181,11 +176,7 @@ public final class Converter {
    * @throws IllegalArgumentException if the settings contradict each other
    */
   public ConversionResult convert(Path output) {
-    Conversion.Report report =
-        withSamples(
-            data ->
-                Conversion.convert(
-                    source.settings().path, output, options(data), stage -> report(stage, 0, 0)));
+    Conversion.Report report = withSamples(data -> request(data).convert(output));
     return new ConversionResult(report, output.toFile().length());
   }
 
@@ -198,8 +189,7 @@ public final class Converter {
     withSamples(
         data -> {
           if (data == null) throw new IllegalArgumentException("calibrate needs calibration data");
-          Conversion.calibrate(
-              source.settings().path, readOptions(), data, statisticsFile, this::report);
+          Conversion.calibrate(readSettings(), data, statisticsFile, this::report);
           return true;
         });
   }
@@ -240,14 +230,14 @@ public final class Converter {
     progress.update(task, done, total);
   }
 
-  private ReadOptions readOptions() {
+  private ModelSource readSettings() {
     ModelSource settings = source.settings();
     settings.allowFlex(allowFlex, null);
     settings.customOps = allowCustomOps;
-    return settings.options();
+    return settings;
   }
 
-  private ConvertOptions options(@Nullable Path data) {
+  private ConvertRequest request(@Nullable Path data) {
     QuantizeOptions quantize = null;
     if (mode != null || recipe != null) {
       quantize =
@@ -275,24 +265,13 @@ public final class Converter {
       throw new IllegalArgumentException(
           "calibration, statistics, maxError, perTensor and strict need quantize or recipe");
     }
-    Hardware hardware = target == null ? null : new Catalog(List.of()).find("target", target);
-    if (hardware != null && hardware.isCpu()) hardware = null;
-    WriteOptions write =
-        new WriteOptions(
-            null,
-            minRuntime == null ? null : Release.parse(minRuntime),
-            hardware,
-            quantize == null
-                ? WriteOptions.Quantized.AS_FOUND
-                : WriteOptions.Quantized.UNIFORM_TYPES);
-    return new ConvertOptions(
-        readOptions(),
-        write,
-        Targeting.pipeline(hardware),
-        verify,
-        Map.of(),
-        null,
-        ioType,
-        quantize);
+    ConvertRequest request = new ConvertRequest(readSettings());
+    request.quantize = quantize;
+    request.verify = verify;
+    request.stages = stage -> report(stage, 0, 0);
+    if (target != null) request.target(new Catalog(List.of()).find("target", target));
+    if (minRuntime != null) request.minRuntime = Release.parse(minRuntime);
+    if (!ioTypes.isEmpty()) request.ioTypes(ioTypes.getFirst().dtype, ioTypes.getLast().dtype);
+    return request;
   }
 }

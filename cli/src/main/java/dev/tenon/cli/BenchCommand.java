@@ -1,12 +1,11 @@
 package dev.tenon.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.device.CpuCosts;
+import dev.tenon.driver.json.JsonText;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Execution;
 import dev.tenon.driver.run.Profile;
-import dev.tenon.formats.io.Disk;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -64,7 +63,7 @@ final class BenchCommand extends ExecutingCommand {
       if (costs != null) {
         Map<String, Object> description =
             CpuCosts.measure(execution.first(), data, kernels, threads);
-        Disk.replace(costs, file -> file.write(Json.text(description).getBytes(UTF_8)));
+        UserFiles.writeText(costs, JsonText.of(description));
       }
       if (json) {
         Map<String, Object> report =
@@ -85,7 +84,7 @@ final class BenchCommand extends ExecutingCommand {
         if (profile) report.put("steps", steps.stream().map(BenchCommand::asJson).toList());
         printJson(report);
       } else {
-        if (profile) print(steps);
+        if (profile) printProfile(steps);
         out()
             .printf(
                 Locale.ROOT,
@@ -118,7 +117,7 @@ final class BenchCommand extends ExecutingCommand {
             step.ofPeak()));
   }
 
-  private void print(List<Profile.Line> steps) {
+  private void printProfile(List<Profile.Line> steps) {
     out().printf("%9s %13s %5s  %-24s %s%n", "ms", "rate", "peak", "kernel", "ops");
     for (Profile.Line step : steps) {
       String rate =

@@ -1,10 +1,10 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.quantize.search.Attribution;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.rewrite.Rewriter.Event;
 import dev.tenon.driver.convert.Conversion;
-import dev.tenon.driver.quantize.QuantizeReport;
+import dev.tenon.driver.json.JsonText;
+import dev.tenon.driver.report.QuantizationJson;
 import dev.tenon.driver.verify.Verdict;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -40,7 +40,7 @@ final class ConversionOutput {
     object.put("bytes", output.toFile().length());
     object.put("verification", toJson(report.verdict()));
     object.put("warnings", report.diagnostics().stream().map(Json::of).toList());
-    report.quantization().ifPresent(each -> object.put("quantization", toJson(each)));
+    report.quantization().ifPresent(each -> object.put("quantization", QuantizationJson.of(each)));
     if (explain)
       object.put(
           "rewrites", report.events().stream().map(ConversionOutput::toJson).distinct().toList());
@@ -51,36 +51,8 @@ final class ConversionOutput {
     Map<String, Object> object = new LinkedHashMap<>();
     object.put("status", verdict.status().name().toLowerCase(Locale.ROOT));
     object.put("summary", Flags.word(verdict.summary()));
-    if (verdict instanceof Verdict.Agrees agrees) object.put("error", Json.finite(agrees.error()));
-    return object;
-  }
-
-  private static Map<String, Object> toJson(QuantizeReport report) {
-    Map<String, Object> object = new LinkedHashMap<>();
-    object.put("float_weight_bytes", report.floatBytes());
-    Map<String, Long> mix = new LinkedHashMap<>();
-    report.mix().forEach((precision, count) -> mix.put(precision.toString(), count));
-    object.put("layers_by_precision", mix);
-    report
-        .fidelity()
-        .ifPresent(
-            measured -> {
-              object.put("error", Json.finite(measured.error()));
-              object.put("worst_output", measured.output());
-              object.put("samples", measured.samples());
-              measured.agreement().ifPresent(share -> object.put("top1_agreement", share));
-            });
-    report.recipe().ifPresent(file -> object.put("recipe", file.toString()));
-    object.put("layers", report.costs().stream().map(ConversionOutput::toJson).toList());
-    return object;
-  }
-
-  private static Map<String, Object> toJson(Attribution.Cost cost) {
-    Map<String, Object> object = new LinkedHashMap<>();
-    object.put("name", cost.layer().name());
-    object.put("precision", cost.choice().precision().toString());
-    object.put("rounding_error", Json.finite(cost.noise()));
-    cost.alone().ifPresent(error -> object.put("output_error", Json.finite(error)));
+    if (verdict instanceof Verdict.Agrees agrees)
+      object.put("error", JsonText.finite(agrees.error()));
     return object;
   }
 

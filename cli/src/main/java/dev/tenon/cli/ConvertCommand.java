@@ -1,25 +1,13 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.Pipeline;
-import dev.tenon.compiler.quantize.Boundary;
-import dev.tenon.core.device.Hardware;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.driver.convert.Conversion;
-import dev.tenon.driver.convert.ConvertOptions;
-import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.model.UserFiles;
-import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.report.HtmlReport;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.Extensions;
-import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.numpy.Npz;
-import java.io.PrintWriter;
-import java.io.Writer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -121,20 +109,8 @@ final class ConvertCommand extends ModelCommand {
       throw wrongUsage("--input is data for the check that --no-verify skips");
     if (page != null) HtmlReport.checkDestination(page);
     if (inputList != null) UserFiles.checkWritable(inputList);
-    Hardware hardware = targeting.hardware(spec.commandLine());
-    Pipeline pipeline = Targeting.pipeline(hardware).without(disabled);
-    QuantizeOptions quantize = quantizing.options(spec.commandLine(), !noVerify, messages());
-    ConvertOptions options =
-        new ConvertOptions(
-            whole(),
-            writing.options(targeting.devices.runtime(), hardware, quantize != null),
-            exact ? pipeline.exact() : pipeline,
-            !noVerify,
-            input == null ? Map.of() : Npz.read(input),
-            dumpFolder,
-            ioTypes(),
-            quantize);
-    Conversion.Report report = Conversion.convert(model, output, options, messages()::stage);
+    ConvertRequest request = request();
+    Conversion.Report report = request.convert(output);
     if (inputList != null)
       UserFiles.writeText(
           inputList,
@@ -143,14 +119,7 @@ final class ConvertCommand extends ModelCommand {
               .collect(Collectors.joining()));
     if (page != null) {
       messages().stage("reporting");
-      HtmlReport html = HtmlReport.of(output, ReadOptions.WHOLE).converted(model, pipeline, report);
-      if (hardware != null && !hardware.standalone()) {
-        // Read back, so that the operators have the names that they have in the file.
-        html.delegated(
-            hardware.name(),
-            Targeting.warnings(ModelFile.find(output).read(ReadOptions.WHOLE), options.write()));
-      }
-      html.write(page, Flags::spell);
+      HtmlReport.converted(request, output, report).write(page, Flags::spell);
     }
     boolean talks = !json && !quiet;
     if (explain && !json)
@@ -158,24 +127,28 @@ final class ConvertCommand extends ModelCommand {
           .map(ConversionOutput::describe)
           .distinct()
           .forEach(each -> line("%s", each));
-    if (talks)
-      report.quantization().ifPresent(found -> found.lines().forEach(each -> line("%s", each)));
-    targeting.finish(
-        hardware, output, report, talks ? out() : new PrintWriter(Writer.nullWriter()));
+    if (talks) report.quantization().ifPresent(found -> print(found.lines()));
+    List<String> fit = targeting.finish(request.hardware(), output, report);
+    if (talks) print(fit);
     if (json) printJson(ConversionOutput.toJson(output, report, explain));
     out().flush();
     ConversionOutput.conclude(report, !noVerify, messages());
   }
 
-  private Boundary.@Nullable Types ioTypes() {
+  private ConvertRequest request() {
+    ConvertRequest request = new ConvertRequest(whole());
+    fallbacks.applyTo(request.source);
+    targeting.applyTo(request, spec.commandLine());
+    writing.applyTo(request);
+    request.quantize = quantizing.options(spec.commandLine(), !noVerify, messages());
+    request.exact = exact;
+    request.disabledRules = disabled;
+    request.verify = !noVerify;
+    request.dumpFolder = dumpFolder;
+    request.stages = messages()::stage;
+    if (input != null) request.inputs = UserFiles.readNpz(input);
     if (ioTypes.size() > 2) throw wrongUsage("--io-type takes one type, or two");
-    return ioTypes.isEmpty()
-        ? null
-        : new Boundary.Types(ioTypes.getFirst().dtype, ioTypes.getLast().dtype);
-  }
-
-  @Override
-  Extensions extensions() {
-    return fallbacks.extensions(composites);
+    if (!ioTypes.isEmpty()) request.ioTypes(ioTypes.getFirst().dtype, ioTypes.getLast().dtype);
+    return request;
   }
 }

@@ -3,7 +3,8 @@ package dev.tenon.cli;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.inspect.Difference;
 import dev.tenon.driver.inspect.Difference.Gap;
-import dev.tenon.formats.numpy.Npz;
+import dev.tenon.driver.json.JsonText;
+import dev.tenon.driver.model.UserFiles;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -38,8 +39,8 @@ final class DiffCommand extends ModelCommand {
 
   @Override
   public void run() {
-    Map<String, Tensor> data = input == null ? Map.of() : Npz.read(input);
-    Difference difference = Difference.of(model, other, single(data), data);
+    Map<String, Tensor> data = input == null ? Map.of() : UserFiles.readNpz(input);
+    Difference difference = Difference.of(single(data), other, data);
     if (json) {
       Map<String, Object> object = new LinkedHashMap<>();
       object.put("outputs", toJson(difference.outputs()));
@@ -81,9 +82,9 @@ final class DiffCommand extends ModelCommand {
                         "name",
                         gap.name(),
                         "max_error",
-                        Json.finite(gap.largest()),
+                        JsonText.finite(gap.largest()),
                         "relative_error",
-                        Json.finite(gap.relative()))))
+                        JsonText.finite(gap.relative()))))
         .toList();
   }
 }

@@ -24,8 +24,7 @@ abstract class ExecutingCommand extends ModelCommand {
 
   Execution load(List<InputFlags.Source> given) {
     Execution execution =
-        Execution.of(
-            model, single(InputFlags.named(given)), kernels, positive("--threads", threads));
+        Execution.of(single(InputFlags.named(given)), kernels, positive("--threads", threads));
     execution.warning().ifPresent(messages()::note);
     return execution;
   }

@@ -1,8 +1,6 @@
 package dev.tenon.cli;
 
-import dev.tenon.formats.io.Extensions;
-import java.nio.file.Path;
-import java.util.List;
+import dev.tenon.driver.model.ModelSource;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Option;
@@ -11,11 +9,6 @@ import picocli.CommandLine.Option;
 @CommandLine.Command
 @Heading("Ops that builtins lack")
 final class FallbackFlags {
-  /** TensorFlow's two allow-lists. */
-  enum AllowList {
-    DEFAULT,
-    LEGACY_INTEGER
-  }
 
   @Option(
       names = "--allow-flex",
@@ -28,7 +21,7 @@ final class FallbackFlags {
       paramLabel = "MODE",
       description =
           "Implies --allow-flex, and keeps builtin only the ops on a list: default or legacy_integer.")
-  @Nullable AllowList allowList;
+  ModelSource.@Nullable AllowList allowList;
 
   @Option(
       names = "--allow-custom-ops",
@@ -36,11 +29,8 @@ final class FallbackFlags {
           "Writes the ops that Tenon does not know as custom operators, whose kernels you supply.")
   boolean customOps;
 
-  Extensions extensions(List<Path> composites) {
-    Extensions.Flex mode =
-        allowList != null
-            ? Extensions.Flex.valueOf(allowList.name())
-            : flex ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED;
-    return new Extensions(composites, mode, customOps);
+  void applyTo(ModelSource source) {
+    source.allowFlex(flex, allowList);
+    source.customOps = customOps;
   }
 }

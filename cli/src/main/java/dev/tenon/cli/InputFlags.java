@@ -8,11 +8,7 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
-import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.numpy.Npy;
-import dev.tenon.formats.numpy.Npz;
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
+import dev.tenon.driver.model.UserFiles;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -20,8 +16,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.LongToDoubleFunction;
 import java.util.function.UnaryOperator;
@@ -84,19 +80,14 @@ final class InputFlags {
   private static Source read(String argument) {
     String name = argument.substring(0, Math.max(0, split(argument)));
     Path file = file(argument);
-    MemorySegment bytes = Disk.map(file);
-    if (Npy.isArray(bytes)) return new Source(file, Map.of(name, Npy.read(file)), name, null);
-    boolean zip =
-        bytes.byteSize() > 1
-            && bytes.get(ValueLayout.JAVA_BYTE, 0) == 'P'
-            && bytes.get(ValueLayout.JAVA_BYTE, 1) == 'K';
-    if (!zip && !file.toString().toLowerCase(Locale.ROOT).endsWith(".npz"))
-      return new Source(file, Map.of(), name, Picture.read(file));
+    Optional<Tensor> array = UserFiles.readNpy(file);
+    if (array.isPresent()) return new Source(file, Map.of(name, array.get()), name, null);
+    if (!UserFiles.isNpz(file)) return new Source(file, Map.of(), name, Picture.read(file));
     if (!name.isEmpty())
       throw Code.BAD_INPUT
           .refuse("%s has names of its own, so it cannot be '%s'", file, name)
           .hint("write --input " + file);
-    return new Source(file, Npz.read(file), name, null);
+    return new Source(file, UserFiles.readNpz(file), name, null);
   }
 
   /** The arrays whose input is known. */

@@ -7,13 +7,11 @@ import dev.tenon.core.tensor.TensorType;
 import dev.tenon.driver.inspect.Cost;
 import dev.tenon.driver.inspect.Summary;
 import dev.tenon.driver.report.HtmlReport;
-import dev.tenon.formats.tensorflow.structure.TpuCluster;
+import dev.tenon.driver.report.TpuReport;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -45,19 +43,18 @@ final class InspectCommand extends ModelCommand {
   @Override
   public void run() {
     if (page != null) HtmlReport.checkDestination(page);
-    Summary summary = Summary.of(model, whole());
-    if (page != null) new HtmlReport(model, whole(), summary).write(page, Flags::spell);
+    Summary summary = Summary.of(whole());
+    if (page != null) new HtmlReport(whole(), summary).write(page, Flags::spell);
     if (summary.problem() != null)
       messages().note("there are no costs, since " + summary.problem());
-    List<TpuCluster> clusters = Summary.tpuClusters(model, whole());
+    TpuReport tpus = new TpuReport(whole());
     if (json) {
       Map<String, Object> object = toJson(summary);
-      if (!clusters.isEmpty())
-        object.put("tpu_clusters", clusters.stream().map(InspectCommand::toJson).toList());
+      if (!tpus.toJson().isEmpty()) object.put("tpu_clusters", tpus.toJson());
       printJson(object);
     } else {
       print(summary);
-      clusters.forEach(cluster -> out().println(cluster.describe()));
+      print(tpus.lines());
     }
   }
 
@@ -181,35 +178,5 @@ final class InspectCommand extends ModelCommand {
     object.put("ops", layer.ops().split(" ", -1));
     object.put("multiply_adds", layer.multiplyAdds());
     return object;
-  }
-
-  private static Map<String, Object> toJson(TpuCluster cluster) {
-    List<?> devices =
-        cluster.devices().stream()
-            .map(
-                each ->
-                    new TreeMap<>(
-                        Map.of(
-                            "replica",
-                            each.replica(),
-                            "core",
-                            each.core(),
-                            "id",
-                            each.id(),
-                            "coordinates",
-                            each.coordinates())))
-            .toList();
-    return new TreeMap<>(
-        Map.of(
-            "name",
-            cluster.name(),
-            "replicas",
-            cluster.replicas(),
-            "cores_per_replica",
-            cluster.cores(),
-            "nodes",
-            cluster.nodes(),
-            "devices",
-            devices));
   }
 }

@@ -1,13 +1,11 @@
 package dev.tenon.cli;
 
-import com.fasterxml.jackson.jr.ob.JSON;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.TensorType;
-import java.io.IOException;
+import dev.tenon.driver.json.JsonText;
 import java.io.PrintWriter;
-import java.io.UncheckedIOException;
 import java.util.LinkedHashMap;
 import java.util.Map;
 
@@ -16,15 +14,7 @@ final class Json {
   private Json() {}
 
   static void print(Map<String, ?> object, PrintWriter out) {
-    out.println(text(object));
-  }
-
-  static String text(Map<String, ?> object) {
-    try {
-      return JSON.std.with(JSON.Feature.PRETTY_PRINT_OUTPUT).asString(object);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    out.println(JsonText.of(object));
   }
 
   static Map<String, Object> of(Diagnostic diagnostic) {
@@ -47,12 +37,5 @@ final class Json {
       object.put("zero_point", q.zeroPoints().getFirst());
     }
     return object;
-  }
-
-  /** JSON has no infinity or NaN, so the greatest number stands for them. */
-  static double finite(double number) {
-    return Double.isNaN(number)
-        ? Double.MAX_VALUE
-        : Math.clamp(number, -Double.MAX_VALUE, Double.MAX_VALUE);
   }
 }

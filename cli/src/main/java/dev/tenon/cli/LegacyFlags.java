@@ -1,21 +1,20 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.InputScaling;
-import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
+import dev.tenon.driver.convert.ConvertRequest;
+import dev.tenon.driver.convert.ScaledInputs;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.quantize.QuantizeOptions;
-import dev.tenon.formats.io.Extensions;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -287,12 +286,18 @@ final class LegacyFlags {
     return byName;
   }
 
-  Extensions extensions() {
-    return new Extensions(
-        List.of(),
-        opSets.contains(OpSet.SELECT_TF_OPS) ? Extensions.Flex.NEEDED : Extensions.Flex.DECLINED,
-        customOps,
-        opDefs);
+  ConvertRequest request(Path model) {
+    ModelSource source = new ModelSource(model);
+    source.inputs = inputs;
+    source.outputs = outputs;
+    source.inputShapes = inputShapes();
+    source.allowFlex(opSets.contains(OpSet.SELECT_TF_OPS), null);
+    source.customOps = customOps;
+    source.opDefs = opDefs;
+    ConvertRequest request = new ConvertRequest(source);
+    request.quantize = quantization();
+    if (isInteger()) request.ioTypes(inputType(), inferenceType.dtype);
+    return request;
   }
 
   @Nullable QuantizeOptions quantization() {
@@ -301,10 +306,6 @@ final class LegacyFlags {
     boolean strict = opSets.equals(List.of(OpSet.TFLITE_BUILTINS_INT8));
     return QuantizeOptions.uncalibrated(
         strict, low == null || high == null ? List.of() : List.of(low, high));
-  }
-
-  Boundary.@Nullable Types ioTypes() {
-    return isInteger() ? new Boundary.Types(inputType(), inferenceType.dtype) : null;
   }
 
   /** Gives the inputs their means and deviations. */
@@ -317,15 +318,6 @@ final class LegacyFlags {
             + "order of --input_arrays; the inputs are "
             + signature.inputs());
     DType storage = inputType() == DType.F32 ? inferenceType.dtype : inputType();
-    List<InputScaling> scalings =
-        IntStream.range(0, means.size())
-            .mapToObj(i -> new InputScaling(storage, means.get(i), deviations.get(i)))
-            .toList();
-    return new Program(
-        List.of(
-            isInteger()
-                ? InputScaling.annotate(signature, scalings)
-                : InputScaling.decode(signature, scalings)),
-        program.globals());
+    return new ScaledInputs(storage, means, deviations).apply(program, isInteger());
   }
 }

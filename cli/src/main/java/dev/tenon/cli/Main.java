@@ -4,8 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.core.diagnostic.Exhaustion;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.formats.io.Ledger;
-import dev.tenon.formats.io.StagedFile;
+import dev.tenon.driver.model.UserFiles;
 import java.io.PrintWriter;
 import java.util.HashMap;
 import java.util.List;
@@ -65,7 +64,7 @@ public final class Main {
 
   public static void main(String[] arguments) {
     // An interrupt or a termination signal leaves no half-written file.
-    Runtime.getRuntime().addShutdownHook(new Thread(StagedFile::discardAll));
+    Runtime.getRuntime().addShutdownHook(new Thread(UserFiles::discardDrafts));
     System.exit(
         run(
             new StandardOutput(),
@@ -108,7 +107,7 @@ public final class Main {
         return CommandLine.ExitCode.USAGE;
       }
       try {
-        return Ledger.keeping(() -> line.execute(arguments));
+        return UserFiles.guarding(() -> line.execute(arguments));
       } catch (VirtualMachineError e) {
         return failed(
             Exhaustion.explain(e), line.getParseResult().asCommandLineList().getLast(), messages);

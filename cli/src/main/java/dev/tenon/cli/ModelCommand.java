@@ -2,15 +2,14 @@ package dev.tenon.cli;
 
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.formats.io.Extensions;
-import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.driver.model.ModelSource;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -99,45 +98,30 @@ abstract class ModelCommand extends TenonCommand {
       description = "Orders a SavedModel's inputs and outputs as its function does, not by name.")
   boolean declaredOrder;
 
-  /** Only a command that writes a model can leave ops to the runtime. */
-  Extensions extensions() {
-    return new Extensions(composites, Extensions.Flex.OFF, false);
-  }
-
   /** Reads the signatures that were named, or else all. */
-  ReadOptions whole() {
-    return new ReadOptions(
-        signatures,
-        false,
-        inputs,
-        outputs,
-        inputShapes,
-        Map.of(),
-        state == StateMode.EXPLICIT,
-        extensions(),
-        tags,
-        assets,
-        declaredOrder,
-        channelsLast);
+  ModelSource whole() {
+    ModelSource source = new ModelSource(model);
+    source.signatures = signatures;
+    source.tags = tags;
+    source.inputs = inputs;
+    source.outputs = outputs;
+    source.inputShapes = inputShapes;
+    source.channelsLast = channelsLast;
+    source.explicitState = state == StateMode.EXPLICIT;
+    source.composites = composites;
+    source.assets = assets;
+    source.declaredOrder = declaredOrder;
+    return source;
   }
 
   /** Reads one signature, to be called with the data. */
-  ReadOptions single(Map<String, Tensor> data) {
-    Map<String, Shape> shapes = new HashMap<>();
-    data.forEach((name, tensor) -> shapes.put(name, tensor.shape()));
-    return new ReadOptions(
-        signatures,
-        true,
-        inputs,
-        outputs,
-        inputShapes,
-        shapes,
-        state == StateMode.EXPLICIT,
-        extensions(),
-        tags,
-        assets,
-        declaredOrder,
-        channelsLast);
+  ModelSource single(Map<String, Tensor> data) {
+    ModelSource source = whole();
+    source.single = true;
+    source.sampleShapes =
+        data.entrySet().stream()
+            .collect(Collectors.toMap(Map.Entry::getKey, each -> each.getValue().shape()));
+    return source;
   }
 
   /** Picocli takes a converter for a map's values only after one for its keys. */

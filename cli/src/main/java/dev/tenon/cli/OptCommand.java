@@ -1,7 +1,6 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.Passes;
-import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.inspect.Listings;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -29,17 +28,17 @@ final class OptCommand extends ModelCommand {
   @Override
   public void run() {
     if (deadness) {
-      out().print(Conversion.deadness(model, whole()));
+      out().print(Listings.deadness(whole()));
       out().flush();
       return;
     }
-    Conversion.transform(model, whole(), passes, out());
+    Listings.printIr(whole(), passes, out());
   }
 
   static final class Names implements Iterable<String> {
     @Override
     public Iterator<String> iterator() {
-      return Passes.names().iterator();
+      return Listings.passNames().iterator();
     }
   }
 }

@@ -1,7 +1,7 @@
 package dev.tenon.cli;
 
-import dev.tenon.formats.io.Ledger;
-import java.nio.file.Files;
+import dev.tenon.driver.model.UserFiles;
+import dev.tenon.driver.model.UserFiles.Named;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -11,8 +11,8 @@ import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParseResult;
 
 /**
- * Tells the {@link Ledger} which files a command line names. The ledger would catch a clash without
- * this, but only when the file is written, and it could not name the flags.
+ * Declares the files that a command line names. The driver would catch a clash without this, but
+ * only when the file is written, and it could not name the flags.
  */
 final class Overwrites {
   /** Any other flag that names a file names an input. */
@@ -29,13 +29,6 @@ final class Overwrites {
           "--save-statistics",
           "--write-costs");
 
-  private record Named(String flag, Path file) {
-    /** A recipe or statistics may be saved over those that they began as. */
-    boolean renews(Named input) {
-      return flag.equals(input.flag.replace("--", "--save-")) && Ledger.isSame(file, input.file);
-    }
-  }
-
   private Overwrites() {}
 
   static void refuse(ParseResult command) {
@@ -51,15 +44,10 @@ final class Overwrites {
       else if (argument.auxiliaryTypes()[0] == Path.class && !argument.paramLabel().equals("DIR"))
         argument.stringValues().forEach(each -> inputs.add(new Named(flag, Path.of(each))));
     }
-    Ledger ledger = Ledger.current();
-    List<Path> renewed = new ArrayList<>();
-    for (Named input : inputs) {
-      if (outputs.stream().anyMatch(output -> output.renews(input))) renewed.add(input.file);
-      // Only its reader knows which files of a folder are inputs.
-      else if (Files.isRegularFile(input.file))
-        ledger.protect(input.file, "is also given as " + input.flag);
-    }
-    renewed.forEach(ledger::exempt);
-    outputs.forEach(output -> ledger.announce(output.file, output.flag));
+    // A recipe or statistics may be saved over those that they began as.
+    UserFiles.declare(
+        inputs,
+        outputs,
+        (output, input) -> output.role().equals(input.role().replace("--", "--save-")));
   }
 }

@@ -1,20 +1,13 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.place.OperatorFilter;
-import dev.tenon.compiler.place.Partition;
-import dev.tenon.compiler.place.Placement;
-import dev.tenon.core.device.Hardware;
 import dev.tenon.driver.device.Placing;
 import dev.tenon.driver.report.HtmlReport;
+import dev.tenon.driver.report.PlacementReport;
 import dev.tenon.driver.verify.Verdict;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 import java.util.regex.Pattern;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -29,7 +22,6 @@ import picocli.CommandLine.Option;
     })
 @SuppressWarnings("NullAway.Init") // Picocli sets the fields.
 final class PlaceCommand extends ModelCommand {
-  private static final int MOST_KINDS_SHOWN = 6;
 
   @Option(
       names = "--devices",
@@ -99,23 +91,19 @@ final class PlaceCommand extends ModelCommand {
   public void run() {
     if (metadata && output == null) throw wrongUsage("--rtmeta describes the file that -o writes");
     if (page != null) HtmlReport.checkDestination(page);
-    List<Hardware> hardware = devices.catalog().devices(names);
     Placing placing =
         new Placing(
-            model,
             whole(),
-            hardware,
+            devices.catalog().devices(names),
             devices.runtime(),
-            new OperatorFilter(
+            new Placing.Skips(
                 skippedSignatures, includedSignatures, skippedOperators, onlyOperators));
-    Placement placement = placing.placement();
     if (partitions != null) placing.writePartitions(partitions);
     Verdict verdict = output == null ? null : placing.write(output, metadata, !noVerify);
-    if (page != null) HtmlReport.of(model, whole(), placement).write(page, Flags::spell);
-    List<String> estimated =
-        hardware.stream().filter(each -> !each.measured()).map(Hardware::name).toList();
-    if (json) printJson(toJson(placement, estimated));
-    else print(placement, estimated);
+    if (page != null) HtmlReport.placed(whole(), placing).write(page, Flags::spell);
+    PlacementReport report = new PlacementReport(placing);
+    if (json) printJson(report.toJson());
+    else print(report.lines());
     out().flush();
     if (placing.hasOpenSizes())
       messages()
@@ -124,104 +112,5 @@ final class PlaceCommand extends ModelCommand {
     if (verdict == null || noVerify) return;
     if (verdict.status() == Verdict.Status.VERIFIED) messages().success(verdict.summary());
     else messages().caveat(verdict.summary());
-  }
-
-  private void print(Placement placement, List<String> estimated) {
-    int width =
-        placement.partitions().stream().mapToInt(each -> each.name().length()).max().orElse(1);
-    line("%-" + width + "s %9s %17s %15s", "partition", "operators", "cost", "transfer in");
-    String signature = "";
-    for (Partition each : placement.partitions()) {
-      if (placement.program().signatures().size() > 1 && !each.signature().equals(signature))
-        line("signature %s", each.signature());
-      signature = each.signature();
-      line(
-          "%-" + width + "s %9d %,17.1f %,15.1f",
-          each.name(),
-          each.operators().size(),
-          each.cost(),
-          each.transfer());
-      line("    %s", contents(each));
-      line("    %s", each.reason());
-      if (each.rounds())
-        line("    its quantized arithmetic is changed, so results differ by rounding");
-    }
-    line(
-        "total cost %,.1f%s",
-        placement.cost(),
-        placement.optimal() ? "" : "; the graph is too entangled to prove that this is the least");
-    if (!estimated.isEmpty())
-      line("the costs of %s are estimates, not measurements", String.join(" and ", estimated));
-  }
-
-  private static String contents(Partition partition) {
-    Map<String, Integer> counts = new LinkedHashMap<>();
-    partition.operators().forEach(each -> counts.merge(each.name(), 1, Integer::sum));
-    String kinds =
-        counts.entrySet().stream()
-            .limit(MOST_KINDS_SHOWN)
-            .map(each -> each.getValue() + " " + each.getKey())
-            .collect(Collectors.joining(", "));
-    String start =
-        partition.operators().stream()
-            .map(each -> each.operation().location().brief())
-            .filter(each -> !each.isEmpty())
-            .findFirst()
-            .map(each -> " from " + each)
-            .orElse("");
-    return kinds + (counts.size() > MOST_KINDS_SHOWN ? ", ..." : "") + start;
-  }
-
-  private static Map<String, Object> toJson(Placement placement, List<String> estimated) {
-    return new TreeMap<>(
-        Map.of(
-            "devices", placement.devices().stream().map(Hardware::name).toList(),
-            "estimated", estimated,
-            "cost", placement.cost(),
-            "optimal", placement.optimal(),
-            "partitions", placement.partitions().stream().map(PlaceCommand::toJson).toList()));
-  }
-
-  private static Map<String, Object> toJson(Partition partition) {
-    Map<String, Object> object = new LinkedHashMap<>();
-    object.put("name", partition.name());
-    object.put("signature", partition.signature());
-    object.put("device", partition.device());
-    object.put("inference_type", partition.inference().name());
-    object.put("cost", partition.cost());
-    object.put("transfer", partition.transfer());
-    object.put("changes_rounding", partition.rounds());
-    object.put("reason", partition.reason());
-    object.put(
-        "operators",
-        partition.operators().stream()
-            .map(
-                each ->
-                    new TreeMap<>(
-                        Map.of(
-                            "operator",
-                            each.name(),
-                            "name",
-                            each.operation().location().tensorName(),
-                            "costs",
-                            each.costs())))
-            .toList());
-    object.put(
-        "alternatives",
-        partition.alternatives().stream()
-            .map(
-                each ->
-                    new TreeMap<>(
-                        Map.of(
-                            "device",
-                            each.device(),
-                            "inference_type",
-                            each.inference().name(),
-                            "cost",
-                            each.cost(),
-                            "with_transfers",
-                            each.total())))
-            .toList());
-    return object;
   }
 }

@@ -3,14 +3,12 @@ package dev.tenon.cli;
 import dev.tenon.cli.OutputSummary.Guess;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.json.JsonText;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Execution;
 import dev.tenon.driver.verify.Background;
-import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.numpy.Npy;
-import dev.tenon.formats.numpy.Npz;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -87,7 +85,7 @@ final class RunCommand extends ExecutingCommand {
                           "the model gives ",
                           "; some models count a first class 'background'")));
     }
-    if (output != null) save(output, results);
+    if (output != null) UserFiles.writeArrays(output, results);
     if (json) {
       printJson(Map.of("outputs", outputs.stream().map(each -> toJson(each, labels)).toList()));
       return;
@@ -122,22 +120,11 @@ final class RunCommand extends ExecutingCommand {
   }
 
   private static List<String> readLabels(Path file) {
-    List<String> labels = Disk.text(file).stripTrailing().lines().map(String::strip).toList();
+    List<String> labels =
+        UserFiles.readText(file).stripTrailing().lines().map(String::strip).toList();
     if (labels.isEmpty())
       throw Code.BAD_INPUT.refuse("%s has no labels", file).hint("write one name on each line");
     return labels;
-  }
-
-  private static void save(Path file, Map<String, Tensor> results) {
-    if (!file.toString().toLowerCase(Locale.ROOT).endsWith(".npy")) {
-      Npz.write(file, results);
-    } else if (results.size() == 1) {
-      Npy.write(file, results.values().iterator().next());
-    } else {
-      throw Code.WRONG_FORMAT
-          .refuse("%s holds one array, but the model gives %s", file, results.keySet())
-          .hint("end the name with .npz");
-    }
   }
 
   private void print(OutputSummary summary) {
@@ -190,6 +177,11 @@ final class RunCommand extends ExecutingCommand {
   private static Map<String, Object> toJson(Guess guess) {
     return new TreeMap<>(
         Map.of(
-            "index", guess.index(), "label", guess.label(), "score", Json.finite(guess.score())));
+            "index",
+            guess.index(),
+            "label",
+            guess.label(),
+            "score",
+            JsonText.finite(guess.score())));
   }
 }

@@ -3,15 +3,11 @@ package dev.tenon.cli;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.driver.convert.Conversion;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.StagedFile;
-import dev.tenon.formats.tflite.micro.CSource;
-import dev.tenon.formats.tflite.micro.TensorArena;
-import dev.tenon.formats.tflite.schema.LiteModel;
-import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
-import java.io.PrintWriter;
+import dev.tenon.driver.convert.ConvertRequest;
+import dev.tenon.driver.device.MicroModel;
+import dev.tenon.driver.model.UserFiles;
 import java.nio.file.Path;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -39,49 +35,29 @@ final class TargetFlags {
           "With --target micro: also writes the model as a C array, with its op resolver.")
   @Nullable Path source;
 
-  /** Null for the CPU, which needs no description. */
-  @Nullable Hardware hardware(CommandLine line) {
+  void applyTo(ConvertRequest request, CommandLine line) {
     if (target == null && !devices.files.isEmpty())
       throw new ParameterException(line, "--hardware describes a device for --target to name");
-    Hardware hardware = target == null ? null : devices.catalog().find("target", target);
-    if (source != null) {
-      if (hardware == null || !hardware.standalone())
-        throw new ParameterException(line, "--c-source needs --target micro");
-      // A path that cannot be written must show before the model is replaced.
-      try (StagedFile trial = new StagedFile(source)) {
-        trial.write(_ -> {});
-      }
-    }
-    return hardware == null || hardware.isCpu() ? null : hardware;
+    if (target != null) request.target(devices.catalog().find("target", target));
+    request.minRuntime = devices.runtime();
+    if (source == null) return;
+    Hardware hardware = request.hardware();
+    if (hardware == null || !hardware.standalone())
+      throw new ParameterException(line, "--c-source needs --target micro");
+    UserFiles.checkWritable(source);
   }
 
-  /** Says how the written file suits the target, and writes what else was asked for. */
-  void finish(@Nullable Hardware hardware, Path output, Conversion.Report report, PrintWriter out) {
-    if (hardware == null) return;
+  /** Writes what else was asked for, and says how the written file suits the target. */
+  List<String> finish(@Nullable Hardware hardware, Path output, Conversion.Report report) {
+    if (hardware == null) return List.of();
     if (!hardware.standalone()) {
       boolean whole =
           report.diagnostics().stream().noneMatch(each -> each.code() == Code.LEFT_ON_CPU);
-      out.println(
+      return List.of(
           hardware.name() + (whole ? " takes every operator" : " does not take every operator"));
-      return;
     }
-    LiteModel model = ModelFile.find(output).lite();
-    TensorArena arena = TensorArena.of(model);
-    Subgraph main = model.subgraphs().getFirst();
-    for (int input : main.inputs())
-      out.println(
-          "input " + main.tensors().get(input).name() + ": " + main.tensors().get(input).type());
-    out.println(
-        "arena, estimated: "
-            + arena.total()
-            + " bytes ("
-            + arena.activations()
-            + " of activations, "
-            + arena.persistent()
-            + " persistent)");
-    if (source != null) {
-      String stem = String.valueOf(source.getFileName()).replaceFirst("\\.[^.]*$", "");
-      Disk.replace(source, stream -> CSource.write(stem, model, Disk.map(output), stream));
-    }
+    MicroModel model = new MicroModel(output);
+    if (source != null) model.writeSource(source);
+    return model.lines();
   }
 }

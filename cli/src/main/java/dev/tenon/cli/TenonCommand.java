@@ -1,6 +1,7 @@
 package dev.tenon.cli;
 
 import java.io.PrintWriter;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import picocli.CommandLine.Model.CommandSpec;
@@ -35,6 +36,10 @@ abstract class TenonCommand implements Runnable {
   @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a run-time dependency.
   void line(String format, Object... arguments) {
     out().println(Messages.printable(Flags.word(String.format(Locale.ROOT, format, arguments))));
+  }
+
+  void print(List<String> lines) {
+    lines.forEach(each -> line("%s", each));
   }
 
   void printJson(Map<String, ?> object) {

@@ -1,22 +1,16 @@
 package dev.tenon.cli;
 
-import dev.tenon.compiler.Passes;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.driver.convert.Conversion;
-import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.inspect.Summary;
+import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.report.Diagram;
 import dev.tenon.driver.report.HtmlReport;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.io.StagedFile;
-import dev.tenon.formats.io.WriteOptions;
-import dev.tenon.formats.tflite.LiteFormat;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -137,57 +131,39 @@ final class TfliteConvertCommand extends TenonCommand {
     LegacyFlags legacy = v1 ? given : new LegacyFlags();
     List<String> warnings = new ArrayList<>(ignored(v1));
     warnings.addAll(legacy.check());
-    Path model = model();
-    ReadOptions read =
-        new ReadOptions(
-            signatures,
-            v1,
-            legacy.inputs,
-            legacy.outputs,
-            legacy.inputShapes(),
-            Map.of(),
-            false,
-            legacy.extensions(),
-            tags,
-            assets,
-            /* declaredOrder= */ true,
-            false);
+    ConvertRequest request = legacy.request(model());
+    request.source.signatures = signatures;
+    request.source.single = v1;
+    request.source.tags = tags;
+    request.source.assets = assets;
+    request.source.declaredOrder = true;
+    request.stages = messages()::stage;
     warnings.forEach(text -> messages().warning(new Diagnostic(Code.USAGE, text, List.of(), null)));
-    ConvertOptions options =
-        new ConvertOptions(
-            read,
-            WriteOptions.DEFAULT,
-            Passes.standard(),
-            true,
-            Map.of(),
-            null,
-            legacy.ioTypes(),
-            legacy.quantization());
     Stream.of(legacy.graphvizFolder, legacy.summaryFolder)
         .filter(Objects::nonNull)
-        .forEach(Disk::makeFolder);
-    try (StagedFile scratch = new StagedFile(output)) {
-      boolean dot = legacy.format == LegacyFlags.Format.GRAPHVIZ_DOT;
-      Path converted = dot ? scratch.write(_ -> {}) : output;
-      Conversion.Report report = convert(model, converted, options, legacy);
-      if (legacy.graphvizFolder != null) {
-        writeDot(model, read, legacy.graphvizFolder.resolve("source.dot"));
-        writeDot(converted, ReadOptions.WHOLE, legacy.graphvizFolder.resolve("converted.dot"));
-      }
-      if (legacy.summaryFolder != null)
-        HtmlReport.of(converted, ReadOptions.WHOLE)
-            .converted(model, options.pipeline(), report)
-            .write(legacy.summaryFolder.resolve("report.html"), Flags::spell);
-      if (dot) writeDot(converted, ReadOptions.WHOLE, output);
-      ConversionOutput.conclude(report, true, messages());
-    }
+        .forEach(UserFiles::makeFolder);
+    if (legacy.format == LegacyFlags.Format.GRAPHVIZ_DOT)
+      UserFiles.withScratch(output, scratch -> convertAndDraw(request, scratch, legacy));
+    else convertAndDraw(request, output, legacy);
   }
 
-  private Conversion.Report convert(
-      Path model, Path converted, ConvertOptions options, LegacyFlags legacy) {
+  private void convertAndDraw(ConvertRequest request, Path converted, LegacyFlags legacy) {
+    Conversion.Report report = convert(request, converted, legacy);
+    ModelSource written = new ModelSource(converted);
+    if (legacy.graphvizFolder != null) {
+      writeDot(request.source, legacy.graphvizFolder.resolve("source.dot"));
+      writeDot(written, legacy.graphvizFolder.resolve("converted.dot"));
+    }
+    if (legacy.summaryFolder != null)
+      HtmlReport.converted(request, converted, report)
+          .write(legacy.summaryFolder.resolve("report.html"), Flags::spell);
+    if (legacy.format == LegacyFlags.Format.GRAPHVIZ_DOT) writeDot(written, output);
+    ConversionOutput.conclude(report, true, messages());
+  }
+
+  private Conversion.Report convert(ConvertRequest request, Path converted, LegacyFlags legacy) {
     try {
-      return Conversion.convert(
-          model, converted, LiteFormat.INSTANCE, options, legacy::scaleInputs, messages()::stage);
+      return request.convertToLite(converted, legacy::scaleInputs);
     } catch (Refusal refusal) {
       Code code = refusal.diagnostics().getFirst().code();
       if (legacy.isInteger()
@@ -248,8 +224,7 @@ final class TfliteConvertCommand extends TenonCommand {
     return warnings;
   }
 
-  private static void writeDot(Path model, ReadOptions options, Path file) {
-    String dot = Diagram.of(ModelFile.find(model), options, Summary.of(model, options)).toDot();
-    Disk.replace(file, out -> out.write(dot.getBytes(StandardCharsets.UTF_8)));
+  private static void writeDot(ModelSource model, Path file) {
+    UserFiles.writeText(file, Diagram.of(model, Summary.of(model)).toDot());
   }
 }

@@ -1,13 +1,11 @@
 package dev.tenon.cli;
 
-import dev.tenon.core.device.Hardware;
-import dev.tenon.core.device.Release;
-import dev.tenon.formats.io.WriteOptions;
+import dev.tenon.driver.convert.ConvertRequest;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** The flags that become {@link WriteOptions}. */
+/** The flags that say how StableHLO is written. */
 @Command
 @Heading("StableHLO")
 final class WriteFlags {
@@ -22,14 +20,8 @@ final class WriteFlags {
       description = "Writes quantized StableHLO in plain integer ops, which XLA compiles.")
   boolean integerMath;
 
-  WriteOptions options(
-      @Nullable Release minRuntime, @Nullable Hardware hardware, boolean quantizes) {
-    return new WriteOptions(
-        stablehloVersion,
-        minRuntime,
-        hardware,
-        integerMath
-            ? WriteOptions.Quantized.INTEGER_MATH
-            : quantizes ? WriteOptions.Quantized.UNIFORM_TYPES : WriteOptions.Quantized.AS_FOUND);
+  void applyTo(ConvertRequest request) {
+    request.stablehloVersion = stablehloVersion;
+    request.integerMath = integerMath;
   }
 }

@@ -8,9 +8,9 @@ import com.fasterxml.jackson.jr.ob.JSON;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.run.Execution;
 import dev.tenon.driver.run.Kernels;
-import dev.tenon.formats.io.ReadOptions;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -192,7 +192,7 @@ final class DeviceCommandsTest {
 
   private Map<String, Tensor> run(String model, Map<String, Tensor> inputs) {
     try (Execution execution =
-        Execution.of(folder.resolve(model), ReadOptions.WHOLE, Kernels.REFERENCE, 1)) {
+        Execution.of(new ModelSource(folder.resolve(model)), Kernels.REFERENCE, 1)) {
       return execution.call(inputs);
     }
   }

@@ -21,9 +21,9 @@ import dev.tenon.core.rewrite.Rewriter.Event;
 import dev.tenon.core.rewrite.Trace;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.core.text.IrPrinter;
 import dev.tenon.core.verify.Verifier;
 import dev.tenon.driver.device.Targeting;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.QuantizeReport;
 import dev.tenon.driver.quantize.Quantizing;
@@ -331,13 +331,9 @@ public final class Conversion {
 
   /** Only calibrates, as a conversion to .tflite would, but with no sample held out. */
   public static void calibrate(
-      Path model,
-      ReadOptions read,
-      Path samples,
-      Path statistics,
-      QuantizeOptions.Progress progress) {
+      ModelSource model, Path samples, Path statistics, QuantizeOptions.Progress progress) {
     Program source =
-        Assertions.removed(ModelFile.find(model).read(read, LiteFormat.INSTANCE), Assert.class);
+        Assertions.removed(model.file().read(model.options(), LiteFormat.INSTANCE), Assert.class);
     Quantizer quantizer =
         new Quantizer(Passes.optimize(source), target(LiteFormat.INSTANCE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
@@ -393,24 +389,5 @@ public final class Conversion {
       Path written = draft.write(bytes);
       return check(written, partial) instanceof Verdict.Differs;
     }
-  }
-
-  /** Applies the named passes in order, and prints the IR that results. */
-  public static void transform(
-      Path model, ReadOptions options, List<String> passes, Appendable out) {
-    Pipeline pipeline = new Pipeline(passes.stream().map(Passes::named).toList());
-    Program program = ModelFile.find(model).read(options);
-    IrPrinter.print(pipeline.apply(program, Trace.NONE, (_, each) -> Verifier.verify(each)), out);
-  }
-
-  /** The deadness analysis of a TensorFlow graph, as text. */
-  public static String deadness(Path model, ReadOptions options) {
-    return ModelFile.find(model)
-        .tensorFlow(options)
-        .orElseThrow(
-            () ->
-                Code.WRONG_FORMAT.refuse(
-                    "%s is not a TensorFlow graph, and only those have dead tensors", model))
-        .deadness();
   }
 }

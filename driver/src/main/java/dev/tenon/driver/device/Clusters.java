@@ -5,9 +5,9 @@ import dev.tenon.core.build.Assertions;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.stablehlo.HloFormat;
 import dev.tenon.formats.tensorflow.StoredGraph;
@@ -21,18 +21,24 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 
 /** Reads a TensorFlow graph, clusters it, and writes the result. */
 public final class Clusters {
+  public static final int DEFAULT_MIN_SIZE = ClusterOptions.DEFAULT.minSize();
+
   private final ModelFile file;
   private final StoredGraph graph;
   private final Clustering clustering;
 
-  public Clusters(Path model, ReadOptions read, ClusterOptions options) {
-    file = ModelFile.find(model);
+  /** The settings are those of {@link ClusterOptions}. */
+  public Clusters(
+      ModelSource source, boolean autoJit, int minSize, int maxSize, Set<String> ops, int fuel) {
+    Path model = source.path;
+    file = source.file();
     graph =
-        file.tensorFlow(read)
+        file.tensorFlow(source.options())
             .orElseThrow(
                 () ->
                     Code.WRONG_FORMAT
@@ -40,7 +46,7 @@ public final class Clusters {
                         .hint(
                             "give a SavedModel or a GraphDef; `tenon place` partitions any model"));
     try {
-      clustering = graph.cluster(options);
+      clustering = graph.cluster(new ClusterOptions(autoJit, minSize, maxSize, ops, fuel));
     } catch (Refusal refusal) {
       throw refusal.about(model);
     }
@@ -61,13 +67,13 @@ public final class Clusters {
   }
 
   /**
-   * Writes NAME.mlir for each cluster, or nothing. Gives the clusters that have no file because
+   * Writes NAME.mlir for each cluster, or nothing. Names the clusters that have no file because
    * they never run.
    */
-  public List<Cluster> writeStableHlo(Path folder) {
+  public List<String> writeStableHlo(Path folder) {
     Function<Cluster, Optional<Program>> programs = graph.programs(clustering);
     Map<Path, Disk.Content> files = new LinkedHashMap<>();
-    List<Cluster> idle = new ArrayList<>();
+    List<String> idle = new ArrayList<>();
     List<Refusal> problems = new ArrayList<>();
     for (Cluster cluster : clustering.clusters()) {
       try {
@@ -79,7 +85,7 @@ public final class Clusters {
                     files.put(
                         folder.resolve(cluster.name() + ".mlir"),
                         HloFormat.TEXT.write(program, WriteOptions.DEFAULT, null)),
-                () -> idle.add(cluster));
+                () -> idle.add(cluster.name()));
       } catch (Refusal refusal) {
         problems.add(refusal.about(cluster.name()).about(file.path()));
       }

@@ -10,6 +10,7 @@ import dev.tenon.core.device.KernelSignature;
 import dev.tenon.core.device.KernelSignature.Scales;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.driver.json.JsonNode;
 import dev.tenon.formats.tflite.schema.Builtin;
 import java.util.ArrayList;
 import java.util.HashMap;

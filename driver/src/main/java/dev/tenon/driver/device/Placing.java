@@ -17,6 +17,7 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.Checks.Assert;
 import dev.tenon.core.text.IrPrinter;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.verify.Checker;
 import dev.tenon.driver.verify.Verdict;
 import dev.tenon.formats.ModelFile;
@@ -39,11 +40,19 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.IntFunction;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a model, places it, and writes the result. */
 public final class Placing {
+  /** What is left unplaced, as {@link OperatorFilter} describes it. */
+  public record Skips(
+      List<Pattern> signatures,
+      List<Pattern> exceptSignatures,
+      List<Pattern> operators,
+      List<Pattern> onlyOperators) {}
+
   private final ModelFile file;
   private final Program source;
   private final LiteTarget target;
@@ -55,13 +64,9 @@ public final class Placing {
    * @param devices in order of preference, with the CPU, as {@link Catalog#devices} gives them
    */
   public Placing(
-      Path model,
-      ReadOptions options,
-      List<Hardware> devices,
-      @Nullable Release runtime,
-      OperatorFilter filter) {
-    file = ModelFile.find(model);
-    source = Assertions.removed(file.read(options, LiteFormat.INSTANCE), Assert.class);
+      ModelSource model, List<Hardware> devices, @Nullable Release runtime, Skips skips) {
+    file = model.file();
+    source = Assertions.removed(file.read(model.options(), LiteFormat.INSTANCE), Assert.class);
     target = new LiteTarget(runtime, null);
     try {
       placement =
@@ -69,9 +74,10 @@ public final class Placing {
               LiteWriter.legalize(Assertions.removed(Passes.optimize(source)), target),
               devices,
               target,
-              filter);
+              new OperatorFilter(
+                  skips.signatures, skips.exceptSignatures, skips.operators, skips.onlyOperators));
     } catch (Refusal refusal) {
-      throw refusal.about(model);
+      throw refusal.about(model.path);
     }
   }
 

@@ -20,9 +20,9 @@ import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.run.Inputs;
 import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.ReadOptions;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -67,13 +67,12 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
    * The data has the first model's input names. With none, the inputs are seeded. Only the first
    * model is made channels-last, since the second is as a rule its conversion.
    */
-  public static Difference of(
-      Path first, Path second, ReadOptions options, Map<String, Tensor> data) {
+  public static Difference of(ModelSource first, Path second, Map<String, Tensor> data) {
     // Seeded inputs know nothing of what a model asserts about its data.
     UnaryOperator<Program> lenient =
         program -> data.isEmpty() ? Assertions.removed(program, Assert.class) : program;
-    Program programA = lenient.apply(ModelFile.find(first).read(options));
-    Program programB = lenient.apply(ModelFile.find(second).read(options.inStoredLayout()));
+    Program programA = lenient.apply(first.read());
+    Program programB = lenient.apply(ModelFile.find(second).read(first.options().inStoredLayout()));
     Signature a = programA.signatures().getFirst();
     Signature b = programB.signatures().getFirst();
     List<Integer> inputs = pair(b.inputs(), a.inputs(), "inputs");
@@ -85,7 +84,7 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
       TensorType type = a.body().parameterTypes().get(i);
       given.computeIfPresent(a.inputs().get(i), (_, tensor) -> convert(tensor, type));
     }
-    List<Tensor> inputsA = about(first, () -> Inputs.bind(a, given));
+    List<Tensor> inputsA = about(first.path, () -> Inputs.bind(a, given));
     Map<String, Tensor> forB = new HashMap<>();
     for (int i = 0; i < inputs.size(); i++) {
       Tensor raw = Objects.requireNonNull(original.get(a.inputs().get(inputs.get(i))));
@@ -99,7 +98,7 @@ public record Difference(List<Gap> outputs, List<Gap> layers) {
     Map<String, Tensor> layersA = new LinkedHashMap<>();
     List<Tensor> resultsA =
         about(
-            first,
+            first.path,
             () ->
                 trace(
                     programA,

@@ -9,10 +9,9 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.tensorflow.StoredGraph;
-import dev.tenon.formats.tensorflow.structure.TpuCluster;
 import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.Archive;
 import dev.tenon.formats.tflite.schema.Buffers;
@@ -22,7 +21,6 @@ import dev.tenon.formats.tflite.schema.LiteModel.Operator;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
 import dev.tenon.formats.tflite.write.KernelHistory;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -78,8 +76,9 @@ public record Summary(
       Map<String, Long> metadata,
       List<String> files) {}
 
-  public static Summary of(Path model, ReadOptions options) {
-    ModelFile file = ModelFile.find(model);
+  public static Summary of(ModelSource model) {
+    ModelFile file = model.file();
+    ReadOptions options = model.options();
     if (file.isLite()) return ofLite(file, options);
     String format = file.format().id();
     Optional<Map<String, Integer>> stored = file.storedOperators();
@@ -210,13 +209,5 @@ public record Summary(
 
   private static long bytes(Set<Tensor> constants) {
     return constants.stream().mapToLong(Buffers::byteSize).sum();
-  }
-
-  /** The parts of a TensorFlow graph that were marked to run on TPUs. */
-  public static List<TpuCluster> tpuClusters(Path model, ReadOptions options) {
-    return ModelFile.find(model)
-        .tensorFlow(options)
-        .map(StoredGraph::tpuClusters)
-        .orElse(List.of());
   }
 }

@@ -4,6 +4,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.driver.inspect.Summary;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tflite.schema.Buffers;
@@ -85,7 +86,9 @@ public record Diagram(List<Graph> graphs) {
   /**
    * The summary is of the same file. A .tflite that is cut or resized is drawn as it then reads.
    */
-  public static Diagram of(ModelFile file, ReadOptions options, Summary summary) {
+  public static Diagram of(ModelSource model, Summary summary) {
+    ModelFile file = model.file();
+    ReadOptions options = model.options();
     boolean stored = file.isLite() && !options.changesInterface();
     if (stored) return LiteDiagram.of(file.lite(), summary);
     return summary.problem() != null

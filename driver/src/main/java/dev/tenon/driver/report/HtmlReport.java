@@ -3,17 +3,20 @@ package dev.tenon.driver.report;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.place.Placement;
+import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.convert.ConvertOptions;
+import dev.tenon.driver.convert.ConvertRequest;
+import dev.tenon.driver.device.Placing;
+import dev.tenon.driver.device.Targeting;
 import dev.tenon.driver.inspect.Summary;
-import dev.tenon.formats.ModelFile;
+import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.model.UserFiles;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.ReadOptions;
-import dev.tenon.formats.io.StagedFile;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -52,25 +55,39 @@ public final class HtmlReport {
   private final Map<String, Object> data;
   private final Diagram diagram;
 
-  public HtmlReport(Path model, ReadOptions options, Summary summary) {
-    this(model, summary, Diagram.of(ModelFile.find(model), options, summary));
+  public HtmlReport(ModelSource model, Summary summary) {
+    this(model, summary, Diagram.of(model, summary));
   }
 
-  private HtmlReport(Path model, Summary summary, Diagram diagram) {
+  private HtmlReport(ModelSource model, Summary summary, Diagram diagram) {
     this.diagram = diagram;
-    data = ModelData.of(model, ModelFile.find(model), summary, diagram);
+    data = ModelData.of(model.path, model.file(), summary, diagram);
   }
 
   /** Draws the model as its devices need it. */
-  public static HtmlReport of(Path model, ReadOptions options, Placement placement) {
-    HtmlReport report =
-        new HtmlReport(model, Summary.of(model, options), ProgramDiagram.of(placement.program()));
-    report.data.put("placement", WorkData.of(placement));
-    return report;
+  public static HtmlReport placed(ModelSource model, Placing placing) {
+    Placement placement = placing.placement();
+    HtmlReport page =
+        new HtmlReport(model, Summary.of(model), ProgramDiagram.of(placement.program()));
+    page.data.put("placement", WorkData.of(placement));
+    return page;
   }
 
-  public static HtmlReport of(Path model, ReadOptions options) {
-    return new HtmlReport(model, options, Summary.of(model, options));
+  /** Draws a converted model, with how it was made and what its target takes of it. */
+  public static HtmlReport converted(
+      ConvertRequest request, Path output, Conversion.Report report) {
+    ModelSource written = new ModelSource(output);
+    ConvertOptions options = request.options();
+    HtmlReport page = new HtmlReport(written, Summary.of(written));
+    page.data.put("subtitle", "converted from " + ModelData.title(request.source.path));
+    page.data.putAll(WorkData.of(options.pipeline(), report));
+    Hardware hardware = request.hardware();
+    if (hardware != null && !hardware.standalone()) {
+      // The file is read back, so that the operators have the names that they have in it.
+      List<Diagnostic> leftovers = Targeting.warnings(written.read(), options.write());
+      page.data.put("placement", WorkData.of(page.diagram, hardware.name(), leftovers));
+    }
+    return page;
   }
 
   /** Refuses a file that could not be written, so that this shows before the work is done. */
@@ -79,21 +96,7 @@ public final class HtmlReport {
       throw Code.WRONG_FORMAT
           .refuse("a report is HTML, which %s is not", file)
           .hint("end its name with .html");
-    try (StagedFile trial = new StagedFile(file)) {
-      trial.write(_ -> {});
-    }
-  }
-
-  /** Adds how the model was made. */
-  public HtmlReport converted(Path source, Pipeline pipeline, Conversion.Report report) {
-    data.put("subtitle", "converted from " + ModelData.title(source));
-    data.putAll(WorkData.of(pipeline, report));
-    return this;
-  }
-
-  /** Adds that the device takes every operator but those that the warnings are about. */
-  public void delegated(String device, List<Diagnostic> leftovers) {
-    data.put("placement", WorkData.of(diagram, device, leftovers));
+    UserFiles.checkWritable(file);
   }
 
   /** The wording is that of the front end, for the settings that warnings name. */

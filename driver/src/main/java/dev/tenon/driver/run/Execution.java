@@ -6,11 +6,9 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.engine.run.EngineSession;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.ReadOptions;
 import java.lang.foreign.MemorySegment;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -35,9 +33,8 @@ public final class Execution implements AutoCloseable {
   }
 
   /** The only execution of a model, which is closed with it. */
-  public static Execution of(Path model, ReadOptions options, Kernels kernels, int threads) {
-    return new Execution(
-        new Executable(ModelFile.find(model).read(options), kernels, Map.of()), threads, true);
+  public static Execution of(ModelSource model, Kernels kernels, int threads) {
+    return new Execution(new Executable(model.read(), kernels, Map.of()), threads, true);
   }
 
   /** Takes over the variables of an execution of the same model for other input shapes. */

@@ -9,8 +9,8 @@ import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.model.ModelSource;
 import dev.tenon.formats.io.Disk;
-import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteSerializer;
@@ -41,7 +41,7 @@ public final class InspectBenchmark {
     for (int run = 0; run < RUNS; run++) {
       for (int i = 0; i < files.size(); i++) {
         long start = System.nanoTime();
-        Summary.of(files.get(i), ReadOptions.WHOLE);
+        Summary.of(new ModelSource(files.get(i)));
         times[i][run] = System.nanoTime() - start;
       }
     }

@@ -1,4 +1,4 @@
-package dev.tenon.driver.device;
+package dev.tenon.driver.json;
 
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
@@ -26,9 +26,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param value a map or list of nodes, a string, a Double, a Boolean, or null
  */
-record JsonNode(String key, Location.Source place, @Nullable Object value) {
+public record JsonNode(String key, Location.Source place, @Nullable Object value) {
 
-  static JsonNode parse(String text, String file) {
+  public static JsonNode parse(String text, String file) {
     JsonFactory factory =
         JsonFactory.builder().enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION).build();
     try (JsonParser in = factory.createParser(text)) {
@@ -71,27 +71,27 @@ record JsonNode(String key, Location.Source place, @Nullable Object value) {
     return new JsonNode(key, place, value);
   }
 
-  Refusal refuse(String problem) {
+  public Refusal refuse(String problem) {
     return Code.WRONG_FORMAT
         .refuse("%s %s", key.isEmpty() ? "the file" : '"' + key + '"', problem)
         .at(place);
   }
 
   /** Refuses a name that is not known, with the near matches. */
-  Refusal unknown(String kind, String name, Collection<String> known) {
+  public Refusal unknown(String kind, String name, Collection<String> known) {
     String hint = Spelling.unknown(kind, name, known).diagnostics().getFirst().hint();
     return refuse("has the unknown " + kind + " '" + name + "'")
         .hint(hint != null ? hint : "choose from " + String.join(", ", known));
   }
 
   @SuppressWarnings("unchecked") // Only read makes the map.
-  Map<String, JsonNode> fields() {
+  public Map<String, JsonNode> fields() {
     if (value instanceof Map<?, ?> fields) return (Map<String, JsonNode>) fields;
     throw refuse("must be an object");
   }
 
   /** This object, which may have no other keys. */
-  JsonNode only(String... keys) {
+  public JsonNode only(String... keys) {
     List<String> known = List.of(keys);
     fields()
         .forEach(
@@ -102,49 +102,49 @@ record JsonNode(String key, Location.Source place, @Nullable Object value) {
     return this;
   }
 
-  Optional<JsonNode> find(String name) {
+  public Optional<JsonNode> find(String name) {
     return Optional.ofNullable(fields().get(name));
   }
 
-  JsonNode get(String name) {
+  public JsonNode get(String name) {
     return find(name).orElseThrow(() -> refuse("lacks the key \"" + name + "\""));
   }
 
-  <T> List<T> list(Function<JsonNode, T> each) {
+  public <T> List<T> list(Function<JsonNode, T> each) {
     if (value instanceof List<?> items)
       return items.stream().map(JsonNode.class::cast).map(each).toList();
     throw refuse("must be a list");
   }
 
-  String text() {
+  public String text() {
     if (value instanceof String text) return text;
     throw refuse("must be a string");
   }
 
-  String oneOf(String kind, Collection<String> known) {
+  public String oneOf(String kind, Collection<String> known) {
     if (!known.contains(text())) throw unknown(kind, text(), known);
     return text();
   }
 
   /** A constant, spelled in lower case with hyphens. */
-  <E extends Enum<E>> E choice(Class<E> type) {
+  public <E extends Enum<E>> E choice(Class<E> type) {
     List<E> all = List.of(type.getEnumConstants());
     List<String> names =
         all.stream().map(each -> each.name().toLowerCase(Locale.ROOT).replace('_', '-')).toList();
     return all.get(names.indexOf(oneOf("value", names)));
   }
 
-  boolean flag() {
+  public boolean flag() {
     if (value instanceof Boolean flag) return flag;
     throw refuse("must be true or false");
   }
 
-  double number() {
+  public double number() {
     if (value instanceof Double number && Double.isFinite(number)) return number;
     throw refuse("must be a number");
   }
 
-  int count() {
+  public int count() {
     if (number() < 0 || number() != (int) number())
       throw refuse("must be a whole number, 0 or more");
     return (int) number();
