@@ -43,6 +43,7 @@ final class Methods {
               INTEGER_MATH,
               KERNELS,
               LAYERS,
+              SAVE_RECIPE,
               STABLEHLO_VERSION ->
               null;
         };

@@ -109,7 +109,7 @@ final class OverwritesTest {
             saved.resolve("variables/new.pb"),
             elsewhere)) assertRefused("--output would", "cluster", saved, "-o", part);
     assertRefused(
-        "is part of the SavedModel",
+        "is part of the TensorFlow SavedModel",
         "tflite_convert",
         "--saved_model_dir=" + saved,
         "--output_file=" + saved.resolve("variables/variables.index"));
