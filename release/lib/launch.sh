@@ -31,9 +31,10 @@ find_java() {
   fail "Java 25 or later is needed: install it from https://adoptium.net, and set JAVA_HOME to it"
 }
 
-# The Vector API's module prints a warning and slows start-up, so it is only added where it is used.
+# The Vector API's module prints a warning and slows start-up, so it is only added where it is used:
+# anywhere but on x86-64 with AVX2 under Linux or macOS. The Python package and the Maven plugin have the same rule.
 needs_vector_api() {
-  [[ " $* " == *[\ =]portable\ * || $HOSTTYPE != x86_64 ]] ||
+  [[ " $* " == *[\ =]portable\ * || $HOSTTYPE != x86_64 || ! $OSTYPE =~ ^(linux|darwin) ]] ||
     { [[ -r /proc/cpuinfo ]] && ! grep -q -m1 avx2 /proc/cpuinfo; }
 }
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pytest
 import tenon
-from conftest import MODEL, SHAPES, command
+from conftest import MODEL, ROOT, SHAPES, command
 from tenon import _java
 
 
@@ -104,3 +104,13 @@ def children(parent: int) -> Iterator[Path]:
                 yield process
         except OSError:
             continue  # It has ended.
+
+
+def test_an_onnx_model_with_its_channels_last(tmp_path: Path) -> None:
+    files = ROOT / "driver/src/test/resources/dev/tenon/driver/onnx/files"
+    converter = tenon.TFLiteConverter.from_onnx(files / "nchw/model.onnx")
+    converter.channels_last = True
+    (tmp_path / "model.tflite").write_bytes(converter.convert())
+    command("run", tmp_path / "model.tflite", "--input", files / "nhwc_inputs.npz", "--output", tmp_path / "out.npz")
+    expected = np.load(files / "nhwc_outputs.npz")["features"]
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")["features"], expected, atol=1e-5)

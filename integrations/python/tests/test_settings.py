@@ -22,6 +22,7 @@ def settings(attributes: dict[str, Any], trained: bool = False) -> Settings:
     ("attributes", "flags"),
     [
         ({}, ""),
+        ({"channels_last": True}, "--channels-last"),
         (ON, "--quantize=dynamic"),
         ({"optimizations": {Optimize.OPTIMIZE_FOR_SIZE}}, "--quantize=dynamic"),
         ({**ON, "supported_types": [np.float16]}, "--quantize=fp16"),

@@ -58,6 +58,7 @@ def _needs_vector_api(arguments: Sequence[str]) -> bool:
     cpu = Path("/proc/cpuinfo")
     return (
         any(each in ("portable", "--kernels=portable") for each in arguments)
+        or platform.system() not in ("Linux", "Darwin")
         or platform.machine().lower() not in ("x86_64", "amd64")
         or (cpu.exists() and "avx2" not in cpu.read_text())
     )

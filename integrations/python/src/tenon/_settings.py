@@ -132,6 +132,8 @@ class Settings:
             self.flags.append("--target=gpu")
 
     def _add_the_rest(self, converter: Any) -> None:
+        if converter.channels_last:
+            self.flags.append("--channels-last")
         if converter.ir_dump_dir is not None:
             self.flags.append(f"--dump-ir={converter.ir_dump_dir}")
         if converter.canonicalizing_inf_as_min_max_float:

@@ -76,6 +76,7 @@ class TFLiteConverter:
         self.inference_input_type: Any = "float32"
         self.inference_output_type: Any = "float32"
         self.allow_custom_ops = False
+        self.channels_last = False
         self.canonicalizing_inf_as_min_max_float = False
         self.ir_dump_dir: str | os.PathLike[str] | None = None
         self._experimental_disable_per_channel = False
@@ -91,6 +92,12 @@ class TFLiteConverter:
     ) -> "TFLiteConverter":
         """Converts all signatures unless some are named. TensorFlow need not be installed."""
         model = _export.Exported(Path(saved_model_dir).absolute(), list(signature_keys or ()), tags=list(tags or ()))
+        return cls(lambda _: model)
+
+    @classmethod
+    def from_onnx(cls, path: str | os.PathLike[str]) -> "TFLiteConverter":
+        """Converts an ONNX file. Setting `channels_last` makes its NCHW inputs and outputs NHWC."""
+        model = _export.Exported(Path(path).absolute())
         return cls(lambda _: model)
 
     @classmethod

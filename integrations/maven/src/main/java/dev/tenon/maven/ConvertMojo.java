@@ -25,13 +25,16 @@ import org.jspecify.annotations.Nullable;
 @Mojo(name = "convert", defaultPhase = LifecyclePhase.GENERATE_RESOURCES, threadSafe = true)
 @SuppressWarnings("NullAway.Init") // Maven sets the fields.
 public final class ConvertMojo extends AbstractMojo {
-  /** A SavedModel folder, a GraphDef, StableHLO or a .tflite. */
+  /** A SavedModel folder, a GraphDef, ONNX, StableHLO or a .tflite. */
   @Parameter(required = true)
   File model;
 
   /** The file to write. Its extension chooses the format. */
   @Parameter(required = true)
   File output;
+
+  /** Makes the inputs and outputs of four axes NHWC, in a model that has them as NCHW. */
+  @Parameter boolean channelsLast;
 
   /** fp16, dynamic, weights-int8, weights-int4, int8, int16x8 or auto. */
   @Parameter @Nullable String quantize;
@@ -95,6 +98,7 @@ public final class ConvertMojo extends AbstractMojo {
 
   private void convertIfStale() throws IOException, InterruptedException, MojoFailureException {
     List<String> command = new ArrayList<>(List.of("convert", model.getPath()));
+    if (channelsLast) command.add("--channels-last");
     if (quantize != null) command.add("--quantize=" + quantize);
     if (calibration != null) command.add("--calibration=" + calibration);
     if (maxError != null) command.add("--max-error=" + maxError);
@@ -105,8 +109,7 @@ public final class ConvertMojo extends AbstractMojo {
       throw new MojoFailureException("the output must be outside the model " + model);
 
     Receipt receipt = new Receipt(records.toPath(), target, command, basedir.toPath(), classPath);
-    if (receipt.reads(target))
-      throw new MojoFailureException("the output would replace " + target + ", which is an input");
+    checkIsNoInput(target, receipt);
     if (receipt.isCurrent()) {
       checkSize(target);
       getLog().info(output + " is up to date");
@@ -116,9 +119,13 @@ public final class ConvertMojo extends AbstractMojo {
     Path folder = Files.createDirectories(target.resolveSibling(".").normalize());
     try (Fork tenon = new Fork(java(), jvmArguments, classPath, folder)) {
       Path draft = tenon.folder().resolve(output.getName());
+      Path inputs = tenon.folder().resolve(output.getName() + ".inputs");
       Fork.Result result =
           tenon.run(
-              basedir, Stream.concat(command.stream(), Stream.of("--output=" + draft)).toList());
+              basedir,
+              Stream.concat(
+                      command.stream(), Stream.of("--output=" + draft, "--list-inputs=" + inputs))
+                  .toList());
       String log = result.log().replace(tenon.folder().toString(), folder.toString());
       if (result.status() != 0)
         throw new MojoFailureException("cannot convert " + model + "\n" + log);
@@ -128,6 +135,9 @@ public final class ConvertMojo extends AbstractMojo {
           getLog().warn(entry);
         else if (!entry.isBlank()) getLog().info(entry);
       }
+      receipt.addInputs(inputs);
+      Files.delete(inputs);
+      checkIsNoInput(target, receipt);
       checkSize(draft);
       Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
       // A search for precisions writes its recipe beside the model.
@@ -141,6 +151,12 @@ public final class ConvertMojo extends AbstractMojo {
     }
     receipt.save();
     getLog().info("wrote " + output + ", " + output.length() + " bytes");
+  }
+
+  private static void checkIsNoInput(Path target, Receipt receipt)
+      throws IOException, MojoFailureException {
+    if (receipt.reads(target))
+      throw new MojoFailureException("the output would replace " + target + ", which is an input");
   }
 
   private void checkSize(Path file) throws IOException, MojoFailureException {

@@ -31,9 +31,7 @@ final class Fork implements AutoCloseable {
             "--enable-native-access=ALL-UNNAMED",
             "--sun-misc-unsafe-memory-access=allow",
             "-XX:MaxRAMPercentage=75"));
-    // That module prints a warning, so it is only added where the generated kernels cannot run.
-    if (!List.of("amd64", "x86_64").contains(System.getProperty("os.arch")))
-      start.add("--add-modules=jdk.incubator.vector");
+    if (needsVectorApi()) start.add("--add-modules=jdk.incubator.vector");
     start.addAll(jvmArguments);
     start.addAll(
         List.of(
@@ -42,6 +40,18 @@ final class Fork implements AutoCloseable {
             "dev.tenon.cli.Main"));
     folder = Files.createTempDirectory(parent, ".tenon-");
     Runtime.getRuntime().addShutdownHook(onExit);
+  }
+
+  /**
+   * That module prints a warning, so it is only added where the generated kernels cannot run. The
+   * rule is that of the launcher in release/lib/launch.sh.
+   */
+  private static boolean needsVectorApi() throws IOException {
+    Path cpu = Path.of("/proc/cpuinfo");
+    return !System.getProperty("os.name").matches("Linux|Mac.*")
+        || !System.getProperty("os.arch").matches("amd64|x86_64")
+        || (Files.isReadable(cpu)
+            && !Files.readString(cpu, StandardCharsets.ISO_8859_1).contains("avx2"));
   }
 
   Path folder() {

@@ -10,9 +10,11 @@ import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.FileTime;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -31,6 +33,14 @@ final class Receipt {
 
   /** The files and folders that the arguments name. */
   private final List<Path> read;
+
+  /**
+   * The further files that the model refers to, such as ONNX's external data. Only Tenon can tell
+   * them, so they are those of the last conversion.
+   */
+  private List<Path> referenced = List.of();
+
+  private final FileTime started = FileTime.from(Instant.now());
 
   /** Taken before the conversion, so that a change during it is seen by the next build. */
   private final String sources;
@@ -56,10 +66,19 @@ final class Receipt {
     this.sources = VERSION + String.join("\n", command) + "\n" + digests(read);
   }
 
+  /** Takes the list of files that a conversion read, one a line. */
+  void addInputs(Path list) throws IOException {
+    referenced =
+        Files.readAllLines(list).stream()
+            .map(Path::of)
+            .filter(each -> read.stream().noneMatch(each::startsWith))
+            .toList();
+  }
+
   /** Whether the conversion reads this file, by its name or as a part of a SavedModel. */
   boolean reads(Path candidate) throws IOException {
     if (!Files.exists(candidate)) return false;
-    for (Path source : read) {
+    for (Path source : Stream.concat(read.stream(), referenced.stream()).toList()) {
       if (!Files.exists(source)) continue;
       boolean whole =
           source.endsWith("variables")
@@ -91,6 +110,8 @@ final class Receipt {
   }
 
   boolean isCurrent() throws IOException {
+    if (!Files.isRegularFile(inputList())) return false;
+    addInputs(inputList());
     return Files.isRegularFile(file)
         && Files.isRegularFile(output)
         && Files.readString(file).equals(text());
@@ -98,11 +119,22 @@ final class Receipt {
 
   void save() throws IOException {
     Files.createDirectories(file.getParent());
-    Files.writeString(file, text());
+    Files.write(inputList(), referenced.stream().map(Path::toString).toList());
+    // A referenced file is digested only now, so one that changed meanwhile leaves the output
+    // stale.
+    String text = text();
+    for (Path each : referenced) {
+      if (Files.getLastModifiedTime(each).compareTo(started) > 0) text = "";
+    }
+    Files.writeString(file, text);
+  }
+
+  private Path inputList() {
+    return file.resolveSibling(file.getFileName() + ".inputs");
   }
 
   private String text() throws IOException {
-    return sources + digests(List.of(output));
+    return sources + digests(referenced) + digests(List.of(output));
   }
 
   private static String digests(List<Path> roots) throws IOException {

@@ -54,7 +54,7 @@ record Calibration(Shipment shipment, RowReader reader) implements Serializable 
   private byte[] gather(Iterator<Row> rows) throws IOException {
     if (!rows.hasNext()) return NONE;
     Converter converter =
-        Converter.from(shipment.receive().path)
+        Converter.from(shipment.receive().source)
             .calibration(() -> reader.read(rows).map(Sample::inputs).iterator());
     try (Scratch scratch = new Scratch()) {
       Path part = scratch.resolve("part.npz");

@@ -1,6 +1,8 @@
 package dev.tenon.spark;
 
 import dev.tenon.api.Model;
+import dev.tenon.api.Source;
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -9,7 +11,9 @@ import java.io.UncheckedIOException;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -34,40 +38,49 @@ final class Shipment implements Serializable {
 
   private final UUID id = UUID.randomUUID();
   private final String name;
+  private final boolean channelsLast;
 
-  /** Where the model's file or folder really is on the driver. */
-  private final String origin;
+  /** Where the model's files and folders really are on the driver. */
+  private final ArrayList<String> origins = new ArrayList<>();
 
   private final Broadcast<HashMap<String, byte[][]>> files;
 
-  Shipment(SparkSession spark, Path model) {
+  /** The files are those that the model was loaded from on the driver. */
+  Shipment(SparkSession spark, Path model, List<Path> read, boolean channelsLast) {
+    this.channelsLast = channelsLast;
     Path path = model.toAbsolutePath().normalize();
-    // A SavedModel's graph is nothing without the variables beside it.
-    Path root =
-        String.valueOf(path.getFileName()).startsWith("saved_model.pb")
-            ? path.resolve("..").normalize()
-            : path;
-    name = String.valueOf(root.getFileName());
+    Path folder = Files.isDirectory(path) ? path : path.resolve("..").normalize();
+    name = relative(folder, path);
+    // A SavedModel goes whole, since calibration may need parts of it that loading did not.
+    boolean whole =
+        read.stream()
+            .anyMatch(each -> String.valueOf(each.getFileName()).startsWith("saved_model.pb"));
     HashMap<String, byte[][]> contents = new HashMap<>();
-    try (Stream<Path> tree = Files.walk(root, FileVisitOption.FOLLOW_LINKS)) {
-      origin = root.toRealPath().toString();
-      for (Path file : tree.filter(Files::isRegularFile).toList())
-        contents.put(
-            Path.of(name)
-                .resolve(root.relativize(file))
-                .toString()
-                .replace(java.io.File.separatorChar, '/'),
-            pieces(file));
+    try {
+      for (Path root : whole ? List.of(folder) : read) {
+        origins.add(root.toRealPath().toString());
+        try (Stream<Path> tree = Files.walk(root, FileVisitOption.FOLLOW_LINKS)) {
+          for (Path file : tree.filter(Files::isRegularFile).toList())
+            contents.put(relative(folder, file), pieces(file));
+        }
+      }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
     files = JavaSparkContext.fromSparkContext(spark.sparkContext()).broadcast(contents);
   }
 
-  /** Whether a file on the driver is the model, or is already in its folder. */
+  private static String relative(Path folder, Path file) {
+    return folder
+        .relativize(file.toAbsolutePath().normalize())
+        .toString()
+        .replace(File.separatorChar, '/');
+  }
+
+  /** Whether a file on the driver is a part of the model. */
   boolean cameFrom(Path file) {
     try {
-      return Files.exists(file) && file.toRealPath().startsWith(origin);
+      return Files.exists(file) && origins.stream().anyMatch(file.toRealPath()::startsWith);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -106,7 +119,7 @@ final class Shipment implements Serializable {
       scratch.close();
       throw e;
     }
-    return new Arrived(scratch, scratch.resolve(name));
+    return new Arrived(scratch, Source.of(scratch.resolve(name)).channelsLast(channelsLast));
   }
 
   private void release(Arrived arrived) {
@@ -121,18 +134,18 @@ final class Shipment implements Serializable {
    * The files on an executor's disk, and the model that was loaded from them if a task wanted it.
    */
   static final class Arrived {
-    final Path path;
+    final Source source;
     private final Scratch scratch;
     private int users;
     private @Nullable Model model;
 
-    private Arrived(Scratch scratch, Path path) {
+    private Arrived(Scratch scratch, Source source) {
       this.scratch = scratch;
-      this.path = path;
+      this.source = source;
     }
 
     synchronized Model model() {
-      if (model == null) model = Model.load(path);
+      if (model == null) model = Model.load(source);
       return model;
     }
 

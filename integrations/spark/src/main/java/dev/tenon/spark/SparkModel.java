@@ -3,6 +3,7 @@ package dev.tenon.spark;
 import dev.tenon.api.Converter;
 import dev.tenon.api.Model;
 import dev.tenon.api.Signature;
+import dev.tenon.api.Source;
 import dev.tenon.api.TenonException;
 import dev.tenon.api.TensorSpec;
 import java.nio.file.Path;
@@ -57,19 +58,33 @@ public final class SparkModel {
    * signature}.
    */
   public static SparkModel load(SparkSession spark, Path model) {
-    return load(spark, model, Model::signature);
+    return load(spark, model, false, Model::signature);
   }
 
   /** Broadcasts a model on the driver's disk, to be called by the named signature. */
   public static SparkModel load(SparkSession spark, Path model, String signature) {
-    return load(spark, model, loaded -> loaded.signature(signature));
+    return load(spark, model, false, loaded -> loaded.signature(signature));
   }
 
-  private static SparkModel load(SparkSession spark, Path path, Function<Model, Signature> choice) {
-    try (Model model = Model.load(path)) {
+  /**
+   * Broadcasts a model whose NCHW images are to be {@linkplain Source#channelsLast NHWC} in the
+   * columns.
+   */
+  public static SparkModel loadChannelsLast(SparkSession spark, Path model) {
+    return load(spark, model, true, Model::signature);
+  }
+
+  private static SparkModel load(
+      SparkSession spark, Path path, boolean channelsLast, Function<Model, Signature> choice) {
+    try (Model model = Model.load(Source.of(path).channelsLast(channelsLast))) {
       Signature signature = choice.apply(model);
       return new SparkModel(
-          new Shipment(spark, path), signature, model.hasState(), Map.of(), Map.of(), 1);
+          new Shipment(spark, path, model.files(), channelsLast),
+          signature,
+          model.hasState(),
+          Map.of(),
+          Map.of(),
+          1);
     }
   }
 

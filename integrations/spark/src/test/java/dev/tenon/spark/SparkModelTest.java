@@ -92,6 +92,21 @@ final class SparkModelTest {
   }
 
   @Test
+  void anOnnxModelTakesItsExternalDataAlong() {
+    Path files = Path.of("../../driver/src/test/resources/dev/tenon/driver/onnx/files");
+    float[] images = Tensor.readNpz(files.resolve("nhwc_inputs.npz")).get("image").toFloatArray();
+    float[] scores = Tensor.readNpz(files.resolve("nhwc_outputs.npz")).get("scores").toFloatArray();
+    Row first = RowFactory.create((Object) Arrays.copyOf(images, images.length / 2));
+    Dataset<Row> scored =
+        SparkModel.loadChannelsLast(spark, files.resolve("nchw/model.onnx"))
+            .predict(table("image array<float>", List.of(first), 1));
+    List<Float> actual = scored.select("scores").first().getList(0);
+    assertThat(actual).hasSize(scores.length / 2);
+    for (int i = 0; i < actual.size(); i++)
+      assertThat(actual.get(i)).isCloseTo(scores[i], within(1e-5f));
+  }
+
+  @Test
   void theManualsExampleGivesWhatOneMachineDoes() throws IOException {
     Dataset<Row> images = images(imageRows(), 5);
     Path source = MODEL;
