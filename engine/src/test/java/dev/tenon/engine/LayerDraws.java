@@ -145,6 +145,17 @@ final class LayerDraws {
         window);
   }
 
+  /** Its filter has more taps than the sliding kernel spells out. */
+  static Value longDepthwise(Trial t) {
+    int outputs = 3 * t.between(1, 2);
+    return t.b.emit(
+        new Layers.DepthwiseConv(
+            t.floats(1, 1, 140, 3),
+            Form.FLOAT.filter(t, 3, 1, 1, 129, outputs),
+            Form.FLOAT.bias(t, outputs),
+            Window.of(List.of(1, t.between(1, 2)), List.of(1, 1), t.flip())));
+  }
+
   static Value expanded(Trial t) {
     int channels = t.oneOf(20, 72);
     Value wide =

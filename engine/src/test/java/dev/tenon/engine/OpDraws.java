@@ -141,6 +141,16 @@ final class OpDraws {
         : t.epilogue(t.b.emit(op));
   }
 
+  static Value volumePool(Trial t) {
+    return t.epilogue(
+        t.b.emit(
+            new Layers.Pool(
+                t.oneOf(Layers.Pool.Kind.values()),
+                t.floats(t.between(1, 2), 5, 4, 6, t.channels()),
+                Shape.generate(3, _ -> Dim.of(t.between(2, 3))),
+                t.window(3, 1))));
+  }
+
   static Value reduce(Trial t) {
     long[] sizes = t.sizes(t.between(1, 4), 5, t.channels());
     List<Integer> axes = IntStream.range(0, sizes.length).filter(_ -> t.flip()).boxed().toList();

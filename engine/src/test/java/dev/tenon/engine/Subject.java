@@ -4,6 +4,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layout;
+import dev.tenon.core.nn.Rearrangements.Dilate;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.engine.LayerDraws.Form;
@@ -61,6 +62,7 @@ enum Subject {
                 t.between(1, 2), t.between(9, 11), t.oneOf(9, 14, 45), t.oneOf(1, 7, 16, 19)
               },
               LayerDraws::depthwise)),
+  LONG_DEPTHWISE("product", LayerDraws::longDepthwise),
   EXPANDED_DEPTHWISE("product, sliding", LayerDraws::expanded),
   DEEP_BYTES("product", LayerDraws::deepBytes),
   WINOGRAD("winograd", LayerDraws::winograd),
@@ -69,6 +71,7 @@ enum Subject {
   LARGE_ATTENTION("attention", AttentionDraws::large),
   GROUPED_ATTENTION("attention", AttentionDraws::grouped),
   POOL("sliding", OpDraws::pool),
+  VOLUME_POOL("sliding", OpDraws::volumePool),
   REDUCE("", OpDraws::reduce),
   SOFTMAX(
       "rows",
@@ -92,6 +95,12 @@ enum Subject {
                   t.floats(3, 4, t.between(3, 20)),
                   t.b.reshape(t.b.indices(t.several(6, 0, 2)), 3, 2),
                   t.flip()))),
+  DILATE(
+      "pad",
+      t -> {
+        Value x = t.floats(3, t.between(1, 4), t.between(2, 20));
+        return t.b.emit(new Dilate(x, t.b.like(x, 1.5), t.several(3, 1, 3)));
+      }),
   RESCALING_JOIN(
       "concat",
       t ->

@@ -127,7 +127,7 @@ final class IndexSteps {
     long length = shape.from(op.axis() + 1).count() * result.encoding().bytes();
     long rowsPerBatch = shape.slice(op.batchAxes(), op.axis()).count();
     long picks = op.indices().shape().from(op.batchAxes()).count();
-    long count = result.bytes() / length;
+    long rows = shape.slice(0, op.axis()).count();
     site.java(
         "index",
         Stream.of(indices, result, input).filter(Objects::nonNull).map(View::buffer).toList(),
@@ -135,15 +135,20 @@ final class IndexSteps {
           MemorySegment table =
               input == null ? Objects.requireNonNull(constant) : input.buffer().memory();
           long start = input == null ? 0 : input.offset();
-          for (long i = 0; i < count; i++) {
-            long row = i / picks;
-            long at = Check.index(index(indices, row / rowsPerBatch * picks + i % picks), extent);
-            MemorySegment.copy(
-                table,
-                start + (row * extent + at) * length,
-                result.buffer().memory(),
-                i * length,
-                length);
+          MemorySegment out = result.buffer().memory();
+          for (long row = 0, to = 0; row < rows; row++) {
+            long first = row / rowsPerBatch * picks;
+            for (long pick = first; pick < first + picks; pick++, to += length) {
+              long from =
+                  start + (row * extent + Check.index(index(indices, pick), extent)) * length;
+              // A bulk copy of one element costs many times what a load and a store do.
+              if (length == 4)
+                out.set(
+                    ValueLayout.JAVA_INT_UNALIGNED,
+                    to,
+                    table.get(ValueLayout.JAVA_INT_UNALIGNED, from));
+              else MemorySegment.copy(table, from, out, to, length);
+            }
           }
         });
     return site.is(result);

@@ -13,6 +13,7 @@ import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Layout.Tile;
 import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Layout.Unpack;
+import dev.tenon.core.nn.Rearrangements.Dilate;
 import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Shapes.ExpandDims;
 import dev.tenon.core.nn.Shapes.Reshape;
@@ -89,6 +90,21 @@ final class MoveSteps {
     View view = site.view(op.input());
     for (int axis : op.axes()) view = view.slice(axis, view.size(axis) - 1, view.size(axis), -1);
     return site.is(view);
+  }
+
+  @Plans
+  static boolean dilate(Dilate op, PlanSite site) {
+    if (!Objects.equals(op.fill().type().quantization(), op.input().type().quantization()))
+      return false;
+    View input = site.view(op.input());
+    View result = site.outputs.of(site.result());
+    View spread = result;
+    for (int axis = 0; axis < input.rank(); axis++)
+      spread = spread.slice(axis, 0, input.size(axis), op.steps().get(axis));
+    View fill = site.view(op.fill()).broadcastTo(site.sizes());
+    site.copies.add("pad", result.bytes(), site.copies.tasks(fill, result));
+    site.copies.add("pad", 2 * input.bytes(), site.copies.tasks(input, spread));
+    return site.is(result);
   }
 
   @Plans

@@ -14,11 +14,13 @@ import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Weighted;
+import dev.tenon.core.nn.Windowed;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.lower.ByteLayers;
 import dev.tenon.engine.lower.Planner;
+import dev.tenon.engine.lower.WindowForms;
 import java.util.List;
 
 /** Copies operations for the shapes of actual tensors, which folds away the shape arithmetic. */
@@ -62,6 +64,8 @@ final class Specializer extends Copier {
     if (!unfused.isEmpty()) return unfused;
     Value onBytes = op instanceof Weighted layer ? ByteLayers.of(layer, b) : null;
     if (onBytes != null) return List.of(onBytes);
+    Value respelled = op instanceof Windowed sliding ? WindowForms.of(sliding, b) : null;
+    if (respelled != null) return List.of(respelled);
     if (op instanceof MatMul product
         && product.rhs().isConstant()
         && product.rhs().dtype() == DType.F32
