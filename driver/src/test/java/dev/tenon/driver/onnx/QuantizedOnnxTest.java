@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.compiler.Passes;
+import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Block;
@@ -15,11 +16,13 @@ import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.driver.LiteRt;
 import dev.tenon.driver.run.Kernels;
 import dev.tenon.driver.run.Runners;
 import dev.tenon.engine.plan.StepInfo;
 import dev.tenon.formats.ModelFile;
+import dev.tenon.formats.io.ChannelsLast;
 import dev.tenon.formats.io.ReadOptions;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -121,9 +124,31 @@ final class QuantizedOnnxTest {
     assertThat(LiteRt.bytes(program).length).isLessThan(256 * 256 / 2 + 2048 * 4 + 2048);
   }
 
+  @Test
+  void channelsLastImagesMayBeBytes() throws IOException {
+    Program program =
+        source(
+            """
+            opset 13 (f32[1,3,6,6] x) {
+              q = QuantizeLinear(x, 0.0625, u8[]{120});
+              c = QLinearConv(q, 0.0625, u8[]{120}, i8[2,3,1,1], 0.5, i8[]{0}, 0.25, u8[]{10});
+              y = DequantizeLinear(c, 0.25, u8[]{10}) }
+            """);
+    Block bytes = body(Passes.optimize(Boundary.apply(ChannelsLast.apply(program), DType.I8)));
+    assertThat(bytes.operations())
+        .singleElement()
+        .extracting(Operation::op)
+        .isInstanceOf(Quantized.class);
+    assertThat(bytes.parameters().getFirst().shape()).isEqualTo(Shape.of(1, 6, 6, 3));
+  }
+
   private Program read(String text) throws IOException {
+    return Passes.optimize(source(text));
+  }
+
+  private Program source(String text) throws IOException {
     Path file = Files.write(folder.resolve("model.onnx"), new OnnxText(text).bytes());
-    return Passes.optimize(ModelFile.find(file).read(ReadOptions.WHOLE));
+    return ModelFile.find(file).read(ReadOptions.WHOLE);
   }
 
   private static Block body(Program program) {

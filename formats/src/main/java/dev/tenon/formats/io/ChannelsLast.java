@@ -6,11 +6,16 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.Layers.Conv;
+import dev.tenon.core.nn.Layout.Transpose;
+import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
@@ -57,12 +62,41 @@ public final class ChannelsLast {
       arguments.add(permute(b, b.parameter(outer), TO_NCHW));
     }
     List<Value> results = new ArrayList<>();
-    for (Value result : new Copier().inline(body, b, arguments)) {
+    for (Value result : quantizingFirst(arguments).inline(body, b, arguments)) {
       Operation producer = result.operation();
       b.at(producer == null ? Location.unknown() : producer.location());
-      results.add(permute(b, result, TO_NHWC));
+      results.add(
+          result.producer() instanceof Dequantize(Value stored)
+                  && !stored.isConstant()
+                  && hasOneScale(stored.type())
+              ? b.emit(new Dequantize(permute(b, stored, TO_NHWC)))
+              : permute(b, result, TO_NHWC));
     }
     return b.finish(results);
+  }
+
+  /**
+   * Quantizes an input before its transpose, just as an output is dequantized after its own. The
+   * interface can then be changed to integers.
+   */
+  private static Copier quantizingFirst(List<Value> arguments) {
+    return new Copier() {
+      @Override
+      protected List<Value> emit(Op op, Builder b) {
+        if (op instanceof Quantize quantize
+            && hasOneScale(quantize.infer())
+            && arguments.contains(quantize.input())
+            && quantize.input().producer() instanceof Transpose(Value image, _)) {
+          Value stored = b.emit(new Quantize(image, quantize.storage(), quantize.quantization()));
+          return List.of(permute(b, stored, TO_NCHW));
+        }
+        return b.emitAll(op);
+      }
+    };
+  }
+
+  private static boolean hasOneScale(TensorType type) {
+    return type.quantization() instanceof Quantization(_, _, int axis, _) && axis < 0;
   }
 
   private static Value permute(Builder b, Value value, List<Integer> order) {

@@ -19,6 +19,7 @@ import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layers.Pool;
+import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Weighted;
@@ -28,6 +29,7 @@ import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.DoubleStream;
@@ -218,6 +220,12 @@ final class IntegerForms {
   /** A function of one byte as a table, which can have any grid. */
   private @Nullable Value lookUp(Unary function) {
     Value x = function.input();
+    // Layouts are not chosen across a table, so it is read in that of the layer before it.
+    if (x.producer() instanceof Transpose(Value earlier, List<Integer> order)
+        && !(earlier.producer() instanceof Transpose)) {
+      Value result = lookUp(new Unary(function.kind(), earlier));
+      return result == null ? null : b.transpose(result, order);
+    }
     Dim size = x.shape().from(Math.min(1, x.rank())).product();
     if (!size.isStatic() || size.size() > MOST_LOOKED_UP) return null;
     long least = x.dtype().min();
