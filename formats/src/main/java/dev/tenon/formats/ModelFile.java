@@ -18,7 +18,6 @@ import dev.tenon.formats.tensorflow.StoredGraph;
 import dev.tenon.formats.tensorflow.TensorFlowFormat;
 import dev.tenon.formats.tflite.LiteFormat;
 import dev.tenon.formats.tflite.schema.LiteModel;
-import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -148,12 +147,7 @@ public record ModelFile(Path path, Format format) {
     try {
       return step.get();
     } catch (Refusal refusal) {
-      // Those about the variables already name their own file.
-      String folder = String.valueOf(path.getParent());
-      boolean named =
-          refusal.diagnostics().stream()
-              .anyMatch(each -> each.message().contains(folder + File.separator));
-      throw named ? refusal : refusal.about(path);
+      throw refusal.inFile(path);
     }
   }
 }

@@ -1,5 +1,7 @@
 package dev.tenon.core.diagnostic;
 
+import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -42,7 +44,9 @@ public enum Code {
   @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a run-time dependency.
   public Refusal refuse(String format, @Nullable Object... arguments) {
     String message = String.format(Locale.ROOT, format, arguments);
-    return new Refusal(List.of(new Diagnostic(this, message, List.of(), null)));
+    return new Refusal(
+        List.of(new Diagnostic(this, message, List.of(), null)),
+        Arrays.stream(arguments).anyMatch(Path.class::isInstance));
   }
 
   @Override

@@ -2,6 +2,7 @@ package dev.tenon.core.diagnostic;
 
 import static java.util.stream.Collectors.joining;
 
+import java.nio.file.Path;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -14,8 +15,12 @@ import java.util.function.UnaryOperator;
 public final class Refusal extends RuntimeException {
   private final transient List<Diagnostic> diagnostics;
 
-  Refusal(List<Diagnostic> diagnostics) {
+  /** Whether a message was given a file's path, so that it needs no other to say where it lies. */
+  private final boolean namesFile;
+
+  Refusal(List<Diagnostic> diagnostics, boolean namesFile) {
     this.diagnostics = diagnostics;
+    this.namesFile = namesFile;
   }
 
   /** Throws the problems as one refusal, if there are any. Those with one cause are grouped. */
@@ -30,7 +35,8 @@ public final class Refusal extends RuntimeException {
     }
     if (!groups.isEmpty()) {
       throw new Refusal(
-          groups.entrySet().stream().map(e -> located(e.getKey(), e.getValue())).toList());
+          groups.entrySet().stream().map(e -> located(e.getKey(), e.getValue())).toList(),
+          problems.stream().anyMatch(each -> each.namesFile));
     }
   }
 
@@ -54,14 +60,24 @@ public final class Refusal extends RuntimeException {
   /** Names the file or op that the messages are about, unless they already begin with it. */
   public Refusal about(Object subject) {
     return map(
+        namesFile || subject instanceof Path,
         d ->
             d.message().startsWith(subject.toString())
                 ? d
                 : new Diagnostic(d.code(), subject + ": " + d.message(), d.locations(), d.hint()));
   }
 
+  /** Names the file, unless a message already names one, such as a part of that model. */
+  public Refusal inFile(Path file) {
+    return namesFile ? this : about(file);
+  }
+
   private Refusal map(UnaryOperator<Diagnostic> change) {
-    Refusal changed = new Refusal(diagnostics.stream().map(change).toList());
+    return map(namesFile, change);
+  }
+
+  private Refusal map(boolean withFile, UnaryOperator<Diagnostic> change) {
+    Refusal changed = new Refusal(diagnostics.stream().map(change).toList(), withFile);
     changed.setStackTrace(getStackTrace());
     return changed;
   }

@@ -35,7 +35,7 @@ final class WorkData {
             "verdict",
             new Fields()
                 .put("status", verdict.status().name())
-                .put("detail", verdict.summary().replaceFirst("^[^:]*: ", ""))
+                .put("detail", verdict.detail())
                 .done())
         .put("warnings", report.diagnostics().stream().map(WorkData::warning).toList())
         .put("quantization", report.quantization().map(WorkData::quantization).orElse(null))

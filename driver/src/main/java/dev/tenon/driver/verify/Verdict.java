@@ -5,8 +5,17 @@ import java.util.Locale;
 
 /** What comparing a converted model with its source showed. */
 public sealed interface Verdict {
+  /** What was compared and with what result, or why nothing was. */
+  String detail();
+
   /** One line for the user. */
-  String summary();
+  default String summary() {
+    String outcome =
+        this instanceof Differs
+            ? "verification failed"
+            : status().name().toLowerCase(Locale.ROOT).replace('_', ' ');
+    return outcome + ": " + detail();
+  }
 
   /** How much of the model is known to be right. */
   enum Status {
@@ -28,26 +37,24 @@ public sealed interface Verdict {
    */
   record Agrees(double error, String coverage, List<String> gaps) implements Verdict {
     @Override
-    public String summary() {
+    public String detail() {
       String line =
           String.format(Locale.ROOT, "largest relative error %.1e over %s", error, coverage);
-      return gaps.isEmpty()
-          ? "verified: " + line
-          : "partly verified: " + line + "; not verified: " + String.join("; ", gaps);
+      return gaps.isEmpty() ? line : line + "; not verified: " + String.join("; ", gaps);
     }
   }
 
   record Unchecked(String reason) implements Verdict {
     @Override
-    public String summary() {
-      return "not verified: " + reason;
+    public String detail() {
+      return reason;
     }
   }
 
   record Differs(String difference) implements Verdict {
     @Override
-    public String summary() {
-      return "verification failed: " + difference;
+    public String detail() {
+      return difference;
     }
   }
 }
