@@ -22,6 +22,7 @@ final class AttentionDraws {
     Value context =
         t.b.emit(
             new Attention(
+                t.oneOf(Attention.Kind.values()),
                 t.b.transpose(t.floats(2, queries, 3, depth), HEADS_FIRST),
                 t.floats(2, t.oneOf(1, 3), keys, depth),
                 t.floats(2, t.oneOf(1, 3), keys, t.oneOf(1, 4, 17, 48)),
@@ -38,6 +39,7 @@ final class AttentionDraws {
     long depth = kind == 2 ? t.between(257, 300) : 3;
     return t.b.emit(
         new Attention(
+            t.oneOf(Attention.Kind.values()),
             t.floats(queries, depth),
             t.floats(keys, depth),
             t.floats(keys, kind == 2 ? t.between(257, 300) : 5),
@@ -52,6 +54,7 @@ final class AttentionDraws {
     long keys = t.between(1, 30);
     return t.b.emit(
         new Attention(
+            t.oneOf(Attention.Kind.values()),
             t.floats(2, 2, group, queries, 8),
             t.floats(2, 2, 1, keys, 8),
             t.floats(2, 2, 1, keys, 8),
@@ -59,14 +62,20 @@ final class AttentionDraws {
             0.4));
   }
 
-  /** None, numbers, or a mask. A mask hides a run at either end of each row, or all of it. */
+  /**
+   * None, numbers, or a mask that hides a run at either end of each row, or all of it, or spoils
+   * it.
+   */
   private static Value bias(Trial t, long... scores) {
     long[] sizes = Arrays.stream(scores).map(size -> t.between(0, 3) == 0 ? 1 : size).toArray();
     int kind = t.between(0, 3);
     if (kind == 0) return t.b.scalar(DType.F32, 0);
     if (kind == 1) return t.floats(Arrays.copyOfRange(sizes, t.between(0, 1), sizes.length));
     long keys = sizes[sizes.length - 1];
-    float hidden = t.oneOf(Float.NEGATIVE_INFINITY, -Float.MAX_VALUE);
+    float hidden =
+        t.flip()
+            ? Float.NEGATIVE_INFINITY
+            : t.oneOf(-Float.MAX_VALUE, -Float.MAX_VALUE, Float.NaN, Float.POSITIVE_INFINITY);
     boolean padsLeft = t.flip();
     long[] edges = t.random.longs(Shape.of(sizes).count() / keys, 0, keys + 1).toArray();
     return t.input(

@@ -8,6 +8,7 @@ import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
@@ -72,9 +73,12 @@ final class IntegerRules {
     Value query = op.scale() == 1 ? op.query() : b.mul(op.query(), op.scale());
     Value scores = b.emit(new MatMul(query, op.key(), false, true).withoutSwaps());
     if (!op.bias().isAll(0)) scores = b.add(scores, op.bias());
-    return b.emit(
-        new MatMul(b.emit(new Softmax(Softmax.Kind.SOFTMAX, scores)), op.value(), false, false)
-            .withoutSwaps());
+    Value weights = b.emit(new Softmax(Softmax.Kind.SOFTMAX, scores));
+    if (op.kind() == Attention.Kind.SAFE_ATTENTION)
+      weights =
+          b.select(
+              b.compare(Compare.Kind.NOT_EQUAL, weights, weights), b.like(weights, 0), weights);
+    return b.emit(new MatMul(weights, op.value(), false, false).withoutSwaps());
   }
 
   /** A pool keeps its input's scale, but an average is much smaller than what it averages. */

@@ -4,6 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Reduce;
@@ -42,6 +43,10 @@ final class CompositeDecompositions {
     if (op.scale() != 1) scores = b.mul(scores, op.scale());
     if (!op.bias().isAll(0)) scores = b.add(scores, op.bias());
     Value weights = b.emit(new Softmax(Softmax.Kind.SOFTMAX, scores));
+    if (op.kind() == Attention.Kind.SAFE_ATTENTION)
+      weights =
+          b.select(
+              b.compare(Compare.Kind.NOT_EQUAL, weights, weights), b.like(weights, 0), weights);
     return b.emit(new MatMul(weights, op.value(), false, false).withoutSwaps());
   }
 }

@@ -45,9 +45,21 @@ public final class Composites {
    *
    * @param bias broadcasts into the scores; a scalar 0 where there is no mask
    */
-  @Mnemonic("nn.attention")
-  public record Attention(Value query, Value key, Value value, Value bias, double scale)
+  @Mnemonic("nn.*")
+  public record Attention(Kind kind, Value query, Value key, Value value, Value bias, double scale)
       implements Op.Single {
+    /** What becomes of a row whose softmax is NaN, as it is when -inf masks all of its keys. */
+    public enum Kind {
+      /** Its result is NaN. */
+      ATTENTION,
+      /** Its weights are 0, as in PyTorch. */
+      SAFE_ATTENTION
+    }
+
+    public Attention(Value query, Value key, Value value, Value bias, double scale) {
+      this(Kind.ATTENTION, query, key, value, bias, scale);
+    }
+
     @Override
     public TensorType infer() {
       Check.type(DType::isFloat, query, key, value, bias);

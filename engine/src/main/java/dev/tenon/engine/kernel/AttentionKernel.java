@@ -24,8 +24,9 @@ import java.util.List;
  * @param depth the length of a query and of a key
  * @param width the length of a value
  * @param biasPerKey whether a row of the bias has a number for each key, rather than one for all
+ * @param safe whether a row whose softmax is NaN gets weights of 0
  */
-public record AttentionKernel(int depth, int width, float scale, boolean biasPerKey)
+public record AttentionKernel(int depth, int width, float scale, boolean biasPerKey, boolean safe)
     implements KernelSpec {
   /** The longest query or value. The scratch memory grows with them, to about 110 MB. */
   public static final int MOST_WIDTH = 1 << 16;
@@ -74,7 +75,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
       bias = Heads.arguments(e);
       result = Heads.arguments(e);
       layout = new AttentionScratch(e.machine(), kernel.depth, kernel.width);
-      softmax = new OnlineSoftmax(e, layout, scratch);
+      softmax = new OnlineSoftmax(e, layout, scratch, kernel.safe);
     }
 
     void heads() {

@@ -28,8 +28,10 @@ import java.util.stream.IntStream;
  * <p>No method changes the words that it is given.
  *
  * @param scratch the address of the thread's memory
+ * @param safe whether a row whose softmax is NaN gets weights of 0. Its total then takes the NaN,
+ *     but its sums do not, and at the end they are multiplied by 0
  */
-record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
+record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch, boolean safe) {
   private static final Constant NO_SCORE = Constant.of(Float.NEGATIVE_INFINITY);
 
   /**
@@ -97,7 +99,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
         });
   }
 
-  /** The maximum may lose a NaN, which still reaches the result through its own weight. */
+  /** The maximum passes over a NaN, which still reaches the result through its own weight. */
   private void scoreRow(Word keys, Word scores, float scale, Word biases, boolean biasPerKey) {
     Word score = e.pointer(scores);
     Word bias = e.pointer(biases);
@@ -112,7 +114,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
     LongConsumer keep =
         offset -> {
           store(score.at(offset), X);
-          e.apply(Lanewise.MAX, TOTAL, TOTAL, X);
+          e.apply(Lanewise.MAX, TOTAL, X, TOTAL);
         };
     for (int vectors : batches()) {
       e.whileAtLeast(
@@ -143,6 +145,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
   /** Shrinks the sums and the total, which come from a maximum that is no longer the greatest. */
   private void rescale(Word state) {
     exponentials(List.of(state.at(layout.maximumInState())), TOTAL, (_, x) -> e.move(Y, x));
+    dropNaN(Y);
     ObjIntConsumer<Memory> shrink =
         (sum, _) -> {
           e.apply(Lanewise.MUL, X, Y, sum);
@@ -177,8 +180,9 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
               IntStream.range(0, vectors).mapToObj(i -> score.at(layout.vectors(i))).toList(),
               state.at(layout.maximumInState()),
               (place, weight) -> {
-                store(place, weight);
                 e.apply(Lanewise.ADD, TOTAL, TOTAL, weight);
+                dropNaN(weight);
+                store(place, weight);
               });
           e.add(score, layout.vectors(vectors));
         });
@@ -196,6 +200,11 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
           acrossLanes(Lanewise.ADD);
           e.move(Y, Constant.of(1));
           e.apply(Lanewise.DIV, Y, Y, TOTAL);
+          if (safe) {
+            e.move(X, Constant.of(0));
+            e.apply(Lanewise.LESS, X, X, TOTAL);
+            e.apply(Lanewise.AND, Y, Y, X);
+          }
           Tiling.vectors(
               e,
               layout.width(),
@@ -243,6 +252,10 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch) {
   /** How many vectors of a row are in flight at once. An exponential is one long chain. */
   private List<Integer> batches() {
     return OpenTiling.halving(e.machine().unrolls() ? 8 : 1);
+  }
+
+  private void dropNaN(Register weight) {
+    if (safe) e.apply(Lanewise.MAX, weight, weight, Constant.of(0));
   }
 
   private void acrossLanes(Lanewise op) {

@@ -85,7 +85,12 @@ final class AttentionSteps {
             forEachHead(result, result, queries, width));
     long operations = 2 * result.count() / width * keys * (depth + width);
     AttentionKernel kernel =
-        new AttentionKernel((int) depth, (int) width, (float) op.scale(), biasPerKey);
+        new AttentionKernel(
+            (int) depth,
+            (int) width,
+            (float) op.scale(),
+            biasPerKey,
+            op.kind() == Attention.Kind.SAFE_ATTENTION);
     site.add("attention", operations, tasks(site.builder, kernel, whole, operations));
     return site.is(result);
   }

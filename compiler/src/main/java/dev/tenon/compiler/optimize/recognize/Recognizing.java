@@ -7,7 +7,12 @@ import java.util.List;
 /** Rules that find activations, norms and attention in the arithmetic that spells them out. */
 public final class Recognizing {
   public static final List<Rule> RULES =
-      Lists.concat(ActivationRules.RULES, RectifierRules.RULES, NormRules.RULES, MatrixRules.RULES);
+      Lists.concat(
+          ActivationRules.RULES,
+          RectifierRules.RULES,
+          NormRules.RULES,
+          AttentionRules.RULES,
+          MatrixRules.RULES);
 
   private Recognizing() {}
 }

@@ -53,6 +53,13 @@ final class CompositeKernels {
     scores = step(new Binary(Binary.Kind.MUL, scores, scale));
     scores = step(new Binary(Binary.Kind.ADD, scores, op.bias()));
     Value weights = step(new Softmax(Softmax.Kind.SOFTMAX, scores));
+    if (op.kind() == Attention.Kind.SAFE_ATTENTION) {
+      Tensor shares = weights.tensor().resolved();
+      weights =
+          Value.of(
+              Tensor.ofDoubles(
+                  shares.type(), i -> Double.isNaN(shares.getDouble(i)) ? 0 : shares.getDouble(i)));
+    }
     return step(new MatMul(weights, op.value(), false, false)).tensor();
   }
 
