@@ -53,6 +53,10 @@ module dev.tenon.core {
       dev.tenon.compiler,
       dev.tenon.engine,
       dev.tenon.formats;
+  exports dev.tenon.core.eval.integer to
+      dev.tenon.engine;
+  exports dev.tenon.core.eval.math to
+      dev.tenon.engine;
   exports dev.tenon.core.fixed to
       dev.tenon.driver,
       dev.tenon.api,

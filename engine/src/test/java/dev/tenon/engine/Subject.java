@@ -114,6 +114,7 @@ enum Subject {
   ARG_REDUCE("rows", OpDraws::argReduce),
   ONE_HOT("index", OpDraws::oneHot),
   COUNTED_TRUTH("map", OpDraws::countedTruth),
+  GATHER_ND("index", ScalarDraws::gatherNd),
   INDEXING("index", OpDraws::indexing),
   INTEGER_LSTM("lstm", OpDraws::lstm),
   LOOP("jump", OpDraws::loop);

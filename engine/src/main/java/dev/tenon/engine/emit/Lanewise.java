@@ -28,6 +28,8 @@ public enum Lanewise {
   FLOOR,
   CEIL,
   INT_TO_FLOAT,
+  /** For a float that an integer can hold, which is rounded as by {@link #ROUND}. */
+  FLOAT_TO_INT,
   /** Shifts the bits left by 23, from the bottom of the lane to a float's exponent. */
   TO_EXPONENT,
   /** Shifts the bits right by 23, without sign. */
@@ -64,6 +66,7 @@ public enum Lanewise {
       case FLOOR -> (float) Math.floor(a);
       case CEIL -> (float) Math.ceil(a);
       case INT_TO_FLOAT -> (float) x;
+      case FLOAT_TO_INT -> Float.intBitsToFloat((int) Math.rint(a));
       case TO_EXPONENT -> Float.intBitsToFloat(x << 23);
       case FROM_EXPONENT -> Float.intBitsToFloat(x >>> 23);
     };

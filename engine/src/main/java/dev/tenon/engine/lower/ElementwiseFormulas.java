@@ -110,6 +110,10 @@ final class ElementwiseFormulas {
       case Requantize(Value x, DType to, _) -> isTuned(x) && to.bits() == 8 ? term.apply(x) : null;
       case Dequantize(Value x) -> isTuned(x) ? term.apply(x) : null;
       case Quantized q -> rounds(q) ? real(q.op(), term) : null;
+      case Cast(Value x, DType to) when x.dtype() == DType.F32 && HalfFloats.isHalf(to) ->
+          HalfFloats.encode(to, term.apply(x));
+      case Cast(Value x, DType to) when HalfFloats.isHalf(x.dtype()) && to == DType.F32 ->
+          x.isConstant() ? null : HalfFloats.decode(x.dtype(), term.apply(x));
       case Cast(Value x, DType to) when x.dtype() == DType.BOOL && to == DType.I32 ->
           isZero(term.apply(x)).apply(Lanewise.AND_NOT, term.apply(x).terms().bits(1));
       case Cast(Value x, DType to) ->

@@ -4,6 +4,7 @@ import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.Gather;
+import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
@@ -149,6 +150,37 @@ final class IndexSteps {
                     table.get(ValueLayout.JAVA_INT_UNALIGNED, from));
               else MemorySegment.copy(table, from, out, to, length);
             }
+          }
+        });
+    return site.is(result);
+  }
+
+  @Plans
+  static boolean gatherNd(GatherNd op, PlanSite site) {
+    if (!isIndex(op.indices()) || !ValueStorage.fits(op.input())) return false;
+    View input = site.storage.plain(op.input());
+    View indices = site.storage.plain(op.indices());
+    View result = View.allocate(input.encoding(), site.sizes());
+    site.java(
+        "index",
+        List.of(input.buffer(), indices.buffer(), result.buffer()),
+        () -> {
+          int depth = (int) indices.size(-1);
+          long count = indices.count() / depth;
+          long length = result.bytes() / count;
+          long[] extents = input.sizes();
+          for (long row = 0; row < count; row++) {
+            long slice = 0;
+            for (int axis = 0; axis < depth; axis++)
+              slice =
+                  slice * extents[axis]
+                      + Check.index(index(indices, row * depth + axis), extents[axis]);
+            MemorySegment.copy(
+                input.buffer().memory(),
+                input.offset() + slice * length,
+                result.buffer().memory(),
+                row * length,
+                length);
           }
         });
     return site.is(result);

@@ -89,7 +89,8 @@ public final class Planner {
       List<Operation> elementwise = group;
       if (!ElementwiseFormulas.cover(first)) {
         if (addTuned(new PlanSite(this, outputs, group))) continue;
-        if (!Int16Layers.add(new PlanSite(this, outputs, List.of(first)))) addReference(first);
+        PlanSite alone = new PlanSite(this, outputs, List.of(first));
+        if (!Int16Layers.add(alone) && !ScalarSteps.add(alone)) addReference(first);
         elementwise = group.subList(1, group.size());
       }
       if (!elementwise.isEmpty()) new PlanSite(this, outputs, elementwise).map();

@@ -203,6 +203,11 @@ final class VectorEmitter extends BytecodeEmitter {
         asInts();
         convert(VectorOperators.I2F, floats, FloatVector.class);
       }
+      case FLOAT_TO_INT -> {
+        round(Lanewise.ROUND, a);
+        convert(VectorOperators.F2I, ints, IntVector.class);
+        asFloats();
+      }
       case TO_EXPONENT, FROM_EXPONENT -> {
         push(a);
         asInts();

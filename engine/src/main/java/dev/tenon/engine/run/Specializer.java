@@ -19,6 +19,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.lower.ByteLayers;
+import dev.tenon.engine.lower.HalfFloats;
 import dev.tenon.engine.lower.Planner;
 import dev.tenon.engine.lower.WindowForms;
 import java.util.List;
@@ -62,6 +63,8 @@ final class Specializer extends Copier {
         && !assertion.isProven()) throw assertion.failure().at(b.location());
     List<Value> unfused = RecurrentDecompositions.expand(op, b);
     if (!unfused.isEmpty()) return unfused;
+    Value widened = HalfFloats.widen(op, b);
+    if (widened != null) return List.of(widened);
     Value onBytes = op instanceof Weighted layer ? ByteLayers.of(layer, b) : null;
     if (onBytes != null) return List.of(onBytes);
     Value respelled = op instanceof Windowed sliding ? WindowForms.of(sliding, b) : null;

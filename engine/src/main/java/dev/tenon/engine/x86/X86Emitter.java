@@ -185,7 +185,7 @@ final class X86Emitter extends ScalarEmitter {
 
   private void narrow(Register x, Element element) {
     if (!element.isInteger()) throw new IllegalArgumentException(element + " cannot be stored");
-    emit(pick(VEX_VCVTPS2DQ_YMM_YMMM256, EVEX_VCVTPS2DQ_ZMM_K1Z_ZMMM512B32_ER), x, x);
+    apply(Lanewise.FLOAT_TO_INT, x, x, x);
     ICRegister low = part(x, lanes() * element.bytes());
     if (wide) {
       code.add(
@@ -264,6 +264,8 @@ final class X86Emitter extends ScalarEmitter {
       case CEIL -> immediate(round, to, a, QUIETLY | 2);
       case INT_TO_FLOAT ->
           emit(pick(VEX_VCVTDQ2PS_YMM_YMMM256, EVEX_VCVTDQ2PS_ZMM_K1Z_ZMMM512B32_ER), to, a);
+      case FLOAT_TO_INT ->
+          emit(pick(VEX_VCVTPS2DQ_YMM_YMMM256, EVEX_VCVTPS2DQ_ZMM_K1Z_ZMMM512B32_ER), to, a);
       case TO_EXPONENT ->
           immediate(
               pick(VEX_VPSLLD_YMM_YMM_IMM8, EVEX_VPSLLD_ZMM_K1Z_ZMMM512B32_IMM8),

@@ -81,11 +81,11 @@ final class AttentionRules {
 
   /** Whether the value is a scaled product, to which at most so many biases are added. */
   private static boolean holdsProduct(Value value, int biases) {
-    return biases > 0
-            && value.producer() instanceof Binary(var kind, var lhs, var rhs)
-            && kind == Binary.Kind.ADD
-        ? holdsProduct(lhs, biases - 1) || holdsProduct(rhs, biases - 1)
-        : unscaled(value).producer() instanceof MatMul;
+    if (biases > 0
+        && value.producer() instanceof Binary(var kind, var lhs, var rhs)
+        && kind == Binary.Kind.ADD)
+      return holdsProduct(lhs, biases - 1) || holdsProduct(rhs, biases - 1);
+    return unscaled(value).producer() instanceof MatMul;
   }
 
   /** The x of {@code x != x ? 0 : x}, or else the value itself. */

@@ -28,52 +28,54 @@ public final class IntegerArithmetic {
 
   @EvaluatesQuantized
   static Tensor binary(Binary op, Quantized q) {
-    Affine out = q.output();
-    Affine a = Affine.of(op.lhs().type());
     if (op.kind() == Binary.Kind.PRELU && !op.rhs().type().isQuantized()) return leakyRelu(op, q);
-    Affine b = Affine.of(op.rhs().type());
-    if (a.storage() != b.storage()) throw lacking(q);
-    IntBinaryOperator function =
-        switch (op.kind()) {
-          case ADD, SUB -> {
-            Addition addition = Addition.of(a, b, out);
-            int sign = op.kind() == Binary.Kind.ADD ? 1 : -1;
-            yield (x, y) -> addition.apply(x, y, sign);
-          }
-          case MUL -> {
-            // From 16 bits to 8, both sides are fractions, whatever their scales.
-            if (a.storage().bits() > out.storage().bits())
-              yield (x, y) ->
-                  (int) FixedPoint.shiftRight(FixedPoint.INT16.multiply(x, y), Byte.SIZE);
-            Multiplier factor = Multiplier.of(a.scale() * b.scale() / out.scale());
-            yield (x, y) -> factor.apply(x * y);
-          }
-          case DIV -> quotient(Multiplier.of(a.scale() / (b.scale() * out.scale())));
-          case SQUARED_DIFFERENCE -> {
-            Addition parts = Addition.of(a, b, out);
-            double unit = 2.0 * Math.max(a.scale(), b.scale());
-            Multiplier factor = Multiplier.of(unit * unit / Math.scalb(out.scale(), 14));
-            yield (x, y) -> {
-              int difference = parts.lhs().apply(x << 7) - parts.rhs().apply(y << 7);
-              return factor.apply(difference * difference);
-            };
-          }
-          case PRELU -> {
-            Multiplier above = Multiplier.of(a.scale() / out.scale());
-            Multiplier below = Multiplier.of(a.scale() * b.scale() / out.scale());
-            yield (x, y) -> x >= 0 ? above.apply(x) : below.apply(x * y);
-          }
-          // These compare the stored integers, whatever their scales.
-          case MAXIMUM -> (x, y) -> Math.max(x + a.zero(), y + b.zero()) - out.zero();
-          case MINIMUM -> (x, y) -> Math.min(x + a.zero(), y + b.zero()) - out.zero();
-          default -> throw lacking(q);
-        };
+    IntBinaryOperator function = function(op, q);
+    long zero = q.output().zero();
     Shape shape = op.infer().shape();
     Tensor x = centred(op.lhs()).broadcastTo(shape);
     Tensor y = centred(op.rhs()).broadcastTo(shape);
-    return integers(
-        shape,
-        i -> (long) function.applyAsInt((int) x.getLong(i), (int) y.getLong(i)) + out.zero());
+    return integers(shape, i -> function.applyAsInt((int) x.getLong(i), (int) y.getLong(i)) + zero);
+  }
+
+  /** The operands and the result count steps from their zero points. The result is not clamped. */
+  public static IntBinaryOperator function(Binary op, Quantized q) {
+    Affine out = q.output();
+    Affine a = Affine.of(op.lhs().type());
+    Affine b = Affine.of(op.rhs().type());
+    if (a.storage() != b.storage()) throw lacking(q);
+    return switch (op.kind()) {
+      case ADD, SUB -> {
+        Addition addition = Addition.of(a, b, out);
+        int sign = op.kind() == Binary.Kind.ADD ? 1 : -1;
+        yield (x, y) -> addition.apply(x, y, sign);
+      }
+      case MUL -> {
+        // From 16 bits to 8, both sides are fractions, whatever their scales.
+        if (a.storage().bits() > out.storage().bits())
+          yield (x, y) -> (int) FixedPoint.shiftRight(FixedPoint.INT16.multiply(x, y), Byte.SIZE);
+        Multiplier factor = Multiplier.of(a.scale() * b.scale() / out.scale());
+        yield (x, y) -> factor.apply(x * y);
+      }
+      case DIV -> quotient(Multiplier.of(a.scale() / (b.scale() * out.scale())));
+      case SQUARED_DIFFERENCE -> {
+        Addition parts = Addition.of(a, b, out);
+        double unit = 2.0 * Math.max(a.scale(), b.scale());
+        Multiplier factor = Multiplier.of(unit * unit / Math.scalb(out.scale(), 14));
+        yield (x, y) -> {
+          int difference = parts.lhs().apply(x << 7) - parts.rhs().apply(y << 7);
+          return factor.apply(difference * difference);
+        };
+      }
+      case PRELU -> {
+        Multiplier above = Multiplier.of(a.scale() / out.scale());
+        Multiplier below = Multiplier.of(a.scale() * b.scale() / out.scale());
+        yield (x, y) -> x >= 0 ? above.apply(x) : below.apply(x * y);
+      }
+      // These compare the stored integers, whatever their scales.
+      case MAXIMUM -> (x, y) -> Math.max(x + a.zero(), y + b.zero()) - out.zero();
+      case MINIMUM -> (x, y) -> Math.min(x + a.zero(), y + b.zero()) - out.zero();
+      default -> throw lacking(q);
+    };
   }
 
   private static Tensor leakyRelu(Binary op, Quantized q) {

@@ -26,7 +26,7 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /** Integer kernels of the functions of one number. */
-final class IntegerFunctions {
+public final class IntegerFunctions {
   /** The sigmoid in steps of 1/24 from 0, with 16 fraction bits. Tanh comes from it too. */
   private static final int[] SIGMOID =
       IntStream.range(0, 256).map(IntegerFunctions::knot).toArray();
@@ -42,24 +42,27 @@ final class IntegerFunctions {
 
   @EvaluatesQuantized
   static Tensor unary(Unary op, Quantized q) {
+    return map(op.input().tensor(), function(op, q));
+  }
+
+  /** From a stored integer to a stored integer, which is not clamped. */
+  public static IntUnaryOperator function(Unary op, Quantized q) {
     Affine in = Affine.of(op.input().type());
     Affine out = q.output();
     if (in.storage() != out.storage()) throw lacking(q);
     boolean wide = in.storage() == DType.I16;
-    IntUnaryOperator function =
-        switch (op.kind()) {
-          case ABS -> {
-            Multiplier factor = Multiplier.of(in.scale() / out.scale());
-            yield x -> factor.apply(Math.abs(x - in.zero())) + out.zero();
-          }
-          case SIGMOID -> wide ? sigmoid(in) : table(op, out);
-          case TANH -> wide ? tanh(in) : table(op, out);
-          case HARD_SWISH -> hardSwish(in, out);
-          case RSQRT -> wide ? table(op, out) : rsqrt(in, out);
-          case EXP, LOG, ELU, GELU, GELU_TANH, SQRT -> table(op, out);
-          default -> throw lacking(q);
-        };
-    return map(op.input().tensor(), function);
+    return switch (op.kind()) {
+      case ABS -> {
+        Multiplier factor = Multiplier.of(in.scale() / out.scale());
+        yield x -> factor.apply(Math.abs(x - in.zero())) + out.zero();
+      }
+      case SIGMOID -> wide ? sigmoid(in) : table(op, out);
+      case TANH -> wide ? tanh(in) : table(op, out);
+      case HARD_SWISH -> hardSwish(in, out);
+      case RSQRT -> wide ? table(op, out) : rsqrt(in, out);
+      case EXP, LOG, ELU, GELU, GELU_TANH, SQRT -> table(op, out);
+      default -> throw lacking(q);
+    };
   }
 
   /** Samples the float function: at every 8-bit integer, or at the knots of a 16-bit table. */

@@ -14,10 +14,11 @@ import dev.tenon.core.nn.Integers.ScaledSoftmax;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
+import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
 
 /** Softmax in fixed point. The result's scale is set by its type, whatever it is said to be. */
-final class IntegerSoftmax {
+public final class IntegerSoftmax {
   /** The integer bits of an element's distance from the greatest, and of the sum of their exps. */
   private static final int DISTANCE_BITS = 5;
 
@@ -47,13 +48,18 @@ final class IntegerSoftmax {
 
   @EvaluatesQuantized
   static Tensor scaled(ScaledSoftmax op, Quantized q) {
+    return byRow(op.input().tensor(), ofRow(op, q));
+  }
+
+  /** From a row of stored integers to another, which is not clamped. */
+  public static UnaryOperator<long[]> ofRow(ScaledSoftmax op, Quantized q) {
     double unit = Affine.of(op.input().type()).scale() * op.beta();
     if (op.input().dtype() == DType.I16) {
       Multiplier factor = Multiplier.of((float) unit / (10.0 / 65535));
-      return byRow(op.input().tensor(), row -> byTables(belowGreatest(row), factor));
+      return row -> byTables(belowGreatest(row), factor);
     }
     Multiplier factor = toDistance(unit);
-    return byRow(op.input().tensor(), row -> bySeries(belowGreatest(row), factor, q.storage()));
+    return row -> bySeries(belowGreatest(row), factor, q.storage());
   }
 
   private static Multiplier toDistance(double unit) {
