@@ -120,6 +120,10 @@ final class BlockwiseTest {
         LiteWriter.write(
             program, new WriteOptions(null, old, null, WriteOptions.Quantized.AS_FOUND));
     assertThat(written.subgraphs().getFirst().tensors())
-        .noneMatch(slot -> slot.type().isQuantized());
+        .noneMatch(
+            slot ->
+                slot.type().quantization() instanceof Quantization(_, _, _, int block)
+                    && block > 0);
+    assertThat(old.isBefore(KernelHistory.newest(written.subgraphs()).since())).isFalse();
   }
 }
