@@ -20,7 +20,7 @@ def run(model: bytes, key: str = "serving_default", /, **inputs: Any) -> Any:
 
 
 def test_the_usual_scripts(page: Callable[[str], dict[str, Any]]) -> None:
-    made = page("migrating.md")
+    made = page("guides/migrating.md")
     images, expected = np.load(SHAPES / "inputs.npz")["image"], np.load(SHAPES / "expected.npz")["scores"]
     for name, tolerance in [("float_model", 1e-5), ("fp16_model", 1e-2), ("dynamic_model", 0.1)]:
         np.testing.assert_allclose(run(made[name], image=images), expected, atol=tolerance)

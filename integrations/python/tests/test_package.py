@@ -17,7 +17,7 @@ from tenon import _java
 
 
 def test_the_manual(page: Callable[[str], dict[str, Any]]) -> None:
-    assert page("python.md")["problem"].code == "file"
+    assert page("guides/python.md")["problem"].code == "file"
     command("run", "shapes.tflite", "--input", SHAPES / "inputs.npz", "--output", "out.npz")
     np.testing.assert_allclose(np.load("out.npz")["scores"], np.load(SHAPES / "expected.npz")["scores"], atol=0.1)
 

@@ -11,13 +11,14 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Runs the examples of docs/java.md as one program, in a JVM with the flags that the page gives.
+ * Runs the examples of docs/guides/java.md as one program, in a JVM with the flags that the page
+ * gives.
  */
 final class JavaPageTest {
   @Test
   void theExamplesRunAndTheLibraryPrintsNothing(@TempDir Path folder)
       throws IOException, InterruptedException {
-    String page = Files.readString(Examples.ROOT.resolve("docs/java.md"));
+    String page = Files.readString(Examples.ROOT.resolve("docs/guides/java.md"));
     String body =
         Pattern.compile("(?s)```java\n(.*?)```")
             .matcher(page)

@@ -162,7 +162,7 @@ final class LimitsTest {
 
   @Test
   void theManualGivesEveryLimit() throws IOException {
-    String manual = Files.readString(Outcome.ROOT.resolve("docs/limits.md"));
+    String manual = Files.readString(Outcome.ROOT.resolve("docs/reference/limits.md"));
     for (Limit limit : Limit.values()) assertThat(manual).contains("`" + limit.property() + "`");
   }
 }

@@ -18,6 +18,7 @@ final class PackageInfoTest {
           "core",
           "formats",
           "compiler",
+          "engine",
           "driver",
           "api",
           "cli",

@@ -23,7 +23,7 @@ public record Pipeline(List<Pass> passes) {
         .forEach(pass -> known.addAll(pass.ruleNames()));
     for (String name : names) {
       if (!known.contains(name))
-        throw Spelling.unknown("rule", name, known).hint("docs/optimizer.md lists the rules");
+        throw Spelling.unknown("rule", name, known).hint("docs/reference/rules.md lists the rules");
     }
     return new Pipeline(passes.stream().map(pass -> pass.without(names)).toList());
   }

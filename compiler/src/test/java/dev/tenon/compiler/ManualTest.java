@@ -36,7 +36,7 @@ final class ManualTest {
     }
     Path page =
         Stream.of("docs", "../docs")
-            .map(docs -> Path.of(docs, "optimizer.md"))
+            .map(docs -> Path.of(docs, "reference/rules.md"))
             .filter(Files::exists)
             .findFirst()
             .orElseThrow();

@@ -7,7 +7,8 @@ import java.util.OptionalDouble;
 import java.util.Set;
 
 /**
- * What a device runs, and at what cost. docs/devices.md gives the file that this is read from.
+ * What a device runs, and at what cost. docs/reference/hardware.md gives the file that this is read
+ * from.
  *
  * @param measured whether the costs were measured; if not they are estimates
  * @param standalone whether it runs the whole model, with static shapes and no CPU to fall back on

@@ -29,7 +29,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
 
-/** Writes the text form that docs/ir.md describes, and that {@link IrParser} reads. */
+/** Writes the text form that docs/reference/ir.md describes, and that {@link IrParser} reads. */
 public final class IrPrinter {
   /** The format's version. Every later release must still read every earlier one. */
   static final int VERSION = 1;

@@ -21,7 +21,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** Reads a hardware description. docs/devices.md gives the format. */
+/** Reads a hardware description. docs/reference/hardware.md gives the format. */
 final class HardwareFile {
   static final String MARK = "tenon_hardware";
   static final int VERSION = 1;

@@ -153,7 +153,7 @@ final class BuiltinsTest {
 
   @Test
   void theManualListsEveryBuiltin() throws IOException {
-    String manual = Files.readString(Path.of("../docs/operators.md"));
+    String manual = Files.readString(Path.of("../docs/reference/tflite-operators.md"));
     assertThat(Builtin.values())
         .allSatisfy(builtin -> assertThat(manual).contains("`" + builtin + "`"));
   }

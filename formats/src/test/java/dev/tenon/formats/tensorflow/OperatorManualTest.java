@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 
 /** Keeps the manual's list of TensorFlow ops true. {@code -Dtenon.bless=true} writes it anew. */
 final class OperatorManualTest {
-  private static final String HEADING = "### The ops\n";
+  private static final String HEADING = "## The ops\n";
 
   @Test
   void listsEveryOp() throws IOException {
@@ -32,7 +32,7 @@ final class OperatorManualTest {
         });
     Path page =
         Stream.of("docs", "../docs")
-            .map(docs -> Path.of(docs, "operators.md"))
+            .map(docs -> Path.of(docs, "reference/tensorflow-ops.md"))
             .filter(Files::exists)
             .findFirst()
             .orElseThrow();

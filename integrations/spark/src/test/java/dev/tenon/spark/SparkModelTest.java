@@ -143,7 +143,7 @@ final class SparkModelTest {
     String self = Files.readString(Path.of("src/test/java/dev/tenon/spark/SparkModelTest.java"));
     assertThat(
             Pattern.compile("(?s)```java\n(.*?)```")
-                .matcher(Files.readString(Path.of("../../docs/spark.md")))
+                .matcher(Files.readString(Path.of("../../docs/guides/spark.md")))
                 .results())
         .hasSize(2)
         .allSatisfy(example -> assertThat(self).containsIgnoringWhitespaces(example.group(1)));

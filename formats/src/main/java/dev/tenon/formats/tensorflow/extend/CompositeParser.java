@@ -23,7 +23,10 @@ import org.jspecify.annotations.Nullable;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.DataType;
 
-/** Reads the format that docs/composites.md describes. A body becomes the function that runs it. */
+/**
+ * Reads the format that docs/reference/composites.md describes. A body becomes the function that
+ * runs it.
+ */
 final class CompositeParser {
   private static final String MAGIC = "tenon.composites";
   private static final int VERSION = 1;
@@ -51,7 +54,7 @@ final class CompositeParser {
     try {
       return parser.definitions();
     } catch (Refusal refusal) {
-      throw refusal.at(parser.here()).hint("see docs/composites.md for the format");
+      throw refusal.at(parser.here()).hint("see docs/reference/composites.md for the format");
     } catch (IllegalArgumentException e) {
       throw Code.DAMAGED_FILE
           .refuse("a literal is malformed (%s)", e.getMessage())

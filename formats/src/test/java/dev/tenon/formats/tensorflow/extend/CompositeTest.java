@@ -131,7 +131,7 @@ final class CompositeTest {
   void theManualsExampleWorks() throws IOException {
     Path manual =
         Stream.of("docs", "../docs")
-            .map(docs -> Path.of(docs, "composites.md"))
+            .map(docs -> Path.of(docs, "reference/composites.md"))
             .filter(Files::exists)
             .findFirst()
             .orElseThrow();
