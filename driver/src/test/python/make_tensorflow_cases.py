@@ -20,7 +20,7 @@ from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.core.util.quantization.uniform_quant_ops_attr_pb2 import UniformQuantizedConvolutionDimensionNumbersAttr
 from tensorflow.python.framework import meta_graph
 
-OUTPUT = Path(__file__).parent.parent / "resources/dev/tenon/driver/tensorflow-cases.pb"
+RESOURCES = Path(__file__).parent.parent / "resources/dev/tenon/driver"
 RANDOM = np.random.default_rng(0)
 
 
@@ -469,16 +469,16 @@ def add(case: Case, scope: str, graph: tf.Graph) -> None:
             tf.constant(data, name=name.removesuffix(":0") + "_data")
 
 
-def main() -> None:
+def write(family: str, *groups: Callable[[], Iterator[Case]]) -> None:
+    """Writes FAMILY-cases.pb. The scripts beside this one write the other families with it."""
     graph = old_graph()
-    groups = (elementwise, layout, indexing, searching, layers, images, signals, faults, rarities, uniform)
     for number, case in enumerate(case for group in groups for case in group()):
         add(case, f"{case.name}.{number}", graph)
     model = tf.compat.v1.MetaGraphDef(graph_def=graph.as_graph_def())
     meta_graph.strip_graph_default_valued_attrs(model)  # As a SavedModel does.
     model.graph_def.versions.producer = tf.version.GRAPH_DEF_VERSION
-    OUTPUT.write_bytes(model.graph_def.SerializeToString(deterministic=True))
+    (RESOURCES / f"{family}-cases.pb").write_bytes(model.graph_def.SerializeToString(deterministic=True))
 
 
 if __name__ == "__main__":
-    main()
+    write("tensorflow", elementwise, layout, indexing, searching, layers, images, signals, faults, rarities, uniform)

@@ -5,12 +5,16 @@ import dev.tenon.core.build.Regions;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.Layout.DynamicTranspose;
 import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.nn.Searches.NonZero;
 import dev.tenon.core.nn.Searches.TopK;
+import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiFunction;
@@ -45,6 +49,22 @@ public final class RunTimeAxes {
         b.within(axes, b.like(axes, -rank), b.like(axes, rank - 1)),
         "an axis of {0} is out of range for rank " + rank,
         axes);
+  }
+
+  /**
+   * For each axis of a rank, whether it is among the given ones, of which there may be any number.
+   */
+  public static Value mask(Builder b, Value axes, int rank) {
+    Value source = axes;
+    while (source.producer() instanceof Cast || source.producer() instanceof Reshape)
+      source = source.producer().operands().getFirst();
+    // Axes that were listed from a mask lead back to it, and some of its elements may be known.
+    if (source.producer() instanceof NonZero(var listed)
+        && listed.type().equals(TensorType.of(DType.BOOL, rank))) return listed;
+    Value all = b.iota(b.index(rank));
+    Value fromFront =
+        b.gather(b.vector(all, all), b.add(Positions.narrowed(b, b.flatten(axes)), rank), 0);
+    return b.reduce(Reduce.Kind.ANY, matches(b, fromFront, rank), List.of(1), false);
   }
 
   /** The tensor with the axes at its end, and the others in their order. */

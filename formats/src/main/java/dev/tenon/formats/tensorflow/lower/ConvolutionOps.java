@@ -44,8 +44,7 @@ final class ConvolutionOps {
         b, node.input(0), x -> b.emit(new DepthwiseConv(x, filter, noBias(b, filter, 3), window)));
   }
 
-  /** The depthwise one is the grouped one with a group for each channel. */
-  @Lowers({"Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"})
+  @Lowers({"Conv2DBackpropInput", "Conv3DBackpropInputV2"})
   static Value transposedConv(TfNode node, Builder b) {
     int rank = Check.leastRank(node.input(1), 4).rank();
     DataFormat format = DataFormat.of(node, rank);
@@ -54,10 +53,8 @@ final class ConvolutionOps {
     boolean whole = sizes.dim(0).is(rank);
     Value spatial = whole ? b.slice(sizes, 0, format.channelsFirst() ? 2 : 1, rank - 2) : sizes;
     Value given = node.input(1);
-    boolean depthwise = node.is("DepthwiseConv2dNativeBackpropInput");
-    Value filter =
-        b.moveAxis(depthwise ? b.expandDims(b.flatten(given, 1, 2), 2) : given, rank - 2, 0);
-    Dim channels = whole && !depthwise ? sizes.contents().get(format.channelAxis()) : Dim.UNKNOWN;
+    Value filter = b.moveAxis(given, rank - 2, 0);
+    Dim channels = whole ? sizes.contents().get(format.channelAxis()) : Dim.UNKNOWN;
     Dim groups = (channels.isStatic() ? channels : given.dim(rank - 2)).over(filter.dim(0));
     int pieces = groups.isStatic() ? Limit.narrow(groups.size()) : 1;
     return format.around(

@@ -29,8 +29,12 @@ record DataFormat(int rank, boolean channelsFirst) {
 
   /** Applies an op that wants its channels last. */
   Value around(Builder b, Value x, UnaryOperator<Value> op) {
+    return b.moveAxis(op.apply(channelsLast(b, x)), rank - 1, channelAxis());
+  }
+
+  Value channelsLast(Builder b, Value x) {
     Check.rank(x, rank);
-    return b.moveAxis(op.apply(b.moveAxis(x, channelAxis(), rank - 1)), rank - 1, channelAxis());
+    return b.moveAxis(x, channelAxis(), rank - 1);
   }
 
   /** The spatial entries of an attribute that has one per axis, or is absent. */

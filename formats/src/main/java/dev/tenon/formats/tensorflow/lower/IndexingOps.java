@@ -46,7 +46,7 @@ final class IndexingOps {
     return subscript(node, b, node.input(0));
   }
 
-  private static Value subscript(TfNode node, Builder b, Value x) {
+  static Value subscript(TfNode node, Builder b, Value x) {
     return new Subscript(
             node.integer("begin_mask", 0),
             node.integer("end_mask", 0),
@@ -56,10 +56,13 @@ final class IndexingOps {
         .apply(b, x, node.input(1), node.input(2), node.input(3));
   }
 
-  /** The slice is taken of the elements' serial numbers, which shows where the values go. */
   @Lowers("TensorStridedSliceUpdate")
-  static Value replaceSlice(TfNode node, Builder b) {
-    Value old = node.input(0);
+  static Value updateStridedSlice(TfNode node, Builder b) {
+    return replaceSlice(node, node.input(0), b);
+  }
+
+  /** The slice is taken of the elements' serial numbers, which shows where the values go. */
+  static Value replaceSlice(TfNode node, Value old, Builder b) {
     Value targets = subscript(node, b, serials(b, old));
     Value updates = b.flatten(b.broadcastTo(node.input(4), b.shapeOf(targets)));
     Value flat =

@@ -19,6 +19,7 @@ public final class Lowerings {
           ConvolutionOps.class,
           DetectionOps.class,
           DiagonalOps.class,
+          GradientOps.class,
           HistogramOps.class,
           ImageOps.class,
           IndexingOps.class,
@@ -37,7 +38,8 @@ public final class Lowerings {
           SearchOps.class,
           SignalOps.class,
           SpecialOps.class,
-          UniformOps.class);
+          UniformOps.class,
+          WindowGradientOps.class);
 
   /** Graph structure, control flow and state. */
   private static final List<Class<?>> STRUCTURAL =
@@ -45,6 +47,7 @@ public final class Lowerings {
           ControlOps.class,
           GraphOps.class,
           ListOps.class,
+          OptimizerOps.class,
           TableOps.class,
           TpuOps.class,
           VariableOps.class,

@@ -17,8 +17,8 @@ import java.util.stream.IntStream;
 
 /** Elementwise arithmetic, comparisons and activations. */
 final class MathOps {
-  private static final double SELU_ALPHA = 1.6732632423543772;
-  private static final double SELU_SCALE = 1.0507009873554805;
+  static final double SELU_ALPHA = 1.6732632423543772;
+  static final double SELU_SCALE = 1.0507009873554805;
 
   private MathOps() {}
 

@@ -23,8 +23,14 @@ final class NormalizationOps {
   /** It becomes a multiply and an add, which the optimizer folds into the layer before. */
   @Lowers(
       value = {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"},
-      outputs = {"y", "batch_mean", "batch_variance", "reserve_space_1", "reserve_space_2"},
-      limits = "Without the output `reserve_space_3`")
+      outputs = {
+        "y",
+        "batch_mean",
+        "batch_variance",
+        "reserve_space_1",
+        "reserve_space_2",
+        "reserve_space_3"
+      })
   static List<Value> batchNorm(TfNode node, Builder b) {
     Value x =
         b.cast(node.input(0), node.input(1).dtype()); // It may be f16 while the statistics are f32.
@@ -56,7 +62,14 @@ final class NormalizationOps {
             node.input(1), b.unary(Unary.Kind.RSQRT, b.add(variance, node.real("epsilon", 1e-4f))));
     Value y =
         b.add(b.mul(x, spread.apply(gain)), spread.apply(b.sub(node.input(2), b.mul(mean, gain))));
-    return List.of(b.cast(y, node.input(0).dtype()), runningMean, runningVariance, mean, variance);
+    // The last output only serves a GPU's gradient, which takes it as an input.
+    return List.of(
+        b.cast(y, node.input(0).dtype()),
+        runningMean,
+        runningVariance,
+        mean,
+        variance,
+        b.like(mean, 0));
   }
 
   @Lowers({"Softmax", "LogSoftmax"})

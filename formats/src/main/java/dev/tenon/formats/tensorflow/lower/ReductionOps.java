@@ -1,7 +1,10 @@
 package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.build.Regions;
 import dev.tenon.core.compose.RunTimeAxes;
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
@@ -12,6 +15,7 @@ import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.formats.tensorflow.graph.Lowers;
 import dev.tenon.formats.tensorflow.graph.TfNode;
+import java.util.List;
 
 /** Reductions along axes. */
 final class ReductionOps {
@@ -45,9 +49,36 @@ final class ReductionOps {
     boolean keepDims = node.flag("keep_dims", false);
     if (node.input(1).isConstant())
       return b.reduce(kind, x, Check.sortedAxes(node.constants(1), x.rank()), keepDims);
+    if (!node.input(1).shape().isStatic()) return reduceAnyNumber(node, b, kind, x);
     RunTimeAxes axes = new RunTimeAxes(b, x, node.input(1));
     Value reduced = b.reduce(kind, axes.moveLast(), axes.last(), keepDims);
     return keepDims ? axes.moveBack(reduced) : reduced;
+  }
+
+  /**
+   * Reduces along as many axes as the data says, as the gradient of a broadcast does. The result's
+   * rank is only known if the axes are kept, or if every use reshapes it.
+   */
+  private static Value reduceAnyNumber(TfNode node, Builder b, Reduce.Kind kind, Value x) {
+    if (!node.flag("keep_dims", false) && !node.graph().isOnlyReshaped(node.name()))
+      throw Code.UNSUPPORTED_OP
+          .refuse("the number of axes that %s removes is only known at run time", node.op())
+          .hint("set keepdims=True, or fix the model's input sizes with " + Setting.INPUT_SHAPE);
+    if (kind == Reduce.Kind.MEAN && !x.dtype().isFloat())
+      throw Code.UNSUPPORTED_OP.refuse("a mean of integers needs a fixed number of axes");
+    Value chosen = RunTimeAxes.mask(b, node.input(1), x.rank());
+    for (int axis : Axes.range(0, x.rank())) {
+      Value before = x;
+      if (x.dim(axis).is(1)) continue;
+      x =
+          Regions.ifElse(
+                  b,
+                  b.gather(chosen, b.index(axis), 0),
+                  (on, _) -> List.of(on.reduce(kind, before, List.of(axis), true)),
+                  (_, _) -> List.of(before))
+              .getFirst();
+    }
+    return x;
   }
 
   @Lowers({"Cumsum", "Cumprod"})

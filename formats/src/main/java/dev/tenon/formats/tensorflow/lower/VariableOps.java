@@ -128,23 +128,7 @@ final class VariableOps {
 
   @Lowers({"ResourceStridedSliceAssign", "StridedSliceAssign"})
   static TfValue assignSlice(TfNode node, Builder b) {
-    return write(node, IndexingOps.replaceSlice(node, b), b);
-  }
-
-  @Lowers({"ResourceApplyGradientDescent", "ApplyGradientDescent"})
-  static TfValue descend(TfNode node, Builder b) {
-    return write(node, b.sub(node.input(0), b.mul(node.input(1), node.input(2))), b);
-  }
-
-  @Lowers({"ResourceApplyMomentum", "ApplyMomentum"})
-  static TfValue momentum(TfNode node, Builder b) {
-    Value velocity = b.add(b.mul(node.input(1), node.input(4)), node.input(3));
-    Value step =
-        node.flag("use_nesterov", false)
-            ? b.add(node.input(3), b.mul(velocity, node.input(4)))
-            : velocity;
-    node.importer().variables().write(node.variable(1), velocity, b);
-    return write(node, b.sub(node.input(0), b.mul(step, node.input(2))), b);
+    return write(node, IndexingOps.replaceSlice(node, node.input(0), b), b);
   }
 
   private static TfValue write(TfNode node, Value value, Builder b) {

@@ -105,6 +105,14 @@ public final class Graph {
     return source != null && test.test(source);
   }
 
+  /** Whether nothing but reshapes reads a node's result, so that its own shape does not matter. */
+  public boolean isOnlyReshaped(String name) {
+    return outputs.stream().noneMatch(edge -> !edge.isControl() && edge.node().equals(name))
+        && nodes.values().stream()
+            .flatMap(user -> user.data().stream().skip(user.is("Reshape") ? 1 : 0))
+            .noneMatch(edge -> edge.node().equals(name));
+  }
+
   boolean has(Predicate<Node> test) {
     return nodes.values().stream().anyMatch(test);
   }
