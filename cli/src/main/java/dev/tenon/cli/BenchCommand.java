@@ -8,7 +8,6 @@ import dev.tenon.driver.run.Execution;
 import dev.tenon.driver.run.Profile;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -22,12 +21,11 @@ import picocli.CommandLine.Option;
     description = "Times a model on the JVM.",
     footer = {
       "  tenon bench model.tflite --threads 1",
-      "  tenon bench model.tflite --input in.npz --profile"
+      "  tenon bench model.tflite --input in.npz --profile",
+      "  tenon bench model.onnx --input-shape ids=1,8..256"
     })
 final class BenchCommand extends ExecutingCommand {
-  private static final double WARM_UP_MILLIS = 700;
-  private static final double TIMED_MILLIS = 1500;
-  private static final int LEAST_CALLS = 5;
+
   private static final int MOST_PROFILED_CALLS = 200;
 
   @Option(names = "--json", description = "Prints JSON.")
@@ -43,61 +41,114 @@ final class BenchCommand extends ExecutingCommand {
           "Also times each operator alone, and describes this CPU for `tenon place --hardware`.")
   @Nullable Path costs;
 
+  /** The inputs of one call, with the files that they came from. */
+  private record Request(Map<String, Tensor> data, List<String> files) {}
+
+  @Override
+  boolean takesRanges() {
+    return true;
+  }
+
   @Override
   public void run() {
-    List<InputFlags.Source> given = input.read();
+    List<List<String>> files = filesOfEachCall();
+    List<InputFlags.Source> given = input.read(files.getFirst());
     long start = System.nanoTime();
     try (Execution execution = load(given)) {
-      double load = millisSince(start);
-      Map<String, Tensor> data = inputs(given, execution);
-      start = System.nanoTime();
-      call(execution, data);
-      double first = millisSince(start);
-      time(execution, data, WARM_UP_MILLIS);
-      List<Double> times = time(execution, data, TIMED_MILLIS);
-      double median = times.get(times.size() / 2);
-      List<Profile.Line> steps =
-          profile
-              ? execution.profile(data, Math.min(times.size(), MOST_PROFILED_CALLS))
-              : List.of();
+      double load = (double) (System.nanoTime() - start) / 1e6;
+      List<Request> requests = requests(execution, files, given);
+      List<Timings.Call> calls = requests.stream().map(each -> asCall(execution, each)).toList();
+      long shapes = calls.stream().map(Timings.Call::shapes).distinct().count();
+      Timings timings = Timings.measure(calls, System::nanoTime);
+      Map<String, Tensor> data = requests.getFirst().data;
+      int profiled = Math.min(timings.warm().size(), MOST_PROFILED_CALLS);
+      List<Profile.Line> steps = profile ? execution.profile(data, profiled) : List.of();
       if (costs != null) {
         Map<String, Object> description =
             CpuCosts.measure(execution.first(), data, kernels, threads);
         UserFiles.writeText(costs, JsonText.of(description));
       }
       if (json) {
-        Map<String, Object> report =
-            new TreeMap<>(
-                Map.of(
-                    "load_ms",
-                    load,
-                    "first_ms",
-                    first,
-                    "median_ms",
-                    median,
-                    "calls",
-                    times.size(),
-                    "threads",
-                    threads,
-                    "kernels",
-                    execution.kernels()));
+        Map<String, Object> report = asJson(timings);
+        report.putAll(
+            Map.of(
+                "kernels",
+                execution.kernels(),
+                "load_ms",
+                load,
+                "shapes",
+                shapes,
+                "threads",
+                threads));
         if (profile) report.put("steps", steps.stream().map(BenchCommand::asJson).toList());
         printJson(report);
       } else {
         if (profile) printProfile(steps);
-        out()
-            .printf(
-                Locale.ROOT,
-                "kernels     %s%nload        %9.3f ms%nfirst call  %9.3f ms%nmedian      %9.3f "
-                    + "ms of %d calls on %d threads%n",
-                execution.kernels(),
-                load,
-                first,
-                median,
-                times.size(),
-                threads);
+        line("kernels     %s", execution.kernels());
+        line("load        %9.3f ms", load);
+        if (shapes > 1) line("shapes      %5d", shapes);
+        print(timings);
       }
     }
+  }
+
+  private List<List<String>> filesOfEachCall() {
+    if (hasRanges() && !input.files.isEmpty())
+      throw wrongUsage("a range in --input-shape makes random inputs, so leave out it or --input");
+    List<String> folders = input.folders();
+    if (folders.size() > 1)
+      throw wrongUsage("only one --input can be a folder; put each call's inputs into one .npz");
+    return folders.isEmpty() ? List.of(input.files) : input.forEachFileIn(folders.getFirst());
+  }
+
+  private List<Request> requests(
+      Execution execution, List<List<String>> files, List<InputFlags.Source> first) {
+    if (hasRanges()) {
+      List<Map<String, Tensor>> random = RandomRequests.of(execution.first(), inputShapes);
+      List<String> shapes = new ArrayList<>();
+      random.getFirst().forEach((name, tensor) -> shapes.add(name + " " + tensor.shape()));
+      messages().note("the inputs are random, and the first are " + String.join(", ", shapes));
+      return random.stream().map(data -> new Request(data, List.of())).toList();
+    }
+    List<Request> requests = new ArrayList<>();
+    for (List<String> each : files)
+      requests.add(
+          new Request(inputs(requests.isEmpty() ? first : input.read(each), execution), each));
+    return requests;
+  }
+
+  private Timings.Call asCall(Execution execution, Request request) {
+    return new Timings.Call(
+        new TreeMap<>(request.data).values().stream().map(Tensor::shape).toList(),
+        () -> call(execution, request.data, request.files));
+  }
+
+  private void print(Timings timings) {
+    line("first call  %9.3f ms", timings.first());
+    line(
+        "median      %9.3f ms of %d calls on %d threads",
+        timings.median(), timings.warm().size(), threads);
+    line("99%% within  %9.3f ms", timings.percentile99());
+    Timings.Unseen unseen = timings.unseen();
+    if (unseen != null)
+      line(
+          "new shape   %9.3f ms, %.2f times the same call repeated",
+          unseen.millis(), unseen.ratio());
+  }
+
+  private static Map<String, Object> asJson(Timings timings) {
+    Map<String, Object> report = new TreeMap<>();
+    report.put("first_ms", timings.first());
+    report.put("median_ms", timings.median());
+    report.put("p99_ms", timings.percentile99());
+    report.put("calls", timings.warm().size());
+    Timings.Unseen unseen = timings.unseen();
+    if (unseen != null) {
+      report.put("unseen_shapes", unseen.shapes());
+      report.put("unseen_ms", unseen.millis());
+      report.put("unseen_ratio", unseen.ratio());
+    }
+    return report;
   }
 
   private static Map<String, Object> asJson(Profile.Line step) {
@@ -134,22 +185,5 @@ final class BenchCommand extends ExecutingCommand {
           step.millis(), rate, step.kernel(), (step.ops() + "  " + step.location()).strip());
     }
     out().println();
-  }
-
-  /** The times of as many calls as fit, in rising order. */
-  private List<Double> time(Execution execution, Map<String, Tensor> data, double millis) {
-    List<Double> times = new ArrayList<>();
-    long begin = System.nanoTime();
-    while (times.size() < LEAST_CALLS || millisSince(begin) < millis) {
-      long start = System.nanoTime();
-      call(execution, data);
-      times.add(millisSince(start));
-    }
-    Collections.sort(times);
-    return times;
-  }
-
-  private static double millisSince(long start) {
-    return (System.nanoTime() - start) / 1e6;
   }
 }

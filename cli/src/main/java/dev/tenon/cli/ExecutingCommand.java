@@ -37,11 +37,15 @@ abstract class ExecutingCommand extends ModelCommand {
   }
 
   Map<String, Tensor> call(Execution execution, Map<String, Tensor> data) {
+    return call(execution, data, input.files);
+  }
+
+  /** A refusal names the files that the data came from. */
+  Map<String, Tensor> call(Execution execution, Map<String, Tensor> data, List<String> files) {
     try {
       return execution.call(data);
     } catch (Refusal refusal) {
-      throw refusal.about(
-          input.files.isEmpty() ? model : model + " on " + String.join(", ", input.files));
+      throw refusal.about(files.isEmpty() ? model : model + " on " + String.join(", ", files));
     }
   }
 }

@@ -34,7 +34,7 @@ final class InputFlags {
       names = "--input",
       paramLabel = "[NAME=]FILE",
       description =
-          "A .npz of inputs by name, or one input as .npy or as an image. Repeatable. Default: seeded random inputs.")
+          "A .npz of inputs by name, or one input as .npy or as an image. Repeatable. `bench` takes a folder of them too. Default: seeded random inputs.")
   List<String> files = new ArrayList<>();
 
   @Option(
@@ -60,7 +60,29 @@ final class InputFlags {
    * none.
    */
   List<Source> read() {
-    List<Source> sources = files.stream().map(InputFlags::read).toList();
+    return read(files);
+  }
+
+  /** The arguments that name folders. */
+  List<String> folders() {
+    return files.stream().filter(argument -> Files.isDirectory(file(argument))).toList();
+  }
+
+  /** The arguments for one call with each file in the folder, which takes the folder's place. */
+  List<List<String>> forEachFileIn(String folder) {
+    List<Path> contents = UserFiles.filesIn(file(folder));
+    if (contents.isEmpty())
+      throw Code.BAD_INPUT
+          .refuse("%s has no files", file(folder))
+          .hint("put a .npz, a .npy or an image in it for each call");
+    String name = folder.substring(0, split(folder) + 1);
+    return contents.stream()
+        .map(file -> files.stream().map(each -> each.equals(folder) ? name + file : each).toList())
+        .toList();
+  }
+
+  List<Source> read(List<String> arguments) {
+    List<Source> sources = arguments.stream().map(InputFlags::read).toList();
     if (isScaled() && sources.stream().allMatch(each -> each.picture == null))
       throw Code.BAD_INPUT
           .refuse("--mean and --std apply to images, and no --input is one")

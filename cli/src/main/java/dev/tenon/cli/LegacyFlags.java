@@ -15,6 +15,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -23,6 +24,8 @@ import picocli.CommandLine.Option;
 @Command
 @Heading("With --enable_v1_converter or --graph_def_file")
 final class LegacyFlags {
+  private static final Pattern SIZES = Pattern.compile("((-1|\\d{1,18})(,(-1|\\d{1,18}))*)?");
+
   enum Format {
     TFLITE,
     GRAPHVIZ_DOT
@@ -278,10 +281,9 @@ final class LegacyFlags {
     for (int i = 0; i < each.length; i++) {
       String sizes = each[i].replace(" ", "").replace("None", "-1");
       require(
-          ModelCommand.Sizes.FORM.matcher(sizes).matches(),
+          SIZES.matcher(sizes).matches(),
           "'" + each[i] + "' in --input_shapes is not a list of sizes such as 1,8,8,3");
-      if (!sizes.isEmpty())
-        byName.put(inputName(inputs.get(i)), new ModelCommand.Sizes().convert(sizes));
+      if (!sizes.isEmpty()) byName.put(inputName(inputs.get(i)), SizeRanges.parse(sizes).shape());
     }
     return byName;
   }

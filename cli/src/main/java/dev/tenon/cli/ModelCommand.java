@@ -1,6 +1,5 @@
 package dev.tenon.cli;
 
-import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.model.ModelSource;
 import java.nio.file.Path;
@@ -8,9 +7,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Option;
@@ -60,8 +57,9 @@ abstract class ModelCommand extends TenonCommand {
       names = "--input-shape",
       paramLabel = "NAME=SIZES",
       converter = {Name.class, Sizes.class},
-      description = "Fixes an input's shape, as in x=1,8,8,3. -1 leaves a size open.")
-  Map<String, Shape> inputShapes = new LinkedHashMap<>();
+      description =
+          "Fixes an input's shape, as in x=1,8,8,3. -1 leaves a size open. `bench` takes ranges too, as in ids=1,8..256.")
+  Map<String, SizeRanges> inputShapes = new LinkedHashMap<>();
 
   @Option(
       names = "--channels-last",
@@ -98,6 +96,14 @@ abstract class ModelCommand extends TenonCommand {
       description = "Orders a SavedModel's inputs and outputs as its function does, not by name.")
   boolean declaredOrder;
 
+  boolean takesRanges() {
+    return false;
+  }
+
+  final boolean hasRanges() {
+    return inputShapes.values().stream().anyMatch(sizes -> sizes.count() > 1);
+  }
+
   /** Reads the signatures that were named, or else all. */
   ModelSource whole() {
     ModelSource source = new ModelSource(model);
@@ -105,7 +111,10 @@ abstract class ModelCommand extends TenonCommand {
     source.tags = tags;
     source.inputs = inputs;
     source.outputs = outputs;
-    source.inputShapes = inputShapes;
+    if (hasRanges() && !takesRanges())
+      throw wrongUsage("only `tenon bench` takes a range in --input-shape; -1 leaves a size open");
+    source.inputShapes = new LinkedHashMap<>();
+    inputShapes.forEach((name, sizes) -> source.inputShapes.put(name, sizes.shape()));
     source.channelsLast = channelsLast;
     source.explicitState = state == StateMode.EXPLICIT;
     source.composites = composites;
@@ -132,18 +141,10 @@ abstract class ModelCommand extends TenonCommand {
     }
   }
 
-  static final class Sizes implements CommandLine.ITypeConverter<Shape> {
-    static final Pattern FORM = Pattern.compile("((-1|\\d{1,18})(,(-1|\\d{1,18}))*)?");
-
+  static final class Sizes implements CommandLine.ITypeConverter<SizeRanges> {
     @Override
-    public Shape convert(String text) {
-      if (!FORM.matcher(text).matches()) {
-        throw new CommandLine.TypeConversionException(
-            "'" + text + "' is not a list of sizes such as 1,8,8,3");
-      }
-      return text.isEmpty()
-          ? Shape.SCALAR
-          : Shape.partial(Stream.of(text.split(",")).mapToLong(Long::parseLong).toArray());
+    public SizeRanges convert(String text) {
+      return SizeRanges.parse(text);
     }
   }
 }

@@ -82,6 +82,13 @@ public final class UserFiles {
     Disk.makeFolder(folder);
   }
 
+  /** The files in a folder, in the order of their names. Hidden ones are left out. */
+  public static List<Path> filesIn(Path folder) {
+    return Disk.list(folder, name -> !name.startsWith(".")).stream()
+        .filter(Files::isRegularFile)
+        .toList();
+  }
+
   public static String readText(Path file) {
     return Disk.text(file);
   }

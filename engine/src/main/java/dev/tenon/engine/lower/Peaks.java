@@ -3,6 +3,8 @@ package dev.tenon.engine.lower;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.kernel.PeakKernel;
+import dev.tenon.engine.kernel.PeakKernel.Work;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
@@ -19,20 +21,25 @@ import java.util.function.Function;
 public record Peaks(double floats, double integers, double bytes) {
   static final String INTEGER = "integer";
 
-  private static final int ROUNDS = 40;
+  /** The best of many short rounds is one that no other process has interrupted. */
+  private static final int ROUNDS = 300;
 
-  /** Products that fit the first cache, and a copy that fits the second. */
+  private static final int CALLS_IN_ROUND = 20;
+
+  /** Kernels that no JIT has compiled yet are too slow for all the rounds. */
+  private static final long MOST_NANOS = 500_000_000;
+
+  /** Products that stay in registers, and a copy that stays in the first cache. */
   public static Peaks measure(Resources resources) {
-    Encoding integers =
-        switch (resources.machine().dot()) {
-          case NONE -> Encoding.F32;
-          case HALVES -> Encoding.I16;
-          case BYTES -> new Encoding(DType.U8, 0);
-        };
     return new Peaks(
-        best(resources, builder -> product(builder, Encoding.F32)),
-        best(resources, builder -> product(builder, integers)),
-        best(resources, Peaks::copy));
+        best(resources, builder -> alone(builder, Work.FLOAT_PRODUCTS)),
+        best(
+            resources,
+            builder ->
+                builder.machine().tiles()
+                    ? onTiles(builder)
+                    : alone(builder, Work.INTEGER_PRODUCTS)),
+        best(resources, builder -> alone(builder, Work.COPIES)));
   }
 
   /** What a step is measured against. */
@@ -42,10 +49,19 @@ public record Peaks(double floats, double integers, double bytes) {
 
   private record Load(List<KernelCall> calls, long work) {}
 
-  private static Load product(PlanBuilder builder, Encoding encoding) {
-    boolean onTiles = builder.machine().tiles() && encoding.bytes() == 1;
-    long rows = onTiles ? 32 : 24;
-    long depth = (onTiles ? 2048 : 256) / encoding.bytes();
+  private static Load alone(PlanBuilder builder, Work work) {
+    PeakKernel kernel = new PeakKernel(work);
+    View memory = View.allocate(Encoding.F32, PeakKernel.BYTES / Float.BYTES);
+    return new Load(
+        List.of(new KernelCall(kernel, List.of(KernelCall.Argument.of(memory)))),
+        kernel.amount(builder.machine()));
+  }
+
+  /** A deep product of bytes for the tile unit. */
+  private static Load onTiles(PlanBuilder builder) {
+    Encoding encoding = new Encoding(DType.U8, 0);
+    long rows = 32;
+    long depth = 2048;
     long columns = 64;
     GemmInput left = GemmInput.of(View.allocate(encoding, rows, depth));
     KernelCall.Argument right = KernelCall.Argument.of(View.allocate(encoding, 2 * columns, depth));
@@ -55,28 +71,20 @@ public record Peaks(double floats, double integers, double bytes) {
     return new Load(product.tasks(sink, 1).getFirst(), 2 * rows * depth * columns);
   }
 
-  private static Load copy(PlanBuilder builder) {
-    View from = View.allocate(Encoding.F32, builder.machine().cacheBytes() / 16);
-    return new Load(
-        new Copies(builder, Location.unknown())
-            .tasks(from, View.allocate(Encoding.F32, from.count()))
-            .getFirst(),
-        2 * from.bytes());
-  }
-
   private static double best(Resources resources, Function<PlanBuilder, Load> make) {
-    int repeats = 200;
+
     try (PlanBuilder builder = new PlanBuilder(resources, 1);
         ThreadPool pool = new ThreadPool(resources, 1)) {
       Load load = make.apply(builder);
       builder.kernels(
           new StepInfo("peak", "", Location.unknown(), 0, 0),
-          Collections.nCopies(repeats, load.calls));
+          Collections.nCopies(CALLS_IN_ROUND, load.calls));
       try (Plan plan = builder.finish(List.of(), List.of())) {
         long[] least = {Long.MAX_VALUE};
-        for (int round = 0; round < ROUNDS; round++)
+        long start = System.nanoTime();
+        for (int round = 0; round < ROUNDS && System.nanoTime() - start < MOST_NANOS; round++)
           plan.run(List.of(), pool, (_, nanos) -> least[0] = Math.min(least[0], nanos));
-        return (double) (repeats * load.work) / (double) least[0];
+        return (double) (CALLS_IN_ROUND * load.work) / (double) least[0];
       }
     }
   }

@@ -1,0 +1,101 @@
+package dev.tenon.engine.kernel;
+
+import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.KernelSpec;
+import dev.tenon.engine.emit.Lanewise;
+import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.emit.Operand.Register;
+import dev.tenon.engine.emit.Word;
+
+/**
+ * Does one kind of instruction as fast as the processor can, so that no real kernel is faster. Its
+ * argument is {@link #BYTES} of memory.
+ */
+public record PeakKernel(Work work) implements KernelSpec {
+  /** This much fits any first-level cache. */
+  public static final int BYTES = 8192;
+
+  private static final int ROUNDS = 2048;
+
+  /** What is measured. */
+  public enum Work {
+    FLOAT_PRODUCTS,
+    /** The machine's narrowest, as its {@link Machine.Dot} says. */
+    INTEGER_PRODUCTS,
+    COPIES
+  }
+
+  /** The multiplications and additions, or the bytes read and written, in one run. */
+  public long amount(Machine machine) {
+    if (work == Work.COPIES) return (long) copies(machine) * BYTES;
+    int products =
+        switch (dot(machine)) {
+          case NONE -> 1;
+          case HALVES -> 2;
+          case BYTES -> 4;
+        };
+    return 2L * products * machine.lanes() * sums(machine) * ROUNDS;
+  }
+
+  private Machine.Dot dot(Machine machine) {
+    return work == Work.FLOAT_PRODUCTS ? Machine.Dot.NONE : machine.dot();
+  }
+
+  /** Enough that no instruction waits for the one before it. */
+  private static int sums(Machine machine) {
+    return Math.min(machine.registers() - 2, 12);
+  }
+
+  private static int copies(Machine machine) {
+    return ROUNDS * machine.vectorBytes() / 512;
+  }
+
+  @Override
+  public void emit(Emitter e) {
+    Word memory = e.pointer(e.argument());
+    if (work == Work.COPIES) e.repeat(copies(e.machine()), () -> copy(e, e.pointer(memory)));
+    else multiply(e, memory);
+  }
+
+  private void multiply(Emitter e, Word memory) {
+    int sums = sums(e.machine());
+    Register factor = new Register(sums);
+    Register product = new Register(sums + 1);
+    // The values are loaded and stored, so that a JIT can neither merge the sums nor drop them.
+    for (int i = 0; i <= sums; i++)
+      e.move(new Register(i), memory.at((long) i * e.machine().vectorBytes()));
+    e.repeat(
+        ROUNDS,
+        () -> {
+          for (int i = 0; i < sums; i++) {
+            Register sum = new Register(i);
+            switch (dot(e.machine())) {
+              case NONE -> e.addProduct(sum, factor, factor);
+              case HALVES -> {
+                e.apply(Lanewise.DOT_HALVES, product, factor, factor);
+                e.apply(Lanewise.INT_ADD, sum, sum, product);
+              }
+              case BYTES -> e.dotBytes(sum, factor, factor);
+            }
+          }
+        });
+    for (int i = 0; i < sums; i++)
+      e.store(
+          memory.at((long) i * e.machine().vectorBytes()), new Register(i), Element.F32, e.lanes());
+  }
+
+  /** Copies the first half of the memory to the second. */
+  private static void copy(Emitter e, Word from) {
+    int batch = 4;
+    long vector = e.machine().vectorBytes();
+    e.repeat(
+        BYTES / 2 / (batch * vector),
+        () -> {
+          for (int i = 0; i < batch; i++) e.move(new Register(i), from.at(i * vector));
+          for (int i = 0; i < batch; i++)
+            e.store(from.at(BYTES / 2 + i * vector), new Register(i), Element.F32, e.lanes());
+          e.add(from, batch * vector);
+        });
+  }
+}
