@@ -69,7 +69,9 @@ record DeclaredOrder(Node outer, Graph wrapper, Node inner) {
   }
 
   private static boolean isCall(Node node) {
-    return node.op().endsWith("PartitionedCall");
+    return node.is("PartitionedCall")
+        || node.is("StatefulPartitionedCall")
+        || node.is("TPUPartitionedCall");
   }
 
   private static Optional<Node> only(Collection<Node> nodes, Predicate<Node> test) {

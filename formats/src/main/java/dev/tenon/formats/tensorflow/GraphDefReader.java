@@ -116,7 +116,7 @@ public final class GraphDefReader {
   private static List<String> tableInitializers(List<Node> nodes) {
     Set<String> fixed =
         nodes.stream()
-            .filter(node -> node.op().startsWith("HashTable"))
+            .filter(node -> node.is("HashTable") || node.is("HashTableV2"))
             .map(Node::name)
             .collect(Collectors.toSet());
     return nodes.stream()

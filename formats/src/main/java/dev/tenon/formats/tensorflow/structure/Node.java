@@ -27,6 +27,22 @@ public record Node(String name, String op, List<Edge> inputs, Map<String, AttrVa
           "LoopCond",
           "ControlTrigger");
 
+  /** The ops for reference variables, each with the op that does the same for a tensor. */
+  private static final Map<String, String> PLAIN_TWINS =
+      Map.of(
+          "RefSwitch",
+          "Switch",
+          "RefMerge",
+          "Merge",
+          "RefEnter",
+          "Enter",
+          "RefExit",
+          "Exit",
+          "RefNextIteration",
+          "NextIteration",
+          "RefIdentity",
+          "Identity");
+
   public static Node of(NodeDef def) {
     List<Edge> inputs = def.getInputList().stream().map(Edge::parse).toList();
     return new Node(def.getName(), def.getOp(), inputs, def.getAttrMap());
@@ -49,12 +65,12 @@ public record Node(String name, String op, List<Edge> inputs, Map<String, AttrVa
 
   /** Whether this is the op, or its twin for reference variables. */
   public boolean is(String kind) {
-    return op.equals(kind) || (op.startsWith("Ref") && op.substring(3).equals(kind));
+    return op.equals(kind) || kind.equals(PLAIN_TWINS.get(op));
   }
 
   /** Whether this is one of TensorFlow 1's primitives of control flow. */
   public boolean isDataflow() {
-    return DATAFLOW.contains(op.startsWith("Ref") ? op.substring(3) : op);
+    return DATAFLOW.contains(PLAIN_TWINS.getOrDefault(op, op));
   }
 
   boolean isSwitch() {

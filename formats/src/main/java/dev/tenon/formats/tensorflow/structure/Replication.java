@@ -25,7 +25,11 @@ public final class Replication {
   }
 
   static Graph expand(Graph graph) {
-    if (!graph.has(node -> node.op().startsWith("TPUReplicate"))) return graph;
+    if (!graph.has(
+        node ->
+            node.is("TPUReplicateMetadata")
+                || node.is("TPUReplicatedInput")
+                || node.is("TPUReplicatedOutput"))) return graph;
     return new Replication(graph).expand();
   }
 
