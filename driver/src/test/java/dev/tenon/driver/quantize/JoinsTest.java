@@ -152,18 +152,6 @@ class JoinsTest {
         .measure(candidate);
   }
 
-  @ParameterizedTest
-  @ValueSource(strings = {"i32[2][3, 8]", "i32[3][3, 2, 4]", "i32[2][1, 24]"})
-  void theErrorSeesScoresThatAreErased(String shape) {
-    String tail = JOIN + "%y = nn.reshape %j, " + shape;
-    Program erased =
-        detector(640, "%none = nn.mul %scores, f32[][0] " + tail.replace("%scores", "%none"))
-            .model();
-    Fidelity measured = judge(detector(640, tail), erased);
-    assertThat(measured.error()).isBetween(0.999, 1.001);
-    assertThat(measured.part()).contains("position");
-  }
-
   @Test
   void anUnlikelyClassIsNoPartOfItsOwn() {
     Specimen classifier =

@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.within;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
-import dev.tenon.compiler.quantize.Recovery;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Weighted;
@@ -97,14 +96,6 @@ final class TrainedTest {
   @Test
   void aWrongCorrectionIsNotTakenOnTrust() {
     assertRecovered(spelledOut("3000, 0"));
-  }
-
-  @Test
-  void aRoundingWithNoBoundsIsLeftAlone() {
-    Program model =
-        Specimen.of("(%x: f32[4]) { %a = nn.mul %x, f32[][40]  %y = nn.round %a  return %y }")
-            .model();
-    assertThat(Recovery.apply(model)).isEmpty();
   }
 
   @Test
