@@ -5,12 +5,6 @@ import org.jspecify.annotations.NullMarked;
 module dev.tenon.core {
   requires static org.jspecify;
 
-  exports dev.tenon.core.alternative to
-      dev.tenon.driver,
-      dev.tenon.api,
-      dev.tenon.compiler,
-      dev.tenon.engine,
-      dev.tenon.formats;
   exports dev.tenon.core.build to
       dev.tenon.driver,
       dev.tenon.api,

@@ -14,7 +14,8 @@ import java.util.Collection;
 import java.util.List;
 
 /**
- * A named set of rules. Any pass also folds constants, merges equal ops and drops dead ones.
+ * A named set of rules. Any pass also folds constants, merges equal ops (common subexpression
+ * elimination, CSE) and drops dead ones (DCE).
  *
  * @param translates whether it replaces the ops of a source format, which is no matter of choice
  * @param rules the block rules among these run before the others, and once more on what those leave

@@ -16,7 +16,7 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** Spells out loops, for devices that have none. */
+/** Unrolls loops, for devices that have none. */
 public final class Unrolling {
   static final List<Rule> RULES =
       List.of(

@@ -1,7 +1,7 @@
 package dev.tenon.compiler.place;
 
-import dev.tenon.core.alternative.FloatView;
 import dev.tenon.core.build.Copier;
+import dev.tenon.core.decompose.FloatView;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Inference;
 import dev.tenon.core.device.Instruction;

@@ -1,17 +1,17 @@
 package dev.tenon.compiler.quantize;
 
+import static dev.tenon.core.decompose.Decompositions.named;
+
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
-import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Select;
-import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -37,7 +37,7 @@ import org.jspecify.annotations.Nullable;
 final class IntegerRules {
   static final List<Rule> RULES =
       List.of(
-          Rule.of("norm", Norm.class, IntegerRules::norm),
+          named("norm"),
           Rule.of("attention", Attention.class, IntegerRules::attention),
           Rule.of("globalAverage", Pool.class, IntegerRules::globalAverage),
           Rule.of("computedWeights", FullyConnected.class, IntegerRules::computedWeights),
@@ -50,23 +50,6 @@ final class IntegerRules {
   private static final double LEAST_MASK = 1e4;
 
   private IntegerRules() {}
-
-  private static Value norm(Norm op, RewriteSite site) {
-    Builder b = site.builder();
-    List<Integer> last = List.of(op.input().rank() - 1);
-    Value d =
-        op.kind() == Norm.Kind.LAYER
-            ? b.sub(op.input(), b.reduce(Reduce.Kind.MEAN, op.input(), last, true))
-            : op.input();
-    Value variance = b.reduce(Reduce.Kind.MEAN, b.mul(d, d), last, true);
-    Value y =
-        b.mul(
-            d,
-            b.unary(
-                Unary.Kind.RSQRT, op.epsilon() == 0 ? variance : b.add(variance, op.epsilon())));
-    if (!op.scale().isAll(1)) y = b.mul(y, op.scale());
-    return op.offset().isAll(0) ? y : b.add(y, op.offset());
-  }
 
   private static Value attention(Attention op, RewriteSite site) {
     Builder b = site.builder();

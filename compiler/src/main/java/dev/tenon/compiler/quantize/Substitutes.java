@@ -1,22 +1,20 @@
 package dev.tenon.compiler.quantize;
 
+import static dev.tenon.core.decompose.Decompositions.named;
+
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Activations;
-import dev.tenon.core.decompose.WindowDecompositions;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
-import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.TransposedConv;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
-import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
@@ -34,13 +32,21 @@ import org.jspecify.annotations.Nullable;
 final class Substitutes {
   static final List<Rule> RULES =
       List.of(
-          Rule.of("unary", Unary.class, Substitutes::unary),
-          Rule.of("binary", Binary.class, Substitutes::binary),
-          Rule.of("sum", Reduce.class, Substitutes::sum),
-          Rule.of("l2Normalize", L2Normalize.class, Substitutes::l2Normalize),
-          Rule.of("softmax", Softmax.class, Substitutes::softmax),
+          Rule.of("activationForIntegers", Unary.class, Substitutes::activationForIntegers),
+          Rule.of("quotientByProduct", Binary.class, Substitutes::quotientByProduct),
+          Rule.of("sumByMean", Reduce.class, Substitutes::sumByMean),
+          Rule.of("l2NormalizeByRsqrt", L2Normalize.class, Substitutes::l2NormalizeByRsqrt),
+          Rule.of("softmaxOnMatrix", Softmax.class, Substitutes::softmaxOnMatrix),
           Rule.of("runningSum", Cumulative.class, Substitutes::runningSum),
-          Rule.of("volume", Weighted.class, Substitutes::volume));
+          named("negation"),
+          named("square"),
+          named("hardSwish"),
+          named("squaredDifference"),
+          named("preluByRelu"),
+          named("softmax").when(op -> ((Softmax) op).kind() == Softmax.Kind.LOG_SOFTMAX),
+          // Convolutions over three axes have kernels only for floats.
+          named("convByPlanes"),
+          named("transposedConv").when(op -> ((TransposedConv) op).input().rank() >= 5));
 
   /** GELU's tanh form is x sigmoid(a x + b x^3), which is within 5e-4 of the exact one. */
   private static final double GELU_LINEAR = 2 * Math.sqrt(2 / Math.PI);
@@ -52,48 +58,34 @@ final class Substitutes {
 
   private Substitutes() {}
 
-  private static @Nullable Value unary(Unary op, RewriteSite site) {
+  private static @Nullable Value activationForIntegers(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!Dataflow.isReal(x)) return null;
     return switch (op.kind()) {
-      case NEG -> b.mul(x, -1);
-      case SQUARE -> b.mul(x, x);
-      case HARD_SWISH -> Activations.hardSwish(b, x);
       case GELU, GELU_TANH ->
           b.mul(
               x,
               b.unary(
                   Unary.Kind.SIGMOID,
                   b.mul(x, b.add(b.mul(b.mul(x, x), GELU_CUBIC), GELU_LINEAR))));
-      case ELU -> b.add(b.relu(x), b.add(b.exp(negativePart(b, x)), -1));
+      case ELU -> b.add(b.relu(x), b.add(b.exp(b.min(x, b.like(x, 0))), -1));
 
       default -> null;
     };
   }
 
-  private static @Nullable Value binary(Binary op, RewriteSite site) {
+  private static @Nullable Value quotientByProduct(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
-    if (!Dataflow.isReal(x)) return null;
-    return switch (op.kind()) {
-      case SQUARED_DIFFERENCE -> b.mul(b.sub(x, y), b.sub(x, y));
-      case PRELU -> b.add(b.relu(x), b.mul(negativePart(b, x), y));
-      case DIV ->
-          y.isConstant()
-              ? b.mul(x, b.div(b.like(y, 1), y))
-              : y.producer() instanceof Unary(var kind, var square) && kind == Unary.Kind.SQRT
-                  ? b.mul(x, b.unary(Unary.Kind.RSQRT, square))
-                  : isPositive(y) && !Emulation.FUNCTION.serves(op)
-                      ? b.mul(b.mul(x, b.unary(Unary.Kind.RSQRT, y)), b.unary(Unary.Kind.RSQRT, y))
-                      : null;
-      default -> null;
-    };
-  }
-
-  private static Value negativePart(Builder b, Value x) {
-    return b.min(x, b.like(x, 0));
+    if (op.kind() != Binary.Kind.DIV || !Dataflow.isReal(x)) return null;
+    if (y.isConstant()) return b.mul(x, b.div(b.like(y, 1), y));
+    if (y.producer() instanceof Unary(var kind, var square) && kind == Unary.Kind.SQRT)
+      return b.mul(x, b.unary(Unary.Kind.RSQRT, square));
+    return isPositive(y) && !Emulation.FUNCTION.serves(op)
+        ? b.mul(b.mul(x, b.unary(Unary.Kind.RSQRT, y)), b.unary(Unary.Kind.RSQRT, y))
+        : null;
   }
 
   /** Whether a divisor is a count, a sum of exponentials or the like, which is never negative. */
@@ -119,7 +111,7 @@ final class Substitutes {
     };
   }
 
-  private static @Nullable Value sum(Reduce op, RewriteSite site) {
+  private static @Nullable Value sumByMean(Reduce op, RewriteSite site) {
     Shape summed = op.input().shape().select(op.axes());
     if (op.kind() != Reduce.Kind.SUM
         || !Dataflow.isReal(op.input())
@@ -131,7 +123,7 @@ final class Substitutes {
             (double) summed.count());
   }
 
-  private static Value l2Normalize(L2Normalize op, RewriteSite site) {
+  private static Value l2NormalizeByRsqrt(L2Normalize op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     Value squares = b.reduce(Reduce.Kind.SUM, b.mul(x, x), List.of(x.rank() - 1), true);
@@ -139,25 +131,12 @@ final class Substitutes {
     return b.mul(x, b.unary(Unary.Kind.RSQRT, b.max(squares, least)));
   }
 
-  private static @Nullable Value softmax(Softmax op, RewriteSite site) {
+  private static @Nullable Value softmaxOnMatrix(Softmax op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
-    if (x.rank() > 2)
-      return b.reshapeTo(b.emit(new Softmax(op.kind(), b.flatten(x, x.rank() - 1))), b.shapeOf(x));
-    if (op.kind() != Softmax.Kind.LOG_SOFTMAX) return null;
-    List<Integer> last = List.of(x.rank() - 1);
-    Value below = b.sub(x, b.reduce(Reduce.Kind.MAX, x, last, true));
-    return b.sub(below, b.log(b.reduce(Reduce.Kind.SUM, b.exp(below), last, true)));
-  }
-
-  /** Convolutions over three axes have kernels only for floats. */
-  private static @Nullable Value volume(Weighted op, RewriteSite site) {
-    if (op.input().rank() < 5) return null;
-    return switch (op) {
-      case Conv conv -> WindowDecompositions.convByPlanes(conv, site);
-      case TransposedConv conv -> WindowDecompositions.transposedConv(conv, site);
-      default -> null;
-    };
+    return x.rank() > 2
+        ? b.reshapeTo(b.emit(new Softmax(op.kind(), b.flatten(x, x.rank() - 1))), b.shapeOf(x))
+        : null;
   }
 
   /** A product with a triangle of ones. */

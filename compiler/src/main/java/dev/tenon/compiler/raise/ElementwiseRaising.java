@@ -32,17 +32,17 @@ final class ElementwiseRaising {
   static final List<Rule> RULES =
       List.of(
           Rule.of("raiseUnary", HloUnary.class, ElementwiseRaising::raiseUnary)
-              .summary("A function of one number becomes its twin"),
+              .summary("A function of one number becomes its nn equivalent"),
           Rule.of("raiseSpecial", Special.class, ElementwiseRaising::raiseSpecial)
-              .summary("An inverse or hyperbolic function of CHLO becomes its twin"),
+              .summary("An inverse or hyperbolic function of CHLO becomes its nn equivalent"),
           Rule.of("raiseBinary", HloBinary.class, ElementwiseRaising::raiseBinary)
               .summary(
-                  "A function of two numbers becomes its twin, with guards where nn would refuse an integer"),
+                  "A function of two numbers becomes its nn equivalent, with guards where nn would refuse an integer"),
           Rule.of("raiseCompare", HloCompare.class, ElementwiseRaising::raiseCompare)
               .summary(
-                  "A comparison becomes its twin, and one in total order compares integers made from the bits"),
+                  "A comparison becomes its nn equivalent, and one in total order compares integers made from the bits"),
           Rule.of("raiseSelect", HloSelect.class, ElementwiseRaising::raiseSelect)
-              .summary("A selection becomes its twin"),
+              .summary("A selection becomes its nn equivalent"),
           Rule.of("keepPrecision", ReducePrecision.class, ElementwiseRaising::keepPrecision)
               .summary("Reducing the precision to the type's own does nothing"));
 
@@ -63,8 +63,8 @@ final class ElementwiseRaising {
         default -> null;
       };
     }
-    Unary.Kind twin = NnEquivalents.UNARY.get(op.kind());
-    if (twin != null) return b.unary(twin, x);
+    Unary.Kind equivalent = NnEquivalents.UNARY.get(op.kind());
+    if (equivalent != null) return b.unary(equivalent, x);
     return switch (op.kind()) {
       case REAL -> x;
       case IMAG -> b.broadcastTo(b.like(x, 0), b.shapeOf(x));
@@ -88,33 +88,35 @@ final class ElementwiseRaising {
     Builder b = site.builder();
     Value x = unbroadcast(op.lhs(), op.rhs());
     Value y = unbroadcast(op.rhs(), op.lhs());
-    Binary.Kind twin = NnEquivalents.BINARY.get(op.kind());
-    if (twin == null)
+    Binary.Kind equivalent = NnEquivalents.BINARY.get(op.kind());
+    if (equivalent == null)
       return op.kind() == HloBinary.Kind.COMPLEX
           ? b.emit(new MakeComplex(x, y))
           : shift(b, op.kind(), x, y);
     if (x.dtype().isComplex())
-      return EnumSet.range(Binary.Kind.ADD, Binary.Kind.DIV).contains(twin)
-          ? b.binary(twin, x, y)
+      return EnumSet.range(Binary.Kind.ADD, Binary.Kind.DIV).contains(equivalent)
+          ? b.binary(equivalent, x, y)
           : null;
     if (x.dtype().isInteger()
-        && (twin == Binary.Kind.DIV || twin == Binary.Kind.REMAINDER)
+        && (equivalent == Binary.Kind.DIV || equivalent == Binary.Kind.REMAINDER)
         && !always(y, value -> value != 0)) {
       Value zero = b.equal(y, 0);
       Value allOnes = b.unary(Unary.Kind.NOT, b.like(x, 0));
       return b.select(
           zero,
-          twin == Binary.Kind.DIV ? allOnes : x,
-          b.binary(twin, x, b.select(zero, b.like(y, 1), y)));
+          equivalent == Binary.Kind.DIV ? allOnes : x,
+          b.binary(equivalent, x, b.select(zero, b.like(y, 1), y)));
     }
-    if (x.dtype().isSigned() && twin == Binary.Kind.POW && !always(y, value -> value >= 0)) {
+    if (x.dtype().isSigned() && equivalent == Binary.Kind.POW && !always(y, value -> value >= 0)) {
       Value negative = b.less(y, 0);
       Value unit =
           b.select(
-              b.equal(b.abs(x), 1), b.binary(twin, x, b.floorMod(y, b.like(y, 2))), b.like(x, 0));
-      return b.select(negative, unit, b.binary(twin, x, b.max(y, b.like(y, 0))));
+              b.equal(b.abs(x), 1),
+              b.binary(equivalent, x, b.floorMod(y, b.like(y, 2))),
+              b.like(x, 0));
+      return b.select(negative, unit, b.binary(equivalent, x, b.max(y, b.like(y, 0))));
     }
-    return b.binary(twin, x, y);
+    return b.binary(equivalent, x, y);
   }
 
   /**

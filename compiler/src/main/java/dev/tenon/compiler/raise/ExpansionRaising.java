@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Folding;
 import dev.tenon.core.hlo.HloElementwise.HloSelect;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
@@ -116,7 +117,7 @@ final class ExpansionRaising {
                   && value.shape().count() > 0
                   && isUniform(value.tensor().resolved());
           case BroadcastTo repeat -> collect(repeat.input(), x, parts, depth - 1);
-          case Unary _, Binary _, Compare _, Select _ ->
+          case Unary _, Op.Broadcasting _ ->
               requireNonNull(value.producer()).operands().stream()
                   .allMatch(operand -> collect(operand, x, parts, depth - 1));
           default -> false;

@@ -28,7 +28,7 @@ final class LayoutRaising {
           Rule.of("raiseBroadcast", BroadcastInDim.class, LayoutRaising::raiseBroadcast)
               .summary("A broadcast gains its new axes, and then repeats them"),
           Rule.of("raiseReshape", DynamicReshape.class, LayoutRaising::raiseReshape)
-              .summary("A reshape to computed sizes becomes its twin"),
+              .summary("A reshape to computed sizes becomes its nn equivalent"),
           Rule.of("raiseIota", Iota.class, LayoutRaising::raiseIota)
               .summary("An iota becomes a range that is broadcast"),
           Rule.of("raisePad", HloPad.class, LayoutRaising::raisePad)

@@ -20,7 +20,8 @@ final class QuantizedRaising {
       List.of(
           Rule.of("raiseQuantize", UniformQuantize.class, QuantizedRaising::raiseQuantize)
               .alsoQuantized()
-              .summary("Quantizing becomes its twin, which rounds an exact tie away from zero"),
+              .summary(
+                  "Quantizing becomes its nn equivalent, which rounds an exact tie away from zero"),
           Rule.of("roundWideSum", Dequantize.class, QuantizedRaising::roundWideSum)
               .alsoQuantized()
               .summary(

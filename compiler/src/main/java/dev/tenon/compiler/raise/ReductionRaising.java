@@ -1,6 +1,5 @@
 package dev.tenon.compiler.raise;
 
-import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.build.Builder;
@@ -44,7 +43,7 @@ final class ReductionRaising {
               .summary(
                   "A reduction of values with their positions that keeps the first extreme becomes arg-max or arg-min"),
           Rule.of("raiseReduce", HloReduce.class, ReductionRaising::raiseReduce)
-              .summary("A sum, product, extreme, any or all becomes its twin"),
+              .summary("A sum, product, extreme, any or all becomes its nn equivalent"),
           Rule.of("raiseMap", HloMap.class, ReductionRaising::raiseMap)
               .summary("A map of elementwise ops becomes those ops"));
 

@@ -2,14 +2,10 @@ package dev.tenon.core.build;
 
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.ir.Block;
+import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Bitcast;
-import dev.tenon.core.nn.ElementwiseOps.Cast;
-import dev.tenon.core.nn.ElementwiseOps.Clamp;
-import dev.tenon.core.nn.ElementwiseOps.Compare;
-import dev.tenon.core.nn.ElementwiseOps.Select;
-import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Signals.ComplexPart;
 import dev.tenon.core.nn.Signals.MakeComplex;
@@ -31,16 +27,7 @@ public final class ScalarRegions {
                     each.results().stream().allMatch(result -> result.rank() == 0)
                         && each.operands().stream().allMatch(operand -> operand.rank() == 0)
                         && switch (each.op()) {
-                          case Unary _,
-                              Binary _,
-                              Compare _,
-                              Select _,
-                              Clamp _,
-                              Cast _,
-                              Bitcast _,
-                              ComplexPart _,
-                              MakeComplex _ ->
-                              true;
+                          case Op.Elementwise _, Bitcast _, ComplexPart _, MakeComplex _ -> true;
                           default -> false;
                         });
   }

@@ -22,6 +22,8 @@ import org.jspecify.annotations.Nullable;
 final class ArithmeticDecompositions {
   static final List<Rule> RULES =
       List.of(
+          Rule.of("square", Unary.class, ArithmeticDecompositions::square),
+          Rule.of("squaredDifference", Binary.class, ArithmeticDecompositions::squaredDifference),
           Rule.of("ofInteger", Unary.class, ArithmeticDecompositions::ofInteger),
           Rule.of("ofTwo", Binary.class, ArithmeticDecompositions::ofTwo),
           Rule.of("fakeQuant", FakeQuant.class, ArithmeticDecompositions::fakeQuant),
@@ -33,12 +35,21 @@ final class ArithmeticDecompositions {
 
   private ArithmeticDecompositions() {}
 
+  private static @Nullable Value square(Unary op, RewriteSite site) {
+    return op.kind() == Unary.Kind.SQUARE ? site.builder().mul(op.input(), op.input()) : null;
+  }
+
+  private static @Nullable Value squaredDifference(Binary op, RewriteSite site) {
+    if (op.kind() != Binary.Kind.SQUARED_DIFFERENCE) return null;
+    Value difference = site.builder().sub(op.lhs(), op.rhs());
+    return site.builder().mul(difference, difference);
+  }
+
   private static @Nullable Value ofInteger(Unary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.input();
     if (!x.dtype().isInteger()) return null;
     return switch (op.kind()) {
-      case SQUARE -> b.mul(x, x);
       case ABS -> x.dtype().isSigned() ? b.max(x, b.neg(x)) : x;
       case SIGN -> b.clamp(x, x.dtype().isSigned() ? -1 : 0, 1);
       case NOT -> b.sub(Value.of(Tensor.ofLongs(TensorType.of(x.dtype()), _ -> -1)), x);
@@ -51,7 +62,6 @@ final class ArithmeticDecompositions {
     Value x = op.lhs();
     Value y = op.rhs();
     return switch (op.kind()) {
-      case SQUARED_DIFFERENCE -> b.mul(b.sub(x, y), b.sub(x, y));
       case FLOOR_DIV -> x.dtype().isFloat() ? b.floor(b.div(x, y)) : null;
       case REMAINDER -> {
         if (x.dtype().isFloat())

@@ -12,7 +12,10 @@ import dev.tenon.core.tensor.DType;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Ops in terms of simpler ones, for any target that lacks them. */
+/**
+ * The table of ops in terms of simpler ones. Every target takes {@link #RULES}, and picks by name
+ * what else it needs.
+ */
 public final class Decompositions {
   private static final List<Rule> OWN =
       List.of(
@@ -20,6 +23,7 @@ public final class Decompositions {
           Rule.of("prelu", Binary.class, Decompositions::prelu),
           Rule.of("errorFunction", Unary.class, Decompositions::errorFunction));
 
+  /** The rules for ops that most targets lack. They never undo each other. */
   public static final List<Rule> RULES =
       Lists.concat(
           ArithmeticDecompositions.RULES,
@@ -35,6 +39,9 @@ public final class Decompositions {
           RecurrentDecompositions.RULES,
           TableDecompositions.RULES,
           OWN);
+
+  /** The whole table. */
+  public static final List<Rule> ALL = Lists.concat(RULES, CommonDecompositions.RULES);
 
   /**
    * For z >= 0 and t = 1 / (1 + z/2), erfc(z) = t exp(P(t) - z^2) within a relative 1.2e-7. These
@@ -58,6 +65,11 @@ public final class Decompositions {
       List.of(1.0, -1 / 3.0, 1 / 10.0, -1 / 42.0, 1 / 216.0, -1 / 1320.0);
 
   private Decompositions() {}
+
+  public static Rule named(String name) {
+    for (Rule rule : ALL) if (rule.name().equals(name)) return rule;
+    throw new IllegalArgumentException("there is no decomposition named " + name);
+  }
 
   private static Value clamp(Clamp op, RewriteSite site) {
     Builder b = site.builder();

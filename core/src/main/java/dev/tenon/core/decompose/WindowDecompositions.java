@@ -83,7 +83,7 @@ public final class WindowDecompositions {
   }
 
   /** The sum, over the filter's first spatial axis, of convolutions over the others. */
-  public static @Nullable Value convByPlanes(Conv op, RewriteSite site) {
+  private static @Nullable Value convByPlanes(Conv op, RewriteSite site) {
     int rank = op.window().rank();
     if (rank < 3) return null;
     Builder b = site.builder();
@@ -112,7 +112,7 @@ public final class WindowDecompositions {
    * Padding is cropped from an unpadded result. Without any, it is a convolution of the spread
    * input with the mirrored filter.
    */
-  public static Value transposedConv(TransposedConv op, RewriteSite site) {
+  private static Value transposedConv(TransposedConv op, RewriteSite site) {
     Builder b = site.builder();
     Window window = op.window();
     Value shape = b.cast(op.outputShape(), DType.I32);

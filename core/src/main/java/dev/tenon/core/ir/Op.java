@@ -22,6 +22,15 @@ public interface Op {
     return Effect.NONE;
   }
 
+  /**
+   * Whether each element of the results is an element of an operand, moved or chosen by its order.
+   * Such an op gives the same whether its operands are quantized before it or its results after it,
+   * so on quantized tensors it keeps their scale and zero point.
+   */
+  default boolean keepsQuantization() {
+    return this instanceof Moves;
+  }
+
   default List<Value> operands() {
     return OpSchema.of(getClass()).collect(this, Value.class);
   }

@@ -134,6 +134,11 @@ public final class ElementwiseOps {
     }
 
     @Override
+    public boolean keepsQuantization() {
+      return kind == Kind.MAXIMUM || kind == Kind.MINIMUM;
+    }
+
+    @Override
     public TensorType infer() {
       return new TensorType(Check.type(kind.accepts, lhs, rhs), lhs.shape().broadcast(rhs.shape()));
     }
@@ -162,6 +167,11 @@ public final class ElementwiseOps {
 
   @Mnemonic("nn.select")
   public record Select(Value condition, Value ifTrue, Value ifFalse) implements Op.Broadcasting {
+    @Override
+    public boolean keepsQuantization() {
+      return true;
+    }
+
     @Override
     public TensorType infer() {
       Check.type(DType.BOOL::equals, condition);

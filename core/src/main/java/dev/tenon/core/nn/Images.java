@@ -52,6 +52,11 @@ public final class Images {
     }
 
     @Override
+    public boolean keepsQuantization() {
+      return kind == Kind.NEAREST;
+    }
+
+    @Override
     public TensorType infer() {
       Shape x = Check.rank(input, 4);
       List<Dim> to = Check.integers(size, 2);

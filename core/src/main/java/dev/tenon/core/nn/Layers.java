@@ -203,6 +203,11 @@ public final class Layers {
     }
 
     @Override
+    public boolean keepsQuantization() {
+      return kind == Kind.MAX;
+    }
+
+    @Override
     public TensorType infer() {
       Check.that(extents.rank() == window.rank(), "the window %s has the wrong rank", extents);
       DType type = Check.type(kind == Kind.MAX ? DType::isReal : DType::isFloat, input);

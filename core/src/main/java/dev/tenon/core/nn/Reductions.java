@@ -52,6 +52,11 @@ public final class Reductions {
     }
 
     @Override
+    public boolean keepsQuantization() {
+      return kind == Kind.MAX || kind == Kind.MIN;
+    }
+
+    @Override
     public TensorType infer() {
       Check.axes(axes, input.rank());
       Predicate<DType> accepted =

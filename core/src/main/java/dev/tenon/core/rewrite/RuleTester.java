@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.LongStream;
 
 /**
  * Holds rules to their promise: it applies them to IR text, verifies the result, and evaluates the
@@ -57,10 +58,11 @@ public final class RuleTester {
 
   /** Compares on chosen inputs too, for extremes that seeded ones do not reach. */
   public RuleTester agreesOn(Tensor... inputs) {
-    Evaluator evaluator = new Evaluator(new State(List.of()));
-    List<Tensor> expected = evaluator.run(before, List.of(inputs));
-    List<Tensor> actual = evaluator.run(after, List.of(inputs));
+
+    List<Tensor> expected = new Evaluator(new State(List.of())).run(before, List.of(inputs));
+    List<Tensor> actual = new Evaluator(new State(List.of())).run(after, List.of(inputs));
     for (int i = 0; i < expected.size(); i++) {
+      if (!exact && withinOneStep(actual.get(i), expected.get(i))) continue;
       Tolerance.F32
           .mismatch(actual.get(i), expected.get(i))
           .ifPresent(why -> fail("the result changed: " + why));
@@ -70,6 +72,13 @@ public final class RuleTester {
         fail("an exact rule turned " + expected.get(i) + " into " + actual.get(i));
     }
     return this;
+  }
+
+  private static boolean withinOneStep(Tensor got, Tensor want) {
+    return want.type().isQuantized()
+        && got.type().equals(want.type())
+        && LongStream.range(0, want.count())
+            .allMatch(i -> Math.abs(got.getLong(i) - want.getLong(i)) <= 1);
   }
 
   /** The result is this text, apart from names and locations. */

@@ -143,13 +143,7 @@ public final class Match {
   /** Whether each element of the result comes from those at the same place, after broadcasting. */
   public static boolean isElementwise(Op op) {
     boolean kind =
-        op instanceof Unary
-            || op instanceof Binary
-            || op instanceof Clamp
-            || op instanceof Cast
-            || op instanceof Compare
-            || op instanceof Select
-            || (op instanceof FakeQuant fake && fake.min().rank() == 0);
+        op instanceof Op.Elementwise || (op instanceof FakeQuant fake && fake.min().rank() == 0);
     return kind && op.operands().stream().noneMatch(operand -> operand.type().isQuantized());
   }
 

@@ -9,8 +9,6 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
-import dev.tenon.core.nn.ElementwiseOps.Compare;
-import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
@@ -50,7 +48,7 @@ final class ArithmeticRules {
                   "Two functions that undo or repeat each other, such as `--x` or `abs(abs(x))`, become one or none"),
           Rule.exact("mergeCasts", Cast.class, ArithmeticRules::mergeCasts)
               .summary("A cast through a wider type becomes one cast, or none"),
-          Rule.exact("shrinkConstant", Op.Single.class, ArithmeticRules::shrinkConstant)
+          Rule.exact("shrinkConstant", Op.Broadcasting.class, ArithmeticRules::shrinkConstant)
               .summary("A constant that repeats along an axis is left to broadcasting"),
           Rule.of("splitSquaredDifference", Binary.class, ArithmeticRules::splitSquaredDifference)
               .summary("Above rank 4, a squared difference becomes a difference and a square"),
@@ -64,8 +62,8 @@ final class ArithmeticRules {
     return swaps ? site.builder().binary(op.kind(), op.rhs(), op.lhs()) : null;
   }
 
-  private static @Nullable Value shrinkConstant(Op.Single op, RewriteSite site) {
-    if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
+  private static @Nullable Value shrinkConstant(Op.Broadcasting op, RewriteSite site) {
+
     for (Value operand : op.operands()) {
       if (!operand.isConstant() || operand.rank() == 0) continue;
       Tensor small = Constants.withoutRepeats(operand.tensor());

@@ -7,12 +7,8 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ElementwiseOps.Binary;
-import dev.tenon.core.nn.ElementwiseOps.Select;
-import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.Pool;
-import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Windowed;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.formats.tflite.schema.Activation;
@@ -85,15 +81,9 @@ final class OrderKeeping {
   }
 
   static boolean keepsOrder(@Nullable Op op) {
-    return switch (op) {
-      case Op.Moves _, Select _ -> true;
-      case Pool pool -> pool.kind() == Pool.Kind.MAX && pool.window().rank() == 2;
-      case Resize resize -> resize.kind() == Resize.Kind.NEAREST;
-      case Reduce reduce -> reduce.kind() == Reduce.Kind.MAX || reduce.kind() == Reduce.Kind.MIN;
-      case Binary binary ->
-          binary.kind() == Binary.Kind.MAXIMUM || binary.kind() == Binary.Kind.MINIMUM;
-      case null, default -> false;
-    };
+    return op != null
+        && op.keepsQuantization()
+        && !(op instanceof Pool pool && pool.window().rank() != 2);
   }
 
   /** Whether LiteRT has the op, given that the writer makes explicit padding an op of its own. */

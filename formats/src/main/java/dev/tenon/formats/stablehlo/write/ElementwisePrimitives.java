@@ -2,7 +2,6 @@ package dev.tenon.formats.stablehlo.write;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;
-import dev.tenon.core.compose.Activations;
 import dev.tenon.core.hlo.HloElementwise.HloBinary;
 import dev.tenon.core.hlo.HloElementwise.HloCompare;
 import dev.tenon.core.hlo.HloElementwise.HloSelect;
@@ -49,24 +48,19 @@ final class ElementwisePrimitives {
     Value x = op.input();
     if (x.dtype().isUnsigned() && (op.kind() == Unary.Kind.ABS || op.kind() == Unary.Kind.SIGN))
       return null;
-    Optional<HloUnary.Kind> twin = NnEquivalents.of(NnEquivalents.UNARY, op.kind());
-    if (twin.isPresent()) return b.emit(new HloUnary(twin.get(), x));
-    return switch (op.kind()) {
-      case SQUARE -> b.mul(x, x);
-      case ELU -> b.select(b.less(x, 0), b.unary(Unary.Kind.EXPM1, x), x);
-      case GELU -> Activations.gelu(b, x);
-      case GELU_TANH -> Activations.geluTanh(b, x);
-      case HARD_SWISH -> b.mul(x, b.div(b.clamp(b.add(x, 3), 0, 6), b.like(x, 6)));
-      default -> null;
-    };
+    Optional<HloUnary.Kind> equivalent = NnEquivalents.of(NnEquivalents.UNARY, op.kind());
+    if (equivalent.isPresent()) return b.emit(new HloUnary(equivalent.get(), x));
+    return op.kind() == Unary.Kind.ELU
+        ? b.select(b.less(x, 0), b.unary(Unary.Kind.EXPM1, x), x)
+        : null;
   }
 
   private static @Nullable Value binary(Binary op, RewriteSite site) {
     Builder b = site.builder();
     Value x = op.lhs();
     Value y = op.rhs();
-    Optional<HloBinary.Kind> twin = NnEquivalents.of(NnEquivalents.BINARY, op.kind());
-    if (twin.isPresent()) return paired(b, twin.get(), x, y);
+    Optional<HloBinary.Kind> equivalent = NnEquivalents.of(NnEquivalents.BINARY, op.kind());
+    if (equivalent.isPresent()) return paired(b, equivalent.get(), x, y);
     return switch (op.kind()) {
       case SHIFT_LEFT ->
           paired(b, HloBinary.Kind.SHIFT_LEFT, x, b.clamp(y, 0, x.dtype().bits() - 1));

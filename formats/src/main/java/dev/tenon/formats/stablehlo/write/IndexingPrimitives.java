@@ -15,7 +15,6 @@ import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Images.Resize;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
-import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
@@ -42,7 +41,6 @@ final class IndexingPrimitives {
           Rule.of("scatter", Scatter.class, IndexingPrimitives::scatter),
           Rule.of("scatterNd", ScatterNd.class, IndexingPrimitives::scatterNd),
           Rule.of("segment", Segment.class, IndexingPrimitives::segment),
-          Rule.of("oneHot", OneHot.class, IndexingPrimitives::oneHot),
           Rule.of("resize", Resize.class, IndexingPrimitives::resize));
 
   private IndexingPrimitives() {}
@@ -155,16 +153,6 @@ final class IndexingPrimitives {
     return b.emitAll(
             new HloScatter(List.of(x), indices, List.of(updates), leading(x, indices), combiner))
         .getFirst();
-  }
-
-  private static Value oneHot(OneHot op, RewriteSite site) {
-    Builder b = site.builder();
-    DType wide = op.indices().dtype().bits() < Integer.SIZE ? DType.I32 : op.indices().dtype();
-    Value positions =
-        b.along(
-            op.axis(), site.shape().rank(), b.cast(b.iota(b.cast(op.depth(), DType.I32)), wide));
-    return b.select(
-        b.equal(b.expandDims(b.cast(op.indices(), wide), op.axis()), positions), op.on(), op.off());
   }
 
   /** Which pixels are read depends on rounding, so it is worked out here, for fixed sizes only. */

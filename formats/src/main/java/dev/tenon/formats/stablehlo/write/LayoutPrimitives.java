@@ -19,7 +19,6 @@ import dev.tenon.core.nn.Layout.DynamicTranspose;
 import dev.tenon.core.nn.Layout.MirrorPad;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Layout.Pad;
-import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Layout.Tile;
 import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Rearrangements.Dilate;
@@ -45,15 +44,12 @@ final class LayoutPrimitives {
   static final List<Rule> RULES =
       List.of(
           Rule.of("broadcast", BroadcastTo.class, LayoutPrimitives::broadcast),
-          Rule.of("pack", Pack.class, LayoutPrimitives::pack),
           Rule.of("pad", Pad.class, LayoutPrimitives::pad),
           Rule.of("dilate", Dilate.class, LayoutPrimitives::dilate),
           Rule.of("mirror", MirrorPad.class, LayoutPrimitives::mirror),
           Rule.of("range", Range.class, LayoutPrimitives::range),
           Rule.of("reshape", Reshapes.class, LayoutPrimitives::reshape),
           Rule.of("transpose", DynamicTranspose.class, LayoutPrimitives::transpose),
-          Rule.of("unpack", Unpack.class, LayoutPrimitives::unpack),
-          Rule.of("split", Split.class, LayoutPrimitives::split),
           Rule.of("tile", Tile.class, LayoutPrimitives::tile),
           Rule.of("slice", Slice.class, LayoutPrimitives::slice),
           Rule.of("stridedSlice", StridedSlice.class, LayoutPrimitives::stridedSlice));
@@ -115,39 +111,6 @@ final class LayoutPrimitives {
         b,
         op.input(),
         site.shape().isStatic() ? b.indices(site.shape().sizes()) : b.cast(op.shape(), DType.I32));
-  }
-
-  private static Value pack(Pack op, RewriteSite site) {
-    Builder b = site.builder();
-    return b.concat(
-        op.data().stream().map(part -> b.expandDims(part, op.axis())).toList(), op.axis());
-  }
-
-  private static List<Value> unpack(Unpack op, RewriteSite site) {
-    Builder b = site.builder();
-    return IntStream.range(0, op.count())
-        .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
-        .toList();
-  }
-
-  private static List<Value> split(Split op, RewriteSite site) {
-    Builder b = site.builder();
-    List<Value> sizes =
-        IntStream.range(0, op.sizes().contents().size())
-            .mapToObj(i -> entry(b, op.sizes(), i))
-            .toList();
-    Value rest = sizes.stream().reduce(b.add(b.extent(op.input(), op.axis()), -1), b::sub);
-    List<Value> pieces = new ArrayList<>();
-    Value first = b.index(0);
-    for (Value given : sizes) {
-      Value size =
-          given.isAll(-1)
-              ? rest
-              : given.isConstant() ? given : b.select(b.less(given, 0), rest, given);
-      pieces.add(b.slice(op.input(), op.axis(), first, size));
-      first = b.add(first, size);
-    }
-    return pieces;
   }
 
   private static Value tile(Tile op, RewriteSite site) {

@@ -1,5 +1,6 @@
 package dev.tenon.formats.stablehlo.write;
 
+import static dev.tenon.core.decompose.Decompositions.named;
 import static java.util.Collections.nCopies;
 
 import dev.tenon.core.build.Builder;
@@ -39,16 +40,27 @@ import java.util.List;
 
 /** Rewrites a block until each of its ops is one that StableHLO has. */
 final class Primitives {
+  /** The rules that only this target needs. */
   static final List<Rule> RULES =
       Lists.concat(
           ElementwisePrimitives.RULES,
           LayoutPrimitives.RULES,
           IndexingPrimitives.RULES,
           LayerPrimitives.RULES,
-          ReductionPrimitives.RULES,
-          Decompositions.RULES);
+          ReductionPrimitives.RULES);
 
-  private static final Rewriter REWRITER = new Rewriter(RULES, op -> !has(op));
+  private static final List<Rule> PICKED =
+      List.of(
+          named("gelu"),
+          named("hardSwish"),
+          named("softmax"),
+          named("oneHot"),
+          named("pack"),
+          named("unpack"),
+          named("split"));
+
+  private static final Rewriter REWRITER =
+      new Rewriter(Lists.concat(RULES, PICKED, Decompositions.RULES), op -> !has(op));
 
   private Primitives() {}
 

@@ -40,7 +40,6 @@ final class ReductionPrimitives {
           Rule.of("reduce", Reduce.class, ReductionPrimitives::reduce),
           Rule.of("argReduce", ArgReduce.class, ReductionPrimitives::argReduce),
           Rule.of("firstNan", FirstNan.class, ReductionPrimitives::firstNan),
-          Rule.of("softmax", Softmax.class, ReductionPrimitives::softmax),
           Rule.of("scaledSoftmax", ScaledSoftmax.class, ReductionPrimitives::scaledSoftmax),
           Rule.of("cumulative", Cumulative.class, ReductionPrimitives::cumulative),
           Rule.of("topK", TopK.class, ReductionPrimitives::topK));
@@ -115,17 +114,6 @@ final class ReductionPrimitives {
         b.reduce(Reduce.Kind.ANY, nan, List.of(op.axis()), false),
         b.emit(new ArgReduce(ArgReduce.Kind.MAX, nan, op.axis(), op.otherwise().dtype())),
         op.otherwise());
-  }
-
-  private static Value softmax(Softmax op, RewriteSite site) {
-    Builder b = site.builder();
-    Value x = b.cast(op.input(), Primitives.summed(op.input().dtype()));
-    List<Integer> last = List.of(x.rank() - 1);
-    Value shifted = b.sub(x, b.reduce(Reduce.Kind.MAX, x, last, true));
-    Value sum = b.reduce(Reduce.Kind.SUM, b.exp(shifted), last, true);
-    return b.cast(
-        op.kind() == Softmax.Kind.SOFTMAX ? b.div(b.exp(shifted), sum) : b.sub(shifted, b.log(sum)),
-        op.input().dtype());
   }
 
   private static Value scaledSoftmax(ScaledSoftmax op, RewriteSite site) {

@@ -2,9 +2,9 @@ package dev.tenon.formats.tflite.write;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tenon.core.alternative.Alternatives;
 import dev.tenon.core.build.Inliner;
 import dev.tenon.core.collect.Lists;
+import dev.tenon.core.decompose.Alternatives;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.OperatorSet;

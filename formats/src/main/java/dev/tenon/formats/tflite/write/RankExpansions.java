@@ -7,8 +7,6 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
-import dev.tenon.core.nn.ElementwiseOps.Compare;
-import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
@@ -42,7 +40,7 @@ final class RankExpansions {
       List.of(
           Rule.of("flattenAround", Op.class, RankExpansions::flattenAround),
           Rule.of("flattenBatch", MatMul.class, RankExpansions::flattenBatch),
-          Rule.of("flattenElementwise", Op.Single.class, RankExpansions::flattenElementwise),
+          Rule.of("flattenElementwise", Op.Broadcasting.class, RankExpansions::flattenElementwise),
           Rule.of("transposeInSteps", Transpose.class, RankExpansions::transposeInSteps),
           Rule.of("keepScalar", DynamicTranspose.class, RankExpansions::keepScalar),
           Rule.of("reverseInSteps", Reverse.class, RankExpansions::reverseInSteps),
@@ -60,8 +58,8 @@ final class RankExpansions {
 
   private RankExpansions() {}
 
-  private static @Nullable Value flattenElementwise(Op.Single op, RewriteSite site) {
-    if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
+  private static @Nullable Value flattenElementwise(Op.Broadcasting op, RewriteSite site) {
+
     Builder b = site.builder();
     List<Value> operands = op.operands();
     List<Value> full = b.broadcastTogether(operands);

@@ -1,11 +1,11 @@
 package dev.tenon.formats.tflite.write;
 
+import static dev.tenon.core.decompose.Decompositions.named;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
-import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Select;
@@ -33,8 +33,7 @@ import org.jspecify.annotations.Nullable;
 final class XnnpackGuards {
   static final List<Rule> RULES =
       List.of(
-          Rule.of("flattenWideDense", Quantized.class, XnnpackGuards::flattenWideDense)
-              .alsoQuantized(),
+          named("denseOnMatrix").when(XnnpackGuards::isWideDense),
           Rule.of("guardMovingPieces", Concat.class, XnnpackGuards::guardMovingPieces),
           Rule.of("guardMasked", Unary.class, XnnpackGuards::guardMasked),
           Rule.of("guardSilu", Binary.class, XnnpackGuards::guardSilu));
@@ -59,16 +58,11 @@ final class XnnpackGuards {
   /**
    * From 2.12 to 2.18, the 16-bit kernel with a scale for each channel is right only on a matrix.
    */
-  private static @Nullable Value flattenWideDense(Quantized op, RewriteSite site) {
-    if (!(op.op() instanceof FullyConnected(var x, var filter, var _))
-        || x.dtype() != DType.I16
-        || x.rank() == 2
-        || requireNonNull(filter.type().quantization()).scales().size() == 1) return null;
-    Builder b = site.builder();
-    Value product =
-        b.emitAll(OpSchema.map(op, each -> each == x ? b.flatten(x, x.rank() - 1) : each, r -> r))
-            .getFirst();
-    return b.reshapeTo(product, b.extents(x, 0, x.rank() - 1), b.extent(product, 1));
+  private static boolean isWideDense(Op op) {
+    return op instanceof Quantized
+        && op.unwrapped() instanceof FullyConnected(var x, var filter, var _)
+        && x.dtype() == DType.I16
+        && requireNonNull(filter.type().quantization()).scales().size() > 1;
   }
 
   /**

@@ -1,7 +1,6 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Activations;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
@@ -12,7 +11,6 @@ import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layout.Tile;
 import dev.tenon.core.nn.Reductions.Reduce;
-import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rule;
 import dev.tenon.core.tensor.DType;
@@ -30,10 +28,9 @@ final class ElementwiseAlternatives {
           Rule.of("expandFunction", Unary.class, ElementwiseAlternatives::expandFunction),
           Rule.of("expandOperator", Binary.class, ElementwiseAlternatives::expandOperator),
           Rule.of("minimumByMaximum", Reduce.class, ElementwiseAlternatives::minimumByMaximum),
-          Rule.of("expandSoftmax", Softmax.class, ElementwiseAlternatives::expandSoftmax),
-          Rule.of("repeatOperands", Op.Single.class, ElementwiseAlternatives::repeatOperands),
+          Rule.of("repeatOperands", Op.Broadcasting.class, ElementwiseAlternatives::repeatOperands),
           Rule.of("selectByProducts", Select.class, ElementwiseAlternatives::selectByProducts),
-          Rule.of("tileOperands", Op.Single.class, ElementwiseAlternatives::tileOperands),
+          Rule.of("tileOperands", Op.Broadcasting.class, ElementwiseAlternatives::tileOperands),
           Rule.of("truthAsFloats", Op.class, ElementwiseAlternatives::truthAsFloats),
           Rule.of("truthByComparison", Cast.class, ElementwiseAlternatives::truthByComparison));
 
@@ -43,19 +40,15 @@ final class ElementwiseAlternatives {
     Builder b = site.builder();
     Value x = op.input();
     if (x.dtype() == DType.BOOL) return b.equal(b.cast(x, DType.F32), 0);
-    if (op.kind() == Unary.Kind.NEG && x.dtype().isReal() && x.dtype().isSigned())
-      return b.mul(x, -1);
+
     if (x.dtype() != DType.F32) return null;
     Value zero = b.like(x, 0);
     return switch (op.kind()) {
-      case GELU -> Activations.gelu(b, x);
-      case GELU_TANH -> Activations.geluTanh(b, x);
-      case HARD_SWISH -> Activations.hardSwish(b, x);
       case ELU -> b.add(b.relu(x), b.unary(Unary.Kind.EXPM1, b.min(x, zero)));
       case SIGN ->
           b.select(b.less(x, zero), b.like(x, -1), b.select(b.less(zero, x), b.like(x, 1), x));
       case ABS -> b.max(x, b.neg(x));
-      case SQUARE -> b.mul(x, x);
+
       case RSQRT -> b.div(b.like(x, 1), b.sqrt(x));
       case CEIL -> b.neg(b.floor(b.neg(x)));
       case ROUND -> {
@@ -84,13 +77,9 @@ final class ElementwiseAlternatives {
     }
     if (op.kind() == Binary.Kind.SUB && (x.dtype().isFloat() || x.dtype().isSigned()))
       return b.add(x, b.mul(y, -1));
-    if (!x.dtype().isFloat()) return null;
-    return switch (op.kind()) {
-      case PRELU -> b.add(b.relu(x), b.mul(b.min(x, b.like(x, 0)), y));
-      case POW ->
-          y.rank() == 0 && y.isConstant() ? power(b, x, y.tensor().resolved().getDouble(0)) : null;
-      default -> null;
-    };
+    return op.kind() == Binary.Kind.POW && x.dtype().isFloat() && y.rank() == 0 && y.isConstant()
+        ? power(b, x, y.tensor().resolved().getDouble(0))
+        : null;
   }
 
   private static @Nullable Value power(Builder b, Value x, double exponent) {
@@ -101,8 +90,8 @@ final class ElementwiseAlternatives {
   }
 
   /** Repeats each operand that has all the open sizes, which needs no shape at run time. */
-  private static @Nullable Value tileOperands(Op.Single op, RewriteSite site) {
-    if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
+  private static @Nullable Value tileOperands(Op.Broadcasting op, RewriteSite site) {
+
     Builder b = site.builder();
     return b.emitAll(
             OpSchema.map(
@@ -139,8 +128,8 @@ final class ElementwiseAlternatives {
   }
 
   /** For a device whose operators cannot broadcast in the way that the op asks. */
-  private static @Nullable Value repeatOperands(Op.Single op, RewriteSite site) {
-    if (!(op instanceof Binary || op instanceof Compare || op instanceof Select)) return null;
+  private static @Nullable Value repeatOperands(Op.Broadcasting op, RewriteSite site) {
+
     Builder b = site.builder();
     List<Value> operands = op.operands();
     List<Value> whole = b.broadcastTogether(operands);
@@ -188,15 +177,5 @@ final class ElementwiseAlternatives {
     return op.kind() == Reduce.Kind.MIN && op.input().dtype().isFloat()
         ? b.neg(b.reduce(Reduce.Kind.MAX, b.neg(op.input()), op.axes(), op.keepDims()))
         : null;
-  }
-
-  private static Value expandSoftmax(Softmax op, RewriteSite site) {
-    Builder b = site.builder();
-    List<Integer> last = List.of(op.input().rank() - 1);
-    Value shifted = b.sub(op.input(), b.reduce(Reduce.Kind.MAX, op.input(), last, true));
-    Value sum = b.reduce(Reduce.Kind.SUM, b.exp(shifted), last, true);
-    return op.kind() == Softmax.Kind.SOFTMAX
-        ? b.div(b.exp(shifted), sum)
-        : b.sub(shifted, b.log(sum));
   }
 }

@@ -1,57 +1,48 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tenon.core.build.Copier;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.fixed.Multiplier;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
-import dev.tenon.core.ir.Program;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.rewrite.Legalizer;
 import dev.tenon.core.rewrite.Rule;
+import dev.tenon.core.rewrite.RuleCase;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.Tolerance;
 import dev.tenon.core.text.IrParser;
-import dev.tenon.core.verify.Verifier;
 import java.io.IOException;
-import java.io.InputStream;
 import java.util.List;
-import java.util.Map;
-import java.util.Random;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Evaluates each alternative before and after, on the cases in alternatives.txt. */
+/** Evaluates each alternative before and after. */
 final class AlternativesTest {
-  private static final Map<String, Rule> RULES =
-      Stream.concat(Alternatives.RULES.stream(), Alternatives.IN_FLOATS.stream())
-          .collect(Collectors.toMap(Rule::name, rule -> rule));
-
-  static List<String> cases() throws IOException {
-    try (InputStream in =
-        requireNonNull(AlternativesTest.class.getResourceAsStream("alternatives.txt"))) {
-      return new String(in.readAllBytes(), UTF_8)
-          .lines()
-          .filter(line -> !line.isBlank() && !line.startsWith("#"))
+  private static final List<Rule> RULES =
+      Lists.concat(Alternatives.RULES, Alternatives.IN_FLOATS).stream()
+          .filter(rule -> !Decompositions.ALL.contains(rule))
           .toList();
-    }
+
+  static List<RuleCase> cases() throws IOException {
+    return RuleCase.read(AlternativesTest.class, "alternatives.rules");
   }
 
+  /**
+   * The first cell has the types of %a, %b and so on, and the others are ops. Q(scale,zero) is a
+   * grid.
+   */
   private static Block parse(List<String> cells) {
     List<String> types = List.of(cells.getFirst().split(" "));
     StringBuilder text =
@@ -60,8 +51,7 @@ final class AlternativesTest {
                 .mapToObj(i -> "%" + (char) ('a' + i) + ": " + types.get(i))
                 .collect(Collectors.joining(", ", "(", ") {\n")));
     for (int i = 1; i < cells.size(); i++) {
-      String results =
-          cells.get(i).matches("(split|unpack) .*") ? "%" + (i - 1) + ", %last" : "%" + (i - 1);
+      String results = "%" + (i - 1);
       text.append(
           results
               + " = nn."
@@ -69,47 +59,17 @@ final class AlternativesTest {
               + "\n"
               + (i == cells.size() - 1 ? "return " + results + " }" : ""));
     }
-    Random random = new Random(1);
     return IrParser.parseBlock(
-        Pattern.compile("\\[([\\d,]+)\\]~")
-            .matcher(text)
-            .replaceAll(
-                shape ->
-                    "[$1]"
-                        + random
-                            .ints(
-                                Stream.of(shape.group(1).split(","))
-                                    .mapToInt(Integer::parseInt)
-                                    .reduce(1, Math::multiplyExact),
-                                -9,
-                                9)
-                            .boxed()
-                            .toList())
+        text.toString()
             .replace("Q(", " quantizedGRID(")
             .replaceAll(
-                "GRID\\((.*?),(.*?)\\)", "{scales=[$1], zeroPoints=[$2], axis=-1, blockSize=0}")
-            .replace(
-                "WINDOW",
-                "window={strides=[1, 1], dilations=[1, 1], before=[0, 0], after=[0, 0], same=false}"));
+                "GRID\\((.*?),(.*?)\\)", "{scales=[$1], zeroPoints=[$2], axis=-1, blockSize=0}"));
   }
 
   @ParameterizedTest
   @MethodSource("cases")
-  void keepsTheResultOrDeclines(String line) {
-    List<String> cells = List.of(line.split(" \\| "));
-    Block before = parse(cells.subList(1, cells.size()));
-    // The target rejects the last op, and takes all that it becomes.
-    int[] asked = {0};
-    Legalizer fitter =
-        new Legalizer(
-            List.of(requireNonNull(RULES.get(cells.getFirst().replace("!", "")))),
-            _ -> ++asked[0] != before.size());
-    Block after = fitter.apply(before);
-    Verifier.verify(Program.of(after));
-    assertThat(after.sameAs(new Copier().copy(before, before.parameterTypes())))
-        .as("unchanged")
-        .isEqualTo(line.startsWith("!"));
-    assertAgree(before, after);
+  void keepsTheResultOrDeclines(RuleCase each) {
+    each.checkOnce(RULES);
   }
 
   private static void assertAgree(Block before, Block after) {
@@ -135,7 +95,7 @@ final class AlternativesTest {
 
   @Test
   void everyRuleHasACase() throws IOException {
-    assertThat(cases().stream().map(line -> line.split(" ", 2)[0])).containsAll(RULES.keySet());
+    assertThat(RuleCase.uncovered(RULES, cases())).isEmpty();
   }
 
   @Test

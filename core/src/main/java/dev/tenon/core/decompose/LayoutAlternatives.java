@@ -1,21 +1,17 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.Indexing.Gather;
-import dev.tenon.core.nn.Indexing.OneHot;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.BroadcastTo;
 import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.nn.Layout.MirrorPad;
-import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.nn.Layout.Pad;
-import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Layout.Tile;
-import dev.tenon.core.nn.Layout.Unpack;
 import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Shapes.Reshapes;
@@ -51,10 +47,6 @@ final class LayoutAlternatives {
           Rule.of("constantReshape", Reshapes.class, LayoutAlternatives::constantReshape)
               .alsoQuantized(),
           Rule.of("narrowAmounts", Pad.class, LayoutAlternatives::narrowAmounts).alsoQuantized(),
-          Rule.of("packByConcat", Pack.class, LayoutAlternatives::packByConcat).alsoQuantized(),
-          Rule.of("unpackBySlices", Unpack.class, LayoutAlternatives::unpackBySlices)
-              .alsoQuantized(),
-          Rule.of("splitBySlices", Split.class, LayoutAlternatives::splitBySlices).alsoQuantized(),
           Rule.of("constantSlice", Slice.class, LayoutAlternatives::constantSlice).alsoQuantized(),
           Rule.of("keepDroppedAxes", StridedSlice.class, LayoutAlternatives::keepDroppedAxes)
               .alsoQuantized(),
@@ -69,8 +61,7 @@ final class LayoutAlternatives {
           Rule.of("updateByConcat", UpdateSlice.class, LayoutAlternatives::updateByConcat)
               .alsoQuantized(),
           Rule.of("updateBySlices", UpdateSlice.class, LayoutAlternatives::updateBySlices)
-              .alsoQuantized(),
-          Rule.of("oneHotByComparison", OneHot.class, LayoutAlternatives::oneHotByComparison));
+              .alsoQuantized());
 
   /** Bounds the operands of a concatenation that stands for a repetition. */
   private static final int MOST_COPIES = 256;
@@ -87,30 +78,6 @@ final class LayoutAlternatives {
   /** With one open size, no shape has to be computed at run time. */
   private static @Nullable Value constantReshape(Reshapes op, RewriteSite site) {
     return Alternatives.reshaped(site.builder(), op.input(), site.shape());
-  }
-
-  private static Value packByConcat(Pack op, RewriteSite site) {
-    Builder b = site.builder();
-    return b.concat(op.data().stream().map(x -> b.expandDims(x, op.axis())).toList(), op.axis());
-  }
-
-  private static List<Value> unpackBySlices(Unpack op, RewriteSite site) {
-    Builder b = site.builder();
-    return IntStream.range(0, op.count())
-        .mapToObj(i -> b.squeeze(b.slice(op.input(), op.axis(), i, 1), op.axis()))
-        .toList();
-  }
-
-  private static @Nullable List<Value> splitBySlices(Split op, RewriteSite site) {
-    List<Value> pieces = new ArrayList<>();
-    long first = 0;
-    for (TensorType piece : op.inferAll()) {
-      Dim length = piece.shape().dim(op.axis());
-      if (!length.isStatic()) return null;
-      pieces.add(site.builder().slice(op.input(), op.axis(), first, length.size()));
-      first += length.size();
-    }
-    return pieces;
   }
 
   /** An open size that a slice keeps whole is -1. */
@@ -358,13 +325,5 @@ final class LayoutAlternatives {
             spliced(b, b.slice(x, axis, first, length), op, axis + 1),
             b.slice(x, axis, b.add(first, length), b.sub(room, first))),
         axis);
-  }
-
-  private static @Nullable Value oneHotByComparison(OneHot op, RewriteSite site) {
-    Builder b = site.builder();
-    if (!op.depth().isConstant()) return null;
-    Value positions =
-        b.along(op.axis(), site.shape().rank(), b.iota(b.cast(op.depth(), op.indices().dtype())));
-    return b.select(b.equal(b.expandDims(op.indices(), op.axis()), positions), op.on(), op.off());
   }
 }

@@ -1,10 +1,13 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
+
+import static dev.tenon.core.decompose.Decompositions.named;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.collect.Lists;
-import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Integers.Quantized;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.nn.Indexing.OneHot;
+import dev.tenon.core.nn.Layout.Split;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.rewrite.RewriteSite;
 import dev.tenon.core.rewrite.Rewriter;
@@ -26,6 +29,26 @@ public final class Alternatives {
           RankAlternatives.RULES,
           LayoutAlternatives.RULES,
           LayerAlternatives.RULES,
+          List.of(
+              named("denseOnMatrix"),
+              named("pack"),
+              named("unpack"),
+              // A device that lacks one of these two would also lack the ops that compute sizes.
+              named("split")
+                  .when(
+                      op ->
+                          op.inferAll().stream()
+                              .allMatch(
+                                  piece -> piece.shape().dim(((Split) op).axis()).isStatic())),
+              named("oneHot").when(op -> ((OneHot) op).depth().isConstant()),
+
+              // A negation of floats that a device lacks is left to the CPU.
+              named("negation").when(op -> ((Unary) op).input().dtype().isInteger()),
+              named("square"),
+              named("gelu"),
+              named("hardSwish"),
+              named("preluByRelu"),
+              named("softmax")),
           ElementwiseAlternatives.RULES);
 
   /** The last resort for a quantized op, which changes its rounding. */
@@ -47,10 +70,5 @@ public final class Alternatives {
   static @Nullable Value reshaped(Builder b, Value x, Shape shape) {
     if (x.shape().surelyEquals(shape)) return x;
     return shape.isSpellable() ? b.reshape(x, shape.partialSizes()) : null;
-  }
-
-  /** The op that a quantized one approximates, or the op itself. */
-  static Op plain(Op op) {
-    return op instanceof Quantized wrapper ? wrapper.op() : op;
   }
 }

@@ -1,4 +1,4 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;

@@ -1,15 +1,9 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ElementwiseOps.Binary;
-import dev.tenon.core.nn.ElementwiseOps.Cast;
-import dev.tenon.core.nn.ElementwiseOps.Clamp;
-import dev.tenon.core.nn.ElementwiseOps.Compare;
-import dev.tenon.core.nn.ElementwiseOps.Select;
-import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Concat;
@@ -53,16 +47,12 @@ final class RankAlternatives {
 
   private RankAlternatives() {}
 
-  private static boolean broadcasts(Op op) {
-    Op plain = Alternatives.plain(op);
-    return plain instanceof Binary || plain instanceof Compare || plain instanceof Select;
-  }
-
   /** The GPU delegate lines up tensors of different ranks from the front, not as NumPy does. */
   private static @Nullable Value alignRanks(Op.Single op, RewriteSite site) {
     int rank = site.shape().rank();
     Predicate<Value> aligned = x -> x.rank() <= 1 || x.rank() == rank;
-    if (!broadcasts(op) || op.operands().stream().allMatch(aligned)) return null;
+    if (!(op.unwrapped() instanceof Op.Broadcasting) || op.operands().stream().allMatch(aligned))
+      return null;
     Builder b = site.builder();
     return b.emitAll(OpSchema.map(op, x -> aligned.test(x) ? x : raised(b, x, rank), r -> r))
         .getFirst();
@@ -70,10 +60,11 @@ final class RankAlternatives {
 
   /** Neighbouring axes along which the same operands are repeated count as one. */
   private static @Nullable Value mergeBroadcastAxes(Op.Single op, RewriteSite site) {
-    Op plain = Alternatives.plain(op);
+
     int rank = site.shape().rank();
-    boolean unary = plain instanceof Unary || plain instanceof Clamp || plain instanceof Cast;
-    if (rank <= IMAGE || !(unary || broadcasts(op)) || !site.shape().isSpellable()) return null;
+
+    if (rank <= IMAGE || !(op.unwrapped() instanceof Op.Elementwise) || !site.shape().isSpellable())
+      return null;
     int[] cuts =
         cuts(
             site.shape(),

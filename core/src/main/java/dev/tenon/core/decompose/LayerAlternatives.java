@@ -1,4 +1,4 @@
-package dev.tenon.core.alternative;
+package dev.tenon.core.decompose;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
@@ -39,8 +39,6 @@ final class LayerAlternatives {
           Rule.of("byteWeights", Op.class, LayerAlternatives::byteWeights).alsoQuantized(),
           Rule.of("denseByConvolution", Op.Single.class, LayerAlternatives::denseByConvolution)
               .alsoQuantized(),
-          Rule.of("denseOnMatrix", Op.Single.class, LayerAlternatives::denseOnMatrix)
-              .alsoQuantized(),
           Rule.of("meanByPooling", Op.Single.class, LayerAlternatives::meanByPooling)
               .alsoQuantized(),
           Rule.of("productByDense", MatMul.class, LayerAlternatives::productByDense),
@@ -58,8 +56,7 @@ final class LayerAlternatives {
 
   /** Convolutions had a scale for each channel long before fully connected layers did. */
   private static @Nullable Value denseByConvolution(Op.Single op, RewriteSite site) {
-    if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
-            instanceof FullyConnected layer)
+    if (!(op.unwrapped() instanceof FullyConnected layer)
         || !layer.filter().shape().isStatic()
         || (op instanceof Hybrid blocked && blocked.hasBlocks())) return null;
     Builder b = site.builder();
@@ -94,19 +91,6 @@ final class LayerAlternatives {
         : b.reshape(weights, shape.sizes());
   }
 
-  /** The oldest fully connected operator takes only a matrix. */
-  private static @Nullable Value denseOnMatrix(Op.Single op, RewriteSite site) {
-    if (!((op instanceof Hybrid hybrid ? hybrid.op() : Alternatives.plain(op))
-            instanceof FullyConnected layer)
-        || layer.input().rank() == 2) return null;
-    Builder b = site.builder();
-    Value x = layer.input();
-    Value product =
-        b.emitAll(OpSchema.map(op, each -> each == x ? b.flatten(x, x.rank() - 1) : each, r -> r))
-            .getFirst();
-    return b.reshapeTo(product, b.extents(x, 0, x.rank() - 1), b.extent(product, 1));
-  }
-
   /** Four-bit weights lose nothing in eight. */
   private static @Nullable List<Value> byteWeights(Op op, RewriteSite site) {
     Predicate<Value> narrow = x -> x.isConstant() && x.dtype() == DType.I4;
@@ -124,7 +108,7 @@ final class LayerAlternatives {
 
   /** Each channel is repeated first, so that the multiplier is 1. */
   private static @Nullable Value repeatChannels(Op.Single op, RewriteSite site) {
-    if (!(Alternatives.plain(op) instanceof DepthwiseConv layer)) return null;
+    if (!(op.unwrapped() instanceof DepthwiseConv layer) || op instanceof Hybrid) return null;
     Value x = layer.input();
     Dim multiplier = layer.filter().dim(3).over(x.dim(3));
     if (!multiplier.isStatic() || multiplier.is(1) || !x.dim(3).isStatic()) return null;
@@ -191,7 +175,7 @@ final class LayerAlternatives {
 
   /** A quantized pool keeps its input's scale, so a change of scale rounds once more. */
   private static @Nullable Value meanByPooling(Op.Single op, RewriteSite site) {
-    if (!(Alternatives.plain(op) instanceof Reduce(var kind, var x, var axes, var _))
+    if (!(op.unwrapped() instanceof Reduce(var kind, var x, var axes, var _))
         || kind != Reduce.Kind.MEAN
         || x.rank() != 4
         || !axes.equals(List.of(1, 2))
