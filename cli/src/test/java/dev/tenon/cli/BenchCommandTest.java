@@ -40,7 +40,7 @@ final class BenchCommandTest {
                 size ->
                     new Timings.Call(
                         List.of(Shape.of(size)),
-                        () -> nanos[0] += (seen.add(size) ? 3 : 1) * size * 1_000_000L))
+                        () -> nanos[0] += (seen.add(size) ? 3_000_000L : 1_000_000L) * size))
             .toList();
     Timings timings = Timings.measure(calls, () -> nanos[0]);
     assertThat(timings.first()).isEqualTo(3);
