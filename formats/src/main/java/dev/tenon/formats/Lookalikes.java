@@ -18,8 +18,9 @@ final class Lookalikes {
   private static final String FROM_TORCH =
       """
       export it to ONNX in PyTorch, and give that file:
-          model = torch.load(path, weights_only=False)  # or torch.jit.load, or your model with load_state_dict
-          torch.onnx.export(model.eval(), (example_input,), "model.onnx")\
+          model = torch.load(path, weights_only=False)  # This runs code, so you must trust the file.
+          torch.onnx.export(model.eval(), (example_input,), "model.onnx")
+          for weights alone, call load_state_dict on your model; for TorchScript, use torch.jit.load and export with dynamo=False\
       """;
   private static final String FROM_EXPORTED_PROGRAM =
       """
