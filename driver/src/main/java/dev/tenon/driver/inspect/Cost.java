@@ -11,8 +11,6 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
-import dev.tenon.core.nn.Integers.Hybrid;
-import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layers.TransposedConv;
 import dev.tenon.core.nn.Recurrences.LstmCell;
@@ -51,11 +49,7 @@ public record Cost(
           long work = multiplyAdds(operation);
           if (work > 0) arithmetic.merge(arithmetic(operation.op()), work, Long::sum);
           String name = operation.location().tensorName();
-          String op =
-              (operation.op() instanceof Quantized q
-                      ? q.op()
-                      : operation.op() instanceof Hybrid h ? h.op() : operation.op())
-                  .mnemonic();
+          String op = operation.op().unwrapped().mnemonic();
           Layer last =
               !layers.isEmpty() && !name.isEmpty() && layers.getLast().name.equals(name)
                   ? layers.removeLast()
@@ -111,8 +105,7 @@ public record Cost(
   private static long multiplyAdds(Op op, Shape result) {
     long count = count(result);
     return switch (op) {
-      case Quantized wrapper -> multiplyAdds(wrapper.op(), result);
-      case Hybrid wrapper -> multiplyAdds(wrapper.op(), result);
+      case Op.Wrapper wrapper -> multiplyAdds(wrapper.op(), result);
       case TransposedConv layer -> rows(layer.input()) * count(layer.filter().shape());
       case Weighted layer ->
           count(result.slice(0, result.rank() - 1)) * count(layer.filter().shape());

@@ -8,8 +8,6 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Integers.Hybrid;
-import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.inspect.Cost;
 import dev.tenon.driver.report.Diagram.Constant;
@@ -76,10 +74,7 @@ final class ProgramDiagram {
     }
 
     for (Operation operation : graph.block.operations()) {
-      Op op =
-          operation.op() instanceof Quantized wrapper
-              ? wrapper.op()
-              : operation.op() instanceof Hybrid wrapper ? wrapper.op() : operation.op();
+      Op op = operation.op().unwrapped();
       String name = operation.location().tensorName();
       List<Integer> bodies = new ArrayList<>();
       for (Block region : operation.regions()) {

@@ -8,8 +8,6 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.ControlFlow.While;
-import dev.tenon.core.nn.Integers.Hybrid;
-import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.Dim;
@@ -49,10 +47,7 @@ record Workload(long operations, double arithmetic) {
       for (Value operand : operation.operands()) total += count(operand.shape());
       for (Block region : operation.regions())
         total += arithmetic(region) * (operation.op() instanceof While ? ITERATIONS : 1);
-      Op op =
-          operation.op() instanceof Quantized quantized
-              ? quantized.op()
-              : operation.op() instanceof Hybrid hybrid ? hybrid.op() : operation.op();
+      Op op = operation.op().unwrapped();
       double terms =
           switch (op) {
             case Weighted layer ->
