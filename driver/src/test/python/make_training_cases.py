@@ -39,6 +39,7 @@ def gradients() -> Iterator[Case]:
     yield gradient("concat", lambda x, y: tf.concat([x, y], 0), real(2, 3), real(1, 3))
     yield gradient("slice", lambda x: x[:, -1, None, 1::2], real(2, 3, 5))
     yield gradient("slice", lambda x: x[::-1, 1:], real(3, 3))
+    yield Case("list_sum", list_sum, (Fixed(real(2, 3)), real(3)))
     yield gradient("embedding", lambda x: tf.gather(x, [[2, 0], [2, 1]]), Fixed(real(4, 3)))
     for mode in ("REFLECT", "SYMMETRIC"):
         yield gradient("mirror", functools.partial(tf.pad, paddings=[[0, 1], [2, 1]], mode=mode), real(2, 4))
@@ -62,7 +63,9 @@ def gradients() -> Iterator[Case]:
         yield gradient("depthwise", depthwise, image, Fixed(real(2, 3, 4, step)))
         for pool in (nn.max_pool2d, nn.avg_pool2d):
             yield gradient("pool", functools.partial(pool, ksize=3, **plane_steps), floats(whole(0, 4, 2, 5, 6, 2)))
-    yield gradient("pool", lambda x: raw.MaxPoolV2(input=x, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID"), image)
+    yield gradient(
+        "pool", lambda x: raw.MaxPoolV2(input=x, ksize=[1, 2, 2, 1], strides=[1, 2, 2, 1], padding="VALID"), image
+    )
     filters = (image, [2, 2, 2, 6], real(2, 3, 2, 6))
     spaced = {"strides": [1, 1, 1, 1], "dilations": [1, 2, 4, 1], "padding": "VALID", "data_format": "NHWC"}
     yield from ops("Conv2DBackpropFilter", *filters, **spaced)
@@ -71,6 +74,16 @@ def gradients() -> Iterator[Case]:
     yield from ops("Conv3DBackpropFilter", volume, Fixed(real(2, 2, 1, 2, 2)), real(1, 3, 2, 2, 2), **steps)
     for pool in (nn.max_pool3d, nn.avg_pool3d):
         yield gradient("pool", functools.partial(pool, ksize=2, **steps), floats(whole(0, 4, 1, 3, 4, 3, 2)))
+
+
+def list_sum(rows: Any, one: Any) -> Any:
+    """Adds tensor lists as the gradient of a loop does: full, zeroed, partly written and unwritten."""
+    raw, kind = tf.raw_ops, {"element_shape": [-1], "element_dtype": tf.float32}
+    full = raw.TensorListFromTensor(tensor=rows, element_shape=[-1])
+    unwritten = raw.TensorListReserve(num_elements=2, **kind)
+    partial = raw.TensorListSetItem(input_handle=unwritten, index=1, item=one)
+    total = raw.AddN(inputs=[unwritten, partial, raw.ZerosLike(x=full), full])
+    return raw.TensorListStack(input_handle=total, **kind)
 
 
 def update(name: str, **attributes: Any) -> Case:

@@ -4,6 +4,7 @@ import dev.tenon.core.ir.Program;
 import dev.tenon.driver.run.Execution;
 import java.lang.foreign.MemorySegment;
 import java.lang.ref.Reference;
+import java.nio.file.Path;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -11,6 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -106,6 +108,41 @@ public final class Session implements AutoCloseable {
           return true;
         };
     return () -> inTurn(work);
+  }
+
+  /**
+   * The current values of the variables that the model changes, such as the weights that it trains.
+   */
+  public Map<String, Tensor> variables() {
+    Map<String, Tensor> values = new LinkedHashMap<>();
+    inTurn(execution()::variables)
+        .forEach((name, value) -> values.put(name, detached(new Tensor(value, false), List.of())));
+    return Collections.unmodifiableMap(values);
+  }
+
+  /** Sets some variables to copies of the tensors. If one does not fit, none is changed. */
+  public void setVariables(Map<String, Tensor> values) {
+    Map<String, dev.tenon.core.tensor.Tensor> given = new HashMap<>();
+    values.forEach((name, value) -> given.put(name, value.stored));
+    withExecution(execution -> execution.setVariables(given));
+  }
+
+  /** Writes all {@link #variables} to a NumPy .npz file. A failure leaves an older file whole. */
+  public void saveVariables(Path file) {
+    withExecution(execution -> execution.saveVariables(file));
+  }
+
+  /** Sets all variables from a file that {@link #saveVariables} wrote for the same model. */
+  public void loadVariables(Path file) {
+    withExecution(execution -> execution.loadVariables(file));
+  }
+
+  private void withExecution(Consumer<Execution> work) {
+    inTurn(
+        () -> {
+          work.accept(execution());
+          return true;
+        });
   }
 
   /** Neither this session nor its model may be closed or reclaimed during a call. */

@@ -62,12 +62,12 @@ public final class State {
     return customKernels.get(name);
   }
 
-  Tensor read(String name) {
+  public Tensor read(String name) {
     unseen.remove(name);
     return requireNonNull(globals.get(name), name);
   }
 
-  void write(String name, Tensor value) {
+  public void write(String name, Tensor value) {
     unseen.remove(name);
     globals.put(name, value);
   }

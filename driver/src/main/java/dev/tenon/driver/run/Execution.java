@@ -1,17 +1,26 @@
 package dev.tenon.driver.run;
 
 import dev.tenon.core.collect.Lists;
+import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.eval.State;
+import dev.tenon.core.ir.Global;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
+import dev.tenon.core.tensor.TensorType;
 import dev.tenon.driver.model.ModelSource;
 import dev.tenon.engine.run.EngineSession;
+import dev.tenon.formats.numpy.Npz;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 
 /**
  * A model that is ready to be called, and keeps its state between calls. Methods that take no
@@ -47,6 +56,53 @@ public final class Execution implements AutoCloseable {
     state.reset(model.program().globals());
     EngineSession tuned = runner.tuned();
     if (tuned != null) tuned.endThreads();
+  }
+
+  /** The variables that the model's signatures change, in the order of their names. */
+  public Map<String, Tensor> variables() {
+    Map<String, Tensor> values = new TreeMap<>();
+    model
+        .program()
+        .globals()
+        .forEach(global -> values.put(global.name(), state.read(global.name()).resolved()));
+    return values;
+  }
+
+  /** Sets the named variables, or if any does not fit, none of them. */
+  public void setVariables(Map<String, Tensor> values) {
+    Map<String, TensorType> types = new TreeMap<>();
+    model.program().globals().forEach(global -> types.put(global.name(), global.type()));
+    Map<String, Tensor> checked = new HashMap<>();
+    values.forEach(
+        (name, value) -> {
+          TensorType type = types.get(name);
+          if (type == null) throw Spelling.unknown("variable", name, types.keySet());
+          if (!type.mayEqual(value.type()))
+            throw Code.BAD_INPUT.refuse(
+                "the variable '%s' is %s, but is given %s", name, type, value.type());
+          checked.put(name, snapshot(value).as(type.with(value.shape())));
+        });
+    checked.forEach(state::write);
+  }
+
+  /** Sets every variable from a .npz, which must have them all. */
+  public void loadVariables(Path file) {
+    Map<String, Tensor> values = Npz.read(file);
+    try {
+      for (Global global : model.program().globals()) {
+        if (!values.containsKey(global.name()))
+          throw Code.BAD_INPUT
+              .refuse("it has no variable '%s'", global.name())
+              .hint("load a file that a session of this model saved");
+      }
+      setVariables(values);
+    } catch (Refusal refusal) {
+      throw refusal.about(file);
+    }
+  }
+
+  public void saveVariables(Path file) {
+    Npz.write(file, variables());
   }
 
   public String kernels() {

@@ -69,7 +69,8 @@ public final class OpResolver implements Function<String, Lowering> {
   public Lowering apply(String op) {
     if (composites.containsKey(op)) return composites.get(op);
     AnnotatedMethod<Lowers> row = Lowerings.TABLE.get(op);
-    return row == null ? new Unknown() : new Known(row);
+    Lowering usual = row == null ? new Unknown() : new Known(row);
+    return CheckpointAccess.serves(op) ? new CheckpointAccess(extensions.flex(), usual) : usual;
   }
 
   private boolean allowsFlex() {

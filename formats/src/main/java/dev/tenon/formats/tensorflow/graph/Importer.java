@@ -28,6 +28,7 @@ import java.util.SequencedMap;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.NameAttrList;
 import org.tensorflow.proto.OpDef;
@@ -59,6 +60,9 @@ public final class Importer {
 
   /** The signature's inputs, from whose shapes all symbolic sizes come. */
   private List<Value> parameters = List.of();
+
+  /** That of the node that is being lowered. */
+  private @Nullable Scope current;
 
   private int depth;
   private boolean tooDeep;
@@ -205,6 +209,18 @@ public final class Importer {
     };
   }
 
+  /**
+   * The variable that an edge of the current graph is a handle of, whether or not its node has run.
+   */
+  public Optional<String> variableAt(Edge handle) {
+    Scope scope = Objects.requireNonNull(current);
+    if (scope.feeds.get(handle) instanceof TfValue.Variable variable)
+      return Optional.of(variable.name());
+    return Optional.ofNullable(scope.graph.source(handle))
+        .filter(node -> node.is("VarHandleOp") || node.is("VariableV2"))
+        .map(Node::resourceName);
+  }
+
   /** A static or symbolic size as a scalar that is valid anywhere in the signature. */
   Optional<Value> size(Dim dim, Builder b) {
     Sizes sizes = new Sizes(parameters);
@@ -255,6 +271,7 @@ public final class Importer {
       b.at(location);
       TfNode view = new TfNode(node, graph, values(node.inputs()), Importer.this, b);
       List<TfValue> causes = new ArrayList<>(failedControls(node.inputs()));
+      current = this;
       observer.accept(view);
       Lowering lowering = lowering(node.op());
       try {

@@ -169,6 +169,25 @@ public record StoredList(
         rows, (part, update) -> part.dim(0).is(0) ? update : b.concat(List.of(part, update), 0), b);
   }
 
+  /** A list of the same shapes whose elements are zeros. */
+  public StoredList zeroed(Builder b) {
+    Value zeros = b.broadcastTo(b.zeros(buffer.dtype(), Shape.SCALAR), b.shapeOf(buffer));
+    return new StoredList(zeros, shapes, raggedAxes, declared);
+  }
+
+  /**
+   * The sums of two lists' elements, as a loop's gradient needs. An unwritten one counts as zeros.
+   */
+  public StoredList plus(StoredList other, Builder b) {
+    StoredList left = raggedOn(other.raggedAxes, b).storageFor(other.buffer, b);
+    StoredList right = other.raggedOn(left.raggedAxes, b).storageFor(left.buffer, b);
+    left = left.raggedOn(right.raggedAxes, b);
+    Value sums = b.add(left.buffer, right.buffer);
+    return left.shapes == null || right.shapes == null
+        ? left.with(List.of(sums))
+        : left.with(List.of(sums, b.max(left.shapes, right.shapes)));
+  }
+
   private StoredList combine(Value rows, BinaryOperator<Value> put, Builder b) {
     Value padded = padTo(rows, raggedExtents(buffer, b), b.zeros(buffer.dtype(), Shape.SCALAR), b);
     Value written = put.apply(buffer, padded);

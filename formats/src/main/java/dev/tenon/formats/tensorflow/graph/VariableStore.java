@@ -84,6 +84,10 @@ public final class VariableStore {
     return name.replaceFirst("/(keys|values)$", "");
   }
 
+  public boolean isInitializing() {
+    return initializer != null;
+  }
+
   /** From here on, assignments are those of signatures. */
   public void endInitialization() {
     initializer = null;

@@ -17,6 +17,8 @@ import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tensorflow.graph.Lowers;
+import dev.tenon.formats.tensorflow.graph.StoredList;
+import dev.tenon.formats.tensorflow.graph.TensorList;
 import dev.tenon.formats.tensorflow.graph.TfNode;
 import java.util.ArrayList;
 import java.util.List;
@@ -149,7 +151,9 @@ final class LayoutOps {
   }
 
   @Lowers({"ZerosLike", "OnesLike"})
-  static Value fillLike(TfNode node, Builder b) {
+  static Object fillLike(TfNode node, Builder b) {
+    if (node.is("ZerosLike") && node.value(0) instanceof TensorList list)
+      return list instanceof StoredList stored ? stored.zeroed(b) : list;
     Value x = node.input(0);
     return b.broadcastTo(
         node.op().equals("OnesLike") ? b.like(x, 1) : b.zeros(x.dtype(), Shape.SCALAR),

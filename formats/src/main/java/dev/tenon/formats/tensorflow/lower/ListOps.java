@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Reductions.Reduce;
@@ -263,5 +264,16 @@ final class ListOps {
 
   private static boolean same(Value a, Value b) {
     return a == b || a.contents().getFirst().surelyEquals(b.contents().getFirst());
+  }
+
+  /** The elementwise sum of lists of one length. */
+  static TensorList sum(TfNode node, Builder b) {
+    StoredList total = null;
+    for (int i = 0; i < node.values().size(); i++) {
+      Check.that(node.value(i) instanceof TensorList, "a tensor list is added to something else");
+      if (node.value(i) instanceof StoredList stored)
+        total = total == null ? stored : total.plus(stored, b);
+    }
+    return total == null ? (TensorList) node.value(0) : total;
   }
 }

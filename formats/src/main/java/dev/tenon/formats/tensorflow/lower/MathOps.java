@@ -12,6 +12,7 @@ import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tensorflow.graph.Lowers;
+import dev.tenon.formats.tensorflow.graph.TensorList;
 import dev.tenon.formats.tensorflow.graph.TfNode;
 import java.util.stream.IntStream;
 
@@ -152,7 +153,8 @@ final class MathOps {
   }
 
   @Lowers({"Add", "AddV2", "AddN", "AccumulateNV2"})
-  static Value add(TfNode node, Builder b) {
+  static Object add(TfNode node, Builder b) {
+    if (node.value(0) instanceof TensorList) return ListOps.sum(node, b);
     return node.inputs().stream().skip(1).reduce(node.input(0), b::add);
   }
 

@@ -16,6 +16,7 @@ import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
@@ -96,13 +97,30 @@ public final class Graph {
   }
 
   /** Null for an edge that is fed. */
-  @Nullable Node source(Edge edge) {
+  public @Nullable Node source(Edge edge) {
     return isFed(edge) ? null : nodes.get(edge.node());
   }
 
   public boolean comesFrom(Edge edge, Predicate<Node> test) {
     Node source = source(edge);
     return source != null && test.test(source);
+  }
+
+  /**
+   * The handle of a variable to which a node's result is assigned, directly or through identities.
+   */
+  public Optional<Edge> assignedVariable(String name, int index) {
+    for (Node user : nodes.values()) {
+      List<Edge> data = user.data();
+      if (data.isEmpty() || !data.getLast().node().equals(name) || data.getLast().index() != index)
+        continue;
+      Optional<Edge> found =
+          user.is("AssignVariableOp") || user.is("Assign")
+              ? Optional.of(data.getFirst())
+              : user.is("Identity") ? assignedVariable(user.name(), 0) : Optional.empty();
+      if (found.isPresent()) return found;
+    }
+    return Optional.empty();
   }
 
   /** Whether nothing but reshapes reads a node's result, so that its own shape does not matter. */
