@@ -4,26 +4,43 @@ import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.formats.onnx.graph.LowersOnnx;
 import java.lang.invoke.MethodHandles;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 
 /** The lowering of each ONNX op, by its name. */
 public final class OnnxLowerings {
   public static final Map<String, AnnotatedMethod<LowersOnnx>> TABLE =
       table(
-          Stream.of(
-                  List.<Class<?>>of(
-                      ControlOps.class,
-                      MathOps.class,
-                      SequenceOps.class,
-                      ShapeOps.class,
-                      SliceOps.class),
-                  LayerLowerings.FAMILIES,
-                  TensorLowerings.FAMILIES,
-                  QuantizedLowerings.FAMILIES)
-              .flatMap(List::stream)
-              .toArray(Class<?>[]::new));
+          ActivationLowerings.class,
+          AttentionLowerings.class,
+          BlockwiseLowerings.class,
+          ControlLowerings.class,
+          ConvolutionLowerings.class,
+          DetectionLowerings.class,
+          FusedLowerings.class,
+          GroupQueryLowerings.class,
+          IndexingLowerings.class,
+          LossLowerings.class,
+          MathLowerings.class,
+          MatrixLowerings.class,
+          NormLowerings.class,
+          PadLowerings.class,
+          PoolLowerings.class,
+          ProductLowerings.class,
+          QLinearLowerings.class,
+          QuantizeLowerings.class,
+          RandomLowerings.class,
+          RecurrentLowerings.class,
+          ReductionLowerings.class,
+          ResizeLowerings.class,
+          RoiLowerings.class,
+          Rotation.class,
+          SamplingLowerings.class,
+          SearchLowerings.class,
+          SequenceLowerings.class,
+          ShapeLowerings.class,
+          SignalLowerings.class,
+          SliceLowerings.class,
+          TextLowerings.class);
 
   private OnnxLowerings() {}
 

@@ -107,7 +107,7 @@ public final class Bytes {
     if (plain.isConstant()) return Value.of(signed(plain.tensor()).as(type(grid, plain.shape())));
     if (plain.producer() instanceof Reinterpret(Value scaled, _, _) && hasGrid(scaled))
       return relabelled(storedAs(scaled, DType.I8, b), grid, b);
-    Rounding rounding = Rounding.of(plain);
+    QdqRounding rounding = QdqRounding.of(plain);
     Affine own = rounding == null ? null : rounding.grid(plain.dtype());
     return rounding == null || own == null
         ? null

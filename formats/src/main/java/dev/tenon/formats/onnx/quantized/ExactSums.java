@@ -81,7 +81,9 @@ public final class ExactSums {
     return layer != null ? layer : result;
   }
 
-  /** Whether an f32 value is sure to hold small integers, as {@link Scaling#unit} makes them. */
+  /**
+   * Whether an f32 value is sure to hold small integers, as {@link QdqParameters#unit} makes them.
+   */
   static boolean isWhole(Value x) {
     return isWhole(x, 3);
   }

@@ -277,7 +277,7 @@ final class IntegerForms {
   private boolean hasFactors(Op op) {
     double[] scales =
         op.operands().stream().filter(Bytes::hasGrid).mapToDouble(IntegerForms::scale).toArray();
-    if (op instanceof MatMul) return isModerate(scales[0] * scales[1], IntegerLayer.LEAST_FACTOR);
+    if (op instanceof MatMul) return isModerate(scales[0] * scales[1], QdqLayer.LEAST_FACTOR);
     if (op instanceof Binary binary && binary.kind() == Binary.Kind.MUL)
       return isModerate(scales[0] * scales[1], LEAST_PRODUCT_FACTOR);
     if (op instanceof Binary binary && binary.kind() == Binary.Kind.PRELU)
@@ -298,8 +298,7 @@ final class IntegerForms {
 
   private @Nullable Value layer(Weighted layer) {
     Value input = stored(layer.input());
-    IntegerLayer integer =
-        input == null ? null : IntegerLayer.of(layer, Affine.of(input.type()), grid);
+    QdqLayer integer = input == null ? null : QdqLayer.of(layer, Affine.of(input.type()), grid);
     if (input == null || integer == null) return null;
     DType storage = integer.filter().dtype() == DType.U8 ? DType.U8 : DType.I8;
     Value bytes = Bytes.storedAs(input, storage, b);

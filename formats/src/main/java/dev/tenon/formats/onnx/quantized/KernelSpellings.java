@@ -80,7 +80,7 @@ final class KernelSpellings {
 
   /** A bias that is added before the sum is rounded belongs to the layer. */
   private static @Nullable Value biased(Value x, Value addend, Builder b) {
-    Tensor bias = IntegerLayer.floats(addend);
+    Tensor bias = QdqLayer.floats(addend);
     if (bias == null || addend.rank() > x.rank()) return null;
     Value result = x.producer() instanceof MatMul product ? dense(product, b) : x;
     if (result == null
