@@ -1,10 +1,10 @@
 package dev.tenon.compiler;
 
-import dev.tenon.compiler.optimize.fuse.Fusing;
-import dev.tenon.compiler.optimize.layout.Rearranging;
+import dev.tenon.compiler.optimize.fuse.FusePass;
+import dev.tenon.compiler.optimize.layout.LayoutPass;
 import dev.tenon.compiler.optimize.loops.LoopRules;
-import dev.tenon.compiler.optimize.recognize.Recognizing;
-import dev.tenon.compiler.optimize.simplify.Simplifying;
+import dev.tenon.compiler.optimize.recognize.RecognizePass;
+import dev.tenon.compiler.optimize.simplify.SimplifyPass;
 import dev.tenon.compiler.raise.Raising;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.ir.Program;
@@ -15,10 +15,10 @@ import java.util.stream.Stream;
 /** The optimizer's passes, by the names that {@code tenon opt} knows them by. */
 public final class Passes {
   private static final Pass RAISE = new Pass("raise", Raising.RULES, true);
-  private static final Pass SIMPLIFY = new Pass("simplify", Simplifying.RULES);
-  private static final Pass RECOGNIZE = new Pass("recognize", Recognizing.RULES);
-  private static final Pass LAYOUT = new Pass("layout", Rearranging.RULES);
-  private static final Pass FUSE = new Pass("fuse", Fusing.RULES);
+  private static final Pass SIMPLIFY = new Pass("simplify", SimplifyPass.RULES);
+  private static final Pass RECOGNIZE = new Pass("recognize", RecognizePass.RULES);
+  private static final Pass LAYOUT = new Pass("layout", LayoutPass.RULES);
+  private static final Pass FUSE = new Pass("fuse", FusePass.RULES);
   private static final Pass LOOPS = new Pass("loops", LoopRules.RULES);
 
   /** Each rule is in exactly one of these. */

@@ -1,7 +1,7 @@
 package dev.tenon.compiler.place;
 
 import dev.tenon.core.build.Copier;
-import dev.tenon.core.decompose.FloatView;
+import dev.tenon.core.decompose.FloatFallback;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Inference;
 import dev.tenon.core.device.Instruction;
@@ -112,7 +112,7 @@ final class DeviceVariants {
     if (quantized
         && device.computes().contains(Inference.FLOAT)
         && part.size() == part.operations().size())
-      offers.add(rewritten(part, device, Inference.FLOAT, FloatView::of, true));
+      offers.add(rewritten(part, device, Inference.FLOAT, FloatFallback::of, true));
     List<DeviceVariant> views = offers.stream().flatMap(each -> each.views.stream()).toList();
     return new Offer(
         views,

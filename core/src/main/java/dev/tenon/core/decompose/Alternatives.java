@@ -52,7 +52,7 @@ public final class Alternatives {
           ElementwiseAlternatives.RULES);
 
   /** The last resort for a quantized op, which changes its rounding. */
-  public static final List<Rule> IN_FLOATS = FloatView.RULES;
+  public static final List<Rule> IN_FLOATS = FloatFallback.RULES;
 
   /** Clears up after the others. */
   public static final Rewriter TIDY = new Rewriter(OWN);

@@ -112,7 +112,7 @@ final class AlternativesTest {
             List.of(
                 "i8[1,2]Q(0.5,0)",
                 "quantized op=(nn.fully_connected %a, i8[2,2]Q(1.0,0)[1, 0, 0, 1], i32[2]Q(0.5,0)[10, -4]), low=-Infinity, high=Infinity, storage=i8, quantization=GRID(1.0,0)"));
-    Block view = FloatView.of(layer);
+    Block view = FloatFallback.of(layer);
     assertThat(view.operations())
         .extracting(each -> each.op().mnemonic())
         .containsExactly("nn.dequantize", "nn.dequantize", "nn.fully_connected", "nn.quantize");
@@ -128,7 +128,7 @@ final class AlternativesTest {
     // A zero point of -128 is all that is left of a ReLU.
     Block chain =
         parse(List.of("i8[50]Q(0.1,0)", add.formatted("%a", -128), add.formatted("%0", 0)));
-    Block view = FloatView.of(chain);
+    Block view = FloatFallback.of(chain);
     assertThat(view.operations()).filteredOn(each -> each.op() instanceof Dequantize).hasSize(1);
     assertAgree(chain, view);
   }

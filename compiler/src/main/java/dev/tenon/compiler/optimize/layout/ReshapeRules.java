@@ -2,7 +2,7 @@ package dev.tenon.compiler.optimize.layout;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tenon.compiler.optimize.match.Cone;
+import dev.tenon.compiler.optimize.match.FanInCone;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
@@ -34,7 +34,7 @@ final class ReshapeRules {
     if (!Match.isElementwise(op)) return null;
     for (Value operand : op.operands()) {
       if (!(operand.producer() instanceof Reshapes view)) continue;
-      Cone cone = new Cone(op.operands(), site, Match::isElementwise);
+      FanInCone cone = new FanInCone(op.operands(), site, Match::isElementwise);
       if (cone.leaves().stream().noneMatch(leaf -> leaf.rank() > 0 && cone.consumes(leaf)))
         return null;
       UnaryOperator<Value> before = before(operand, cone, op, site.builder());
@@ -48,8 +48,8 @@ final class ReshapeRules {
   private static @Nullable Value cancelReshapes(Reshapes op, RewriteSite site) {
     boolean spellable = site.shape().isSpellable();
     if (!spellable && !(op instanceof Reshape)) return null;
-    Cone cone =
-        new Cone(
+    FanInCone cone =
+        new FanInCone(
             List.of(op.input()), site, each -> Match.isElementwise(each) || Match.isRowwise(each));
     Value leaf = cone.leaves().stream().filter(each -> each.rank() > 0).findFirst().orElse(null);
     if (cone.ops().isEmpty() || leaf == null || !(leaf.producer() instanceof Reshapes view))
@@ -66,7 +66,7 @@ final class ReshapeRules {
 
   /** The cone's values in the shape that {@code reshaped} came from, if all have such a form. */
   private static @Nullable UnaryOperator<Value> before(
-      Value reshaped, Cone cone, Op root, Builder b) {
+      Value reshaped, FanInCone cone, Op root, Builder b) {
     Shape source = sourceOf(reshaped).shape();
     Shape shape = reshaped.shape();
     if (source.rank() > Math.max(Match.SAFE_RANK, shape.rank())) return null;

@@ -1,6 +1,6 @@
 package dev.tenon.compiler.optimize.simplify;
 
-import dev.tenon.compiler.optimize.match.Cone;
+import dev.tenon.compiler.optimize.match.FanInCone;
 import dev.tenon.compiler.optimize.match.Match;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
@@ -50,8 +50,8 @@ final class ReductionRules {
 
   private static @Nullable Value reshapeIntoReduction(Reshapes op, RewriteSite site) {
     // A root or a scale may stand in between.
-    Cone cone =
-        new Cone(
+    FanInCone cone =
+        new FanInCone(
             List.of(op.input()),
             site,
             each ->

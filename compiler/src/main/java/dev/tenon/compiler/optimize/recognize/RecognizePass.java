@@ -5,7 +5,7 @@ import dev.tenon.core.rewrite.Rule;
 import java.util.List;
 
 /** Rules that find activations, norms and attention in the arithmetic that spells them out. */
-public final class Recognizing {
+public final class RecognizePass {
   public static final List<Rule> RULES =
       Lists.concat(
           ActivationRules.RULES,
@@ -14,5 +14,5 @@ public final class Recognizing {
           AttentionRules.RULES,
           MatrixRules.RULES);
 
-  private Recognizing() {}
+  private RecognizePass() {}
 }

@@ -5,9 +5,9 @@ import dev.tenon.core.rewrite.Rule;
 import java.util.List;
 
 /** Rules that merge a layer with the ops beside it. */
-public final class Fusing {
+public final class FusePass {
   public static final List<Rule> RULES =
       Lists.concat(WeightRules.RULES, LookupRules.RULES, PaddingRules.RULES, DilationRules.RULES);
 
-  private Fusing() {}
+  private FusePass() {}
 }

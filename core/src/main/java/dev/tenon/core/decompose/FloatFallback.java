@@ -38,11 +38,11 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Quantized computation done in floats, for a device without the integer kernels. */
-public final class FloatView {
+public final class FloatFallback {
   static final List<Rule> RULES =
-      List.of(Rule.of("computeInFloats", Op.class, FloatView::computeInFloats).alsoQuantized());
+      List.of(Rule.of("computeInFloats", Op.class, FloatFallback::computeInFloats).alsoQuantized());
 
-  private FloatView() {}
+  private FloatFallback() {}
 
   /**
    * The block with the same inputs and results, and floats in between. Tensors inside are no longer

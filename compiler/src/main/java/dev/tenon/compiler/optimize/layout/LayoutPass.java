@@ -6,7 +6,7 @@ import dev.tenon.core.rewrite.Rewrite;
 import java.util.List;
 
 /** Rules that fold transposes into weights, and move reshapes until they meet and cancel. */
-public final class Rearranging {
+public final class LayoutPass {
   public static final List<Rewrite> RULES =
       Lists.concat(
           List.of(
@@ -18,5 +18,5 @@ public final class Rearranging {
           TransposeRules.RULES,
           ReshapeRules.RULES);
 
-  private Rearranging() {}
+  private LayoutPass() {}
 }

@@ -22,7 +22,7 @@ import java.util.function.UnaryOperator;
  * The operations that serve only one root, back to the values that enter them. A cone can be
  * rebuilt in another layout without computing anything twice.
  */
-public final class Cone {
+public final class FanInCone {
   /** Enough for any activation in primitives, and small enough to keep a sweep linear. */
   private static final int MOST_OPERATIONS = 24;
 
@@ -36,7 +36,7 @@ public final class Cone {
   private final RewriteSite site;
 
   /** Grows from the root's operands, through the ops that are admitted. */
-  public Cone(List<Value> operands, RewriteSite site, Predicate<Op> admitted) {
+  public FanInCone(List<Value> operands, RewriteSite site, Predicate<Op> admitted) {
     this.site = site;
     Deque<Value> waiting = new ArrayDeque<>(operands);
     while (!waiting.isEmpty()) {

@@ -6,7 +6,7 @@ import dev.tenon.core.rewrite.Rewrite;
 import java.util.List;
 
 /** Rules that drop idle ops and leave one spelling of the rest, which all other rules count on. */
-public final class Simplifying {
+public final class SimplifyPass {
   public static final List<Rewrite> RULES =
       Lists.concat(
           List.of(
@@ -21,5 +21,5 @@ public final class Simplifying {
           ReductionRules.RULES,
           QuantizedRules.RULES);
 
-  private Simplifying() {}
+  private SimplifyPass() {}
 }
