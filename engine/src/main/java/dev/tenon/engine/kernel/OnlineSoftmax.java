@@ -85,14 +85,11 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch, boolean s
     e.repeat(
         rows,
         () -> {
-          e.apart(
-              () -> {
-                e.move(TOTAL, state.at(layout.maximumInState()));
-                e.scope(() -> scoreRow(keys, scores, scale, bias.start(), biasPerKey));
-                acrossLanes(Lanewise.MAX);
-                e.ifAtLeast(keysBefore, 1, () -> rescale(state));
-                store(state.at(layout.maximumInState()), TOTAL);
-              });
+          e.move(TOTAL, state.at(layout.maximumInState()));
+          e.scope(() -> scoreRow(keys, scores, scale, bias.start(), biasPerKey));
+          acrossLanes(Lanewise.MAX);
+          e.ifAtLeast(keysBefore, 1, () -> rescale(state));
+          store(state.at(layout.maximumInState()), TOTAL);
           e.add(scores, layout.scoreStride());
           e.add(state, layout.stateStride());
           bias.advance(e, 1);
@@ -162,7 +159,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch, boolean s
     e.repeat(
         rows,
         () -> {
-          e.apart(() -> weighRow(keys, e.pointer(scores), state));
+          weighRow(keys, e.pointer(scores), state);
           e.add(scores, layout.scoreStride());
           e.add(state, layout.stateStride());
         });
