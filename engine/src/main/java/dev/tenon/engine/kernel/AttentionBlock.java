@@ -30,15 +30,13 @@ record AttentionBlock(
   /** The most queries that read a block in place. */
   static final int FEW_QUERIES = 4;
 
+  /** The most values that any number of queries read in place. They fit the cache at any stride. */
+  static final int FEW_VALUES = 32;
+
   private static final Register X = new Register(0);
 
-  void pack() {
-    e.apart(this::packKeys);
-    e.apart(this::packValues);
-  }
-
   /** The Vector API exchanges lanes too slowly to transpose, so there each element moves alone. */
-  private void packKeys() {
+  void packKeys() {
     StridedRows group = keys.copy(e);
     Word panel = address(layout.keys());
     OpenTiling.blocks(
@@ -94,7 +92,7 @@ record AttentionBlock(
         });
   }
 
-  private void packValues() {
+  void packValues() {
     StridedRows value = values.pointer(e);
     Word row = e.pointer(address(layout.values()));
     e.repeat(
@@ -143,7 +141,6 @@ record AttentionBlock(
             e, layout.queryStride(), layout.keyPanelStride(), null, layout.scoreStride(), false)
         .multiply(
             rows,
-            layout.tileRows(),
             OpenTiling.constant(e, layout.depth()),
             Columns.open(e, count),
             address(layout.queries()),
@@ -207,20 +204,18 @@ record AttentionBlock(
   }
 
   void addPackedValues(Word rows, Word states) {
-    addValues(
-        rows, layout.tileRows(), states, address(layout.values()), layout.valuePanelStride(), null);
+    addValues(rows, states, address(layout.values()), layout.valuePanelStride(), null);
   }
 
   void addValuesInPlace(Word rows, Word states) {
-    addValues(rows, FEW_QUERIES, states, values.start(), layout.vectors(1), values.stride());
+    addValues(rows, states, values.start(), layout.vectors(1), values.stride());
   }
 
   private void addValues(
-      Word rows, int mostRows, Word states, Word from, long vectorStride, @Nullable Word stride) {
+      Word rows, Word states, Word from, long vectorStride, @Nullable Word stride) {
     new PanelGemm(e, layout.scoreStride(), vectorStride, stride, layout.stateStride(), true)
         .multiply(
             rows,
-            mostRows,
             count,
             Columns.fixed(e, layout.widthVectors()),
             address(layout.scores()),

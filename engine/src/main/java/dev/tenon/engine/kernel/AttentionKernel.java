@@ -54,7 +54,8 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
     private final Word headCount;
     private final Word queryCount;
     private final Word keyCount;
-    private final Word allQueries;
+    private final Word packsKeys;
+    private final Word packsValues;
     private final Heads query;
     private final Heads key;
     private final Heads value;
@@ -68,12 +69,21 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
       headCount = e.argument();
       queryCount = e.argument();
       keyCount = e.argument();
-      allQueries = e.argument();
+      Word allQueries = e.argument();
       query = Heads.arguments(e);
       key = Heads.arguments(e);
       value = Heads.arguments(e);
       bias = Heads.arguments(e);
       result = Heads.arguments(e);
+      packsKeys = OpenTiling.constant(e, 0);
+      packsValues = OpenTiling.constant(e, 0);
+      e.ifAtLeast(
+          allQueries,
+          AttentionBlock.FEW_QUERIES + 1,
+          () -> {
+            e.assign(packsKeys, 1);
+            e.ifAtLeast(keyCount, AttentionBlock.FEW_VALUES + 1, () -> e.assign(packsValues, 1));
+          });
       layout = new AttentionScratch(e.machine(), kernel.depth, kernel.width);
       softmax = new OnlineSoftmax(e, layout, scratch, kernel.safe);
     }
@@ -114,7 +124,8 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           layout.blockKeys(),
           (keysBefore, count) -> {
             AttentionBlock block = new AttentionBlock(e, layout, scratch, count, keys, values);
-            ifPacked(block::pack, () -> {});
+            ifPacked(packsKeys, block::packKeys, () -> {});
+            ifPacked(packsValues, block::packValues, () -> {});
             StridedRows biases = bandBiases.copy(e);
             if (kernel.biasPerKey) e.add(biases.start(), keysBefore, Float.BYTES);
             tiles(rows, queries.copy(e), biases, block, keysBefore);
@@ -137,7 +148,10 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           layout.tileRows(),
           (_, rows) -> {
             e.apart(() -> block.takeQueries(rows, queries));
-            ifPacked(() -> block.multiplyPackedKeys(rows), () -> block.multiplyKeysInPlace(rows));
+            ifPacked(
+                packsKeys,
+                () -> block.multiplyPackedKeys(rows),
+                () -> block.multiplyKeysInPlace(rows));
             e.apart(
                 () ->
                     softmax.score(
@@ -150,6 +164,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
                         kernel.biasPerKey));
             e.apart(() -> softmax.weigh(rows, block.count(), states));
             ifPacked(
+                packsValues,
                 () -> block.addPackedValues(rows, states),
                 () -> block.addValuesInPlace(rows, states));
             queries.advance(e, layout.tileRows());
@@ -159,17 +174,17 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
     }
 
     /** Reading keys in place takes long straight code, so a machine without that always packs. */
-    private void ifPacked(Runnable packed, Runnable inPlace) {
+    private void ifPacked(Word packs, Runnable packed, Runnable inPlace) {
       if (!e.machine().unrolls()) {
         e.apart(packed);
         return;
       }
-      e.ifAtLeast(allQueries, AttentionBlock.FEW_QUERIES + 1, packed);
+      e.ifAtLeast(packs, 1, packed);
       e.scope(
           () -> {
-            Word spare = OpenTiling.constant(e, AttentionBlock.FEW_QUERIES);
-            e.add(spare, allQueries, -1);
-            e.ifAtLeast(spare, 0, inPlace);
+            Word opposite = OpenTiling.constant(e, 1);
+            e.add(opposite, packs, -1);
+            e.ifAtLeast(opposite, 1, inPlace);
           });
     }
   }

@@ -53,9 +53,8 @@ record PanelGemm(
     return machine.unrolls() ? List.of(6, 4, 2, 1) : List.of(4, 1);
   }
 
-  /** The words stay as they are. There must be at least one row, and at most {@code mostRows}. */
-  void multiply(
-      Word rows, int mostRows, Word steps, Columns columns, Word left, Word right, Word result) {
+  /** The words stay as they are. There must be at least one row. */
+  void multiply(Word rows, Word steps, Columns columns, Word left, Word right, Word result) {
     e.scope(
         () -> {
           Word leftRows = OpenTiling.copy(e, left);
@@ -64,7 +63,7 @@ record PanelGemm(
               e,
               rows,
               1,
-              heights(e.machine()).stream().filter(height -> height <= mostRows).toList(),
+              heights(e.machine()),
               height -> {
                 Word panel = e.pointer(right);
                 Word sums = e.pointer(resultRows);

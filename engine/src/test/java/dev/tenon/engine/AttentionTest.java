@@ -1,0 +1,82 @@
+package dev.tenon.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tenon.core.build.Builder;
+import dev.tenon.core.eval.Evaluator;
+import dev.tenon.core.eval.State;
+import dev.tenon.core.ir.Block;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Composites.Attention;
+import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Samples;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorType;
+import dev.tenon.core.tensor.Tolerance;
+import dev.tenon.engine.emit.Backend;
+import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
+import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.run.EngineSession;
+import dev.tenon.engine.x86.GuardedMemory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/** Attention at lengths that change from call to call. */
+final class AttentionTest {
+  /** Notes what it is asked to compile. */
+  private record Recording(Backend real, List<KernelSpec> compiled) implements Backend {
+    @Override
+    public Machine machine() {
+      return real.machine();
+    }
+
+    @Override
+    public Kernel compile(KernelSpec spec) {
+      compiled.add(spec);
+      return real.compile(spec);
+    }
+
+    @Override
+    public Region allocate(long bytes) {
+      return real.allocate(bytes);
+    }
+  }
+
+  @Test
+  void oneKernelServesAPromptAndACacheThatGrows() {
+    Builder b = new Builder();
+    Dim keys = Dim.symbol("keys");
+    Value query =
+        b.parameter(
+            new TensorType(DType.F32, Shape.of(Dim.of(2), Dim.symbol("queries"), Dim.of(8))));
+    Value cache = b.parameter(new TensorType(DType.F32, Shape.of(Dim.of(2), keys, Dim.of(8))));
+    Value mask = b.parameter(new TensorType(DType.F32, Shape.of(keys)));
+    Block block = b.finish(List.of(b.emit(new Attention(query, cache, cache, mask, 0.3))));
+    Recording backend = new Recording(Backends.best().orElseThrow(), new ArrayList<>());
+    Samples samples = new Samples(0, 1);
+    try (Engine engine = Engine.forOneModel(backend, new GuardedMemory());
+        EngineSession session = engine.open(new State(List.of()), 2)) {
+      for (long length = 1; length < 600; length += 1 + length / 3) {
+        for (long queries : new long[] {1, Math.min(length, 13)}) {
+          List<Tensor> inputs =
+              Stream.of(Shape.of(2, queries, 8), Shape.of(2, length, 8), Shape.of(length))
+                  .map(shape -> samples.next(new TensorType(DType.F32, shape)))
+                  .toList();
+          Tensor expected = new Evaluator(new State(List.of())).run(block, inputs).getFirst();
+          assertThat(
+                  new Tolerance(1e-4, 1e-5)
+                      .mismatch(session.run(block, inputs).getFirst(), expected))
+              .as("%d queries and %d keys", queries, length)
+              .isEmpty();
+        }
+      }
+    }
+    assertThat(backend.compiled).hasSize(1);
+  }
+}
