@@ -22,6 +22,11 @@ public enum Lanewise {
   INT_ADD,
   /** The sum of the products of the two signed 16-bit halves, as an integer. */
   DOT_HALVES,
+  /**
+   * In each 16-bit half, the sum of the two products of a's unsigned and b's signed bytes. It
+   * saturates, unless b's bytes are between -64 and 64.
+   */
+  DOT_BYTE_PAIRS,
   SQRT,
   /** To the nearest whole number, and ties to the even one. */
   ROUND,
@@ -61,6 +66,9 @@ public enum Lanewise {
       case XOR -> Float.intBitsToFloat(x ^ y);
       case INT_ADD -> Float.intBitsToFloat(x + y);
       case DOT_HALVES -> Float.intBitsToFloat((short) x * (short) y + (x >> 16) * (y >> 16));
+      case DOT_BYTE_PAIRS ->
+          Float.intBitsToFloat(
+              (dotBytePair(x, y) & 0xffff) | (dotBytePair(x >> 16, y >> 16) << 16));
       case SQRT -> (float) Math.sqrt(a);
       case ROUND -> (float) Math.rint(a);
       case FLOOR -> (float) Math.floor(a);
@@ -70,5 +78,10 @@ public enum Lanewise {
       case TO_EXPONENT -> Float.intBitsToFloat(x << 23);
       case FROM_EXPONENT -> Float.intBitsToFloat(x >>> 23);
     };
+  }
+
+  private static int dotBytePair(int a, int b) {
+    long sum = (long) (a & 0xff) * (byte) b + (long) ((a >> 8) & 0xff) * (byte) (b >> 8);
+    return Math.clamp(sum, Short.MIN_VALUE, Short.MAX_VALUE);
   }
 }

@@ -25,7 +25,9 @@ public record Machine(
   /** Each kind includes those before it. */
   public enum Dot {
     NONE,
-    /** {@link Lanewise#DOT_HALVES} and {@link Element#BYTE_PAIR}. */
+    /**
+     * {@link Lanewise#DOT_HALVES}, {@link Lanewise#DOT_BYTE_PAIRS} and {@link Element#BYTE_PAIR}.
+     */
     HALVES,
     /** {@link Emitter#dotBytes}. */
     BYTES

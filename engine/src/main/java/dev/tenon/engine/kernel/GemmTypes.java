@@ -1,12 +1,24 @@
 package dev.tenon.engine.kernel;
 
+import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.Lanewise;
+import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.emit.Operand.Constant;
+import dev.tenon.engine.emit.Operand.Register;
+import java.util.List;
+
 /** What a matrix product multiplies. Each step takes four bytes from a row of the left matrix. */
 public enum GemmTypes {
   FLOATS(1),
   /** Signed 16-bit integers, with 32-bit sums. */
   HALVES(2),
-  /** Unsigned bytes on the left and signed ones on the right, with 32-bit sums. */
+  /**
+   * Unsigned bytes on the left and signed ones on the right, with 32-bit sums. A machine without
+   * {@link Machine.Dot#BYTES} needs those on the right to be between -64 and 64.
+   */
   BYTES(4);
+
+  private static final Constant ONE_IN_EACH_HALF = new Constant(List.of(0x0001_0001));
 
   private final int perStep;
 
@@ -17,5 +29,26 @@ public enum GemmTypes {
   /** How many products one step adds to each sum. */
   public int perStep() {
     return perStep;
+  }
+
+  /** Whether {@link #multiply} overwrites its spare register. */
+  boolean needsSpare(Machine machine) {
+    return this == HALVES || (this == BYTES && machine.dot() != Machine.Dot.BYTES);
+  }
+
+  /** Adds the products of one step to each lane of a sum. */
+  void multiply(Emitter e, Register sum, Register left, Register right, Register spare) {
+    if (this == FLOATS) {
+      e.addProduct(sum, left, right);
+    } else if (this == HALVES) {
+      e.apply(Lanewise.DOT_HALVES, spare, left, right);
+      e.apply(Lanewise.INT_ADD, sum, sum, spare);
+    } else if (needsSpare(e.machine())) {
+      e.apply(Lanewise.DOT_BYTE_PAIRS, spare, left, right);
+      e.apply(Lanewise.DOT_HALVES, spare, spare, ONE_IN_EACH_HALF);
+      e.apply(Lanewise.INT_ADD, sum, sum, spare);
+    } else {
+      e.dotBytes(sum, left, right);
+    }
   }
 }

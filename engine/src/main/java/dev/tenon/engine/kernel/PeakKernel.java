@@ -3,7 +3,6 @@ package dev.tenon.engine.kernel;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.KernelSpec;
-import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Operand.Register;
 import dev.tenon.engine.emit.Word;
@@ -21,7 +20,7 @@ public record PeakKernel(Work work) implements KernelSpec {
   /** What is measured. */
   public enum Work {
     FLOAT_PRODUCTS,
-    /** The machine's narrowest, as its {@link Machine.Dot} says. */
+    /** Of bytes, if the machine multiplies integers at all. */
     INTEGER_PRODUCTS,
     COPIES
   }
@@ -29,17 +28,13 @@ public record PeakKernel(Work work) implements KernelSpec {
   /** The multiplications and additions, or the bytes read and written, in one run. */
   public long amount(Machine machine) {
     if (work == Work.COPIES) return (long) copies(machine) * BYTES;
-    int products =
-        switch (dot(machine)) {
-          case NONE -> 1;
-          case HALVES -> 2;
-          case BYTES -> 4;
-        };
-    return 2L * products * machine.lanes() * sums(machine) * ROUNDS;
+    return 2L * arithmetic(machine).perStep() * machine.lanes() * sums(machine) * ROUNDS;
   }
 
-  private Machine.Dot dot(Machine machine) {
-    return work == Work.FLOAT_PRODUCTS ? Machine.Dot.NONE : machine.dot();
+  private GemmTypes arithmetic(Machine machine) {
+    return work == Work.FLOAT_PRODUCTS || machine.dot() == Machine.Dot.NONE
+        ? GemmTypes.FLOATS
+        : GemmTypes.BYTES;
   }
 
   /** Enough that no instruction waits for the one before it. */
@@ -68,17 +63,8 @@ public record PeakKernel(Work work) implements KernelSpec {
     e.repeat(
         ROUNDS,
         () -> {
-          for (int i = 0; i < sums; i++) {
-            Register sum = new Register(i);
-            switch (dot(e.machine())) {
-              case NONE -> e.addProduct(sum, factor, factor);
-              case HALVES -> {
-                e.apply(Lanewise.DOT_HALVES, product, factor, factor);
-                e.apply(Lanewise.INT_ADD, sum, sum, product);
-              }
-              case BYTES -> e.dotBytes(sum, factor, factor);
-            }
-          }
+          for (int i = 0; i < sums; i++)
+            arithmetic(e.machine()).multiply(e, new Register(i), factor, factor, product);
         });
     for (int i = 0; i < sums; i++)
       e.store(

@@ -214,7 +214,7 @@ final class VectorEmitter extends BytecodeEmitter {
         withInt(op == Lanewise.TO_EXPONENT ? VectorOperators.LSHL : VectorOperators.LSHR, 23);
         asFloats();
       }
-      case DOT_HALVES -> throw lacks(op);
+      case DOT_HALVES, DOT_BYTE_PAIRS -> throw lacks(op);
     }
     pop(to);
   }

@@ -27,6 +27,7 @@ import static com.github.icedland.iced.x86.Code.EVEX_VPERMI2B_ZMM_K1Z_ZMM_ZMMM51
 import static com.github.icedland.iced.x86.Code.EVEX_VPERMILPS_ZMM_K1Z_ZMMM512B32_IMM8;
 import static com.github.icedland.iced.x86.Code.EVEX_VPEXTRB_R32M8_XMM_IMM8;
 import static com.github.icedland.iced.x86.Code.EVEX_VPEXTRW_R32M16_XMM_IMM8;
+import static com.github.icedland.iced.x86.Code.EVEX_VPMADDUBSW_ZMM_K1Z_ZMM_ZMMM512;
 import static com.github.icedland.iced.x86.Code.EVEX_VPMADDWD_ZMM_K1Z_ZMM_ZMMM512;
 import static com.github.icedland.iced.x86.Code.EVEX_VPMOVB2M_KR_ZMM;
 import static com.github.icedland.iced.x86.Code.EVEX_VPMOVDB_XMMM128_K1Z_ZMM;
@@ -75,6 +76,7 @@ import static com.github.icedland.iced.x86.Code.VEX_VPERMILPS_YMM_YMMM256_IMM8;
 import static com.github.icedland.iced.x86.Code.VEX_VPERMQ_YMM_YMMM256_IMM8;
 import static com.github.icedland.iced.x86.Code.VEX_VPEXTRB_R32M8_XMM_IMM8;
 import static com.github.icedland.iced.x86.Code.VEX_VPEXTRW_R32M16_XMM_IMM8;
+import static com.github.icedland.iced.x86.Code.VEX_VPMADDUBSW_YMM_YMM_YMMM256;
 import static com.github.icedland.iced.x86.Code.VEX_VPMADDWD_YMM_YMM_YMMM256;
 import static com.github.icedland.iced.x86.Code.VEX_VPMOVSXBD_YMM_XMMM64;
 import static com.github.icedland.iced.x86.Code.VEX_VPMOVSXBW_YMM_XMMM128;
@@ -258,6 +260,8 @@ final class X86Emitter extends ScalarEmitter {
           emit(pick(VEX_VPADDD_YMM_YMM_YMMM256, EVEX_VPADDD_ZMM_K1Z_ZMM_ZMMM512B32), to, a, b);
       case DOT_HALVES ->
           emit(pick(VEX_VPMADDWD_YMM_YMM_YMMM256, EVEX_VPMADDWD_ZMM_K1Z_ZMM_ZMMM512), to, a, b);
+      case DOT_BYTE_PAIRS ->
+          emit(pick(VEX_VPMADDUBSW_YMM_YMM_YMMM256, EVEX_VPMADDUBSW_ZMM_K1Z_ZMM_ZMMM512), to, a, b);
       case SQRT -> emit(pick(VEX_VSQRTPS_YMM_YMMM256, EVEX_VSQRTPS_ZMM_K1Z_ZMMM512B32_ER), to, a);
       case ROUND -> immediate(round, to, a, QUIETLY);
       case FLOOR -> immediate(round, to, a, QUIETLY | 1);

@@ -141,11 +141,23 @@ final class VectorUnit {
       case Mnemonic.VPSRLD -> whole(n, a, b, (x, _) -> x >>> imm);
       case Mnemonic.VPMADDWD ->
           whole(n, a, b, (x, y) -> (short) x * (short) y + (x >> 16) * (y >> 16));
+      case Mnemonic.VPMADDUBSW ->
+          whole(
+              n,
+              a,
+              b,
+              (x, y) ->
+                  (saturated(dot(x & 0xffff, y)) & 0xffff)
+                      | (saturated(dot(x & 0xffff_0000, y)) << 16));
       case Mnemonic.VPDPBUSD -> whole(n, read(i, 0), whole(n, a, b, VectorUnit::dot), Integer::sum);
       case Mnemonic.VFMADD231PS -> fused(n, a, b, read(i, 0));
       case Mnemonic.VFMADD213PS -> fused(n, a, read(i, 0), b);
       default -> throw new AssertionError("unknown instruction " + i);
     };
+  }
+
+  private static int saturated(int sum) {
+    return Math.clamp(sum, Short.MIN_VALUE, Short.MAX_VALUE);
   }
 
   private static int field(int imm, int number) {
