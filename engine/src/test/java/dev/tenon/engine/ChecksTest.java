@@ -3,6 +3,7 @@ package dev.tenon.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.core.build.Copier;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
@@ -120,8 +121,11 @@ final class ChecksTest {
               return %y
             }
             """);
-    assertThat(Rig.run(engine, block, tensors("f32[4][1, 2, 3, 4]"), 1, 1).kernels())
+    Block fixed = new Copier().copy(block, List.of(TensorType.of(DType.F32, 4)));
+    assertThat(Rig.run(engine, fixed, tensors("f32[4][1, 2, 3, 4]"), 1, 1).kernels())
         .doesNotContain("check");
+    assertThat(Rig.run(engine, block, tensors("f32[4][1, 2, 3, 4]"), 1, 1).results())
+        .isEqualTo(tensors("f32[2,2][1, 2, 3, 4]"));
     assertFails(block, tensors("f32[3][1, 2, 3]"), 1, "four are needed, not [3]");
   }
 }

@@ -87,8 +87,16 @@ final class LayerDraws {
   }
 
   static Value layer(Trial t, Form form, long[] sizes, LayerOp op) {
+    if (form == Form.INT8_WEIGHTS && t.flip()) return form.emit(t, op.on(t, form, bytes(t, sizes)));
     return form.emit(
         t, op.on(t, form, form.isInteger() ? t.quantized(form.storage(), sizes) : t.floats(sizes)));
+  }
+
+  /** Dequantized bytes, perhaps less a number that is known only at run time. */
+  private static Value bytes(Trial t, long[] sizes) {
+    Value x =
+        t.b.emit(new ElementwiseOps.Dequantize(t.quantized(t.oneOf(DType.I8, DType.U8), sizes)));
+    return t.flip() ? x : t.b.sub(x, t.floats());
   }
 
   static long[] image(Trial t, int rank, long channels) {

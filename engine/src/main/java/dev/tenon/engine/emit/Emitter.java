@@ -17,7 +17,7 @@ public abstract class Emitter {
   public static final int POINTERS = 13;
 
   /** How many other words can exist at once. */
-  protected static final int WORDS = 64;
+  public static final int WORDS = 96;
 
   private final Machine machine;
   private int pointers;
@@ -178,6 +178,9 @@ public abstract class Emitter {
 
   /** Adds {@code word * factor}. */
   public abstract void add(Word to, Word word, long factor);
+
+  /** Adds {@code a * b * factor}. */
+  public abstract void add(Word to, Word a, Word b, long factor);
 
   /** Adds the signed 32-bit integer at the address. */
   public abstract void add(Word to, Memory offset);

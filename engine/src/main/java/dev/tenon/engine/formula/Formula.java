@@ -8,7 +8,21 @@ import org.jspecify.annotations.Nullable;
  * What a kernel computes for each element that it stores. Nodes refer to earlier ones by position,
  * and the last is the result.
  */
-public record Formula(List<Node> nodes) {
+public final class Formula {
+  private final List<Node> nodes;
+
+  /** A kernel is looked up by its spec for each new size, and a formula is most of a spec. */
+  private final int hash;
+
+  Formula(List<Node> nodes) {
+    this.nodes = nodes;
+    hash = nodes.hashCode();
+  }
+
+  public List<Node> nodes() {
+    return nodes;
+  }
+
   /** One value of a formula. */
   public sealed interface Node {
     default List<Integer> inputs() {
@@ -50,5 +64,20 @@ public record Formula(List<Node> nodes) {
 
   public boolean readsWholeRows() {
     return nodes.stream().anyMatch(PerRow.class::isInstance);
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Formula formula && nodes.equals(formula.nodes);
+  }
+
+  @Override
+  public int hashCode() {
+    return hash;
+  }
+
+  @Override
+  public String toString() {
+    return nodes.toString();
   }
 }

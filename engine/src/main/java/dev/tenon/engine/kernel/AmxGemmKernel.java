@@ -15,7 +15,7 @@ import java.util.List;
 
 /**
  * A {@link GemmKernel} on the tile unit. Two tiles of each matrix give four of sums, which reach
- * the epilogue through the frame.
+ * the epilogue through the frame. An open number of rows must be a whole number of tiles.
  */
 record AmxGemmKernel(Emitter e, TileUnit unit, Arguments arguments, GemmKernel kernel) {
   private static final int SIDE = 2;
@@ -28,6 +28,12 @@ record AmxGemmKernel(Emitter e, TileUnit unit, Arguments arguments, GemmKernel k
     Word sums = e.word();
     e.reserve(sums, SIDE * SIDE * TileUnit.MOST_ROWS);
     int size = kernel.tile().rows();
+    Word wholeTiles = arguments.wholeTiles().word();
+    if (wholeTiles != null) {
+      int used = shape(size);
+      e.loop(wholeTiles, index -> band(new Tile(index, size, 0, size), used, sums));
+      return;
+    }
     long ragged = kernel.rows() % size;
     cover(0, kernel.rows() - ragged, sums);
     cover(kernel.rows() - ragged, ragged, sums);
@@ -36,6 +42,12 @@ record AmxGemmKernel(Emitter e, TileUnit unit, Arguments arguments, GemmKernel k
   /** Shaping the tiles is slow, so it is done once for all the bands of one height. */
   private void cover(long first, long rows, Word sums) {
     if (rows == 0) return;
+    int used = shape(rows);
+    Tiling.cover(e, first, rows, kernel.tile().rows(), down -> band(down, used, sums));
+  }
+
+  /** Gives how many tiles of the left matrix a band takes. */
+  private int shape(long rows) {
     List<Integer> heights = heights(Math.min(rows, kernel.tile().rows()));
     int steps = kernel.tile().steps();
     List<Extent> extents = new ArrayList<>();
@@ -44,28 +56,21 @@ record AmxGemmKernel(Emitter e, TileUnit unit, Arguments arguments, GemmKernel k
     for (int height : heights) extents.add(new Extent(height, 4 * steps));
     extents.addAll(Collections.nCopies(SIDE, new Extent(steps, TileUnit.ROW_BYTES)));
     unit.shape(extents);
-    int used = heights.getLast() == 0 ? 1 : SIDE;
+    return heights.getLast() == 0 ? 1 : SIDE;
+  }
+
+  private void band(Tile down, int used, Word sums) {
     Tiling.cover(
         e,
-        first,
-        rows,
-        kernel.tile().rows(),
-        down ->
-            Tiling.cover(
-                e,
-                0,
-                kernel.columns(),
-                SIDE * e.lanes(),
-                across -> {
-                  e.scope(() -> accumulate(down, across, used));
-                  e.scope(() -> spill(across, used, sums));
-                  Tiling.cover(
-                      e,
-                      0,
-                      down.length(),
-                      ROWS_PER_EPILOGUE,
-                      part -> finish(down, across, part, sums));
-                }));
+        0,
+        kernel.columns(),
+        SIDE * e.lanes(),
+        across -> {
+          e.scope(() -> accumulate(down, across, used));
+          e.scope(() -> spill(across, used, sums));
+          Tiling.cover(
+              e, 0, down.length(), ROWS_PER_EPILOGUE, part -> finish(down, across, part, sums));
+        });
   }
 
   private int height() {
@@ -173,6 +178,6 @@ record AmxGemmKernel(Emitter e, TileUnit unit, Arguments arguments, GemmKernel k
         .move(0, down.index(), down.size())
         .move(0, part.index(), part.size())
         .move(1, across.index(), across.size())
-        .finish(spots, Cursor.registersFrom(e, spots.size()));
+        .finishRows(spots, Cursor.registersFrom(e, spots.size()));
   }
 }

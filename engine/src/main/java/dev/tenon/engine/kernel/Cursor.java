@@ -12,6 +12,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -26,10 +27,20 @@ final class Cursor {
   private final List<Word> pointers = new ArrayList<>();
   private final Map<Integer, Operand> perRow = new HashMap<>();
 
-  Cursor(Emitter e, Epilogue epilogue, List<Word> starts) {
+  private final List<List<Amount>> strides = new ArrayList<>();
+
+  /** Starts at the first position, given what {@link Epilogue#arguments} took. */
+  Cursor(Emitter e, Epilogue epilogue, List<Word> arguments) {
     this.e = e;
     this.epilogue = epilogue;
-    starts.forEach(start -> pointers.add(e.pointer(start)));
+    Iterator<Word> next = arguments.iterator();
+    for (int i = 0; i < epilogue.tensors().size(); i++) pointers.add(e.pointer(next.next()));
+    for (Access tensor : epilogue.tensors()) {
+      List<Amount> own = new ArrayList<>();
+      for (long stride : tensor.strides())
+        own.add(new Amount(stride, stride == Amount.OPEN ? next.next() : null));
+      strides.add(own);
+    }
   }
 
   /** The registers from a number on. */
@@ -42,13 +53,13 @@ final class Cursor {
   /** Moves {@code index * step} positions along an axis. With no index it stays. */
   Cursor move(int axis, @Nullable Word index, long step) {
     for (int i = 0; index != null && i < pointers.size(); i++)
-      e.add(pointers.get(i), index, step * access(i).stride(axis));
+      strides.get(i).get(axis).addTo(e, pointers.get(i), index, step);
     return this;
   }
 
   void move(int axis, long positions) {
     for (int i = 0; i < pointers.size(); i++)
-      e.add(pointers.get(i), positions * access(i).stride(axis));
+      strides.get(i).get(axis).addTo(e, pointers.get(i), positions);
   }
 
   void remember(int node, Operand value) {
@@ -93,6 +104,27 @@ final class Cursor {
         free,
         (spot, result) ->
             e.store(address(output, spot), result, access(output).element(), spot.lanes));
+  }
+
+  /**
+   * The same for a tile of a matrix, whose spots are in row order. It may leave the cursor moved.
+   */
+  void finishRows(List<Spot> spots, Deque<Register> free) {
+    if (!epilogue.isOpenAlong(0)) {
+      finish(spots, free);
+      return;
+    }
+    long at = 0;
+    for (long row : spots.stream().map(spot -> spot.position.getFirst()).distinct().toList()) {
+      move(0, row - at);
+      at = row;
+      finish(
+          spots.stream()
+              .filter(spot -> spot.position.getFirst() == row)
+              .map(spot -> Spot.at(spot.total, spot.lanes, 0, spot.position.getLast()))
+              .toList(),
+          free);
+    }
   }
 
   private FormulaCode.Sources sources(Spot spot) {

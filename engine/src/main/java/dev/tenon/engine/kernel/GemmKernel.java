@@ -3,23 +3,28 @@ package dev.tenon.engine.kernel;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.KernelSpec;
-import dev.tenon.engine.emit.Lanewise;
-import dev.tenon.engine.emit.Operand;
-import dev.tenon.engine.emit.Operand.Register;
 import dev.tenon.engine.emit.Word;
 import dev.tenon.engine.kernel.Tiling.Tile;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BiConsumer;
+import java.util.Objects;
 
 /**
- * The GEMM microkernel, with the loops that repeat it over a block of the result. The microkernel
- * keeps the sums of one {@link RegisterTile} in registers. A convolution is a GEMM too: each row of
- * its left matrix is some runs of memory around a pixel. The arguments are the left matrix, the
- * table of its rows, the right matrix, what to prefetch, and those of the epilogue, whose axes are
- * row and column.
+ * Repeats a GEMM microkernel over a block of the result. A convolution is a GEMM too: each row of
+ * its left matrix is some runs of memory around a pixel. The arguments are:
  *
- * @param prefetchBytes how much to prefetch in the course of the block
+ * <ol>
+ *   <li>the left matrix, the table of its rows, the right matrix, and what to prefetch;
+ *   <li>if it works in blocks, their number, and how many bytes to prefetch in each step;
+ *   <li>if the rows are open, the number of whole tiles and that of the rows after them;
+ *   <li>those that are {@link Amount#OPEN} among the left matrix's row stride, the count and the
+ *       stride of its steps, and the stride of the right matrix's steps;
+ *   <li>those of the epilogue, whose axes are row and column.
+ * </ol>
+ *
+ * @param prefetchBytes how much to prefetch in the course of the block. If it is open, each block
+ *     prefetches the next
+ * @param inBlocks whether one call covers any number of such blocks side by side. Only such a
+ *     kernel may have open numbers
  */
 public record GemmKernel(
     GemmTypes arithmetic,
@@ -29,9 +34,9 @@ public record GemmKernel(
     Left left,
     Right right,
     long prefetchBytes,
+    boolean inBlocks,
     Epilogue epilogue)
     implements KernelSpec {
-  private static final int UNROLL = 4;
   private static final int LINE = 64;
 
   /** So many positions, so many bytes apart. */
@@ -57,166 +62,135 @@ public record GemmKernel(
    */
   public record Right(Element element, long stepStride, long panelStride) {}
 
-  record Arguments(Word left, Word table, Word right, Word ahead, List<Word> epilogue) {}
+  record Arguments(
+      Word left,
+      Word table,
+      Word right,
+      Word ahead,
+      Amount blocks,
+      Amount prefetched,
+      Amount wholeTiles,
+      Amount lastRows,
+      Amount rowStride,
+      Amount steps,
+      Amount leftStep,
+      Amount rightStep,
+      List<Word> epilogue) {}
 
   @Override
   public void emit(Emitter e) {
+    Arguments arguments = arguments(e);
+    Word blocks = arguments.blocks.word();
+    if (blocks == null) {
+      block(e, arguments);
+      return;
+    }
+    long blockBytes = columns / panelWidth(e) * right.panelStride;
+    e.loop(
+        blocks,
+        _ -> {
+          e.assign(arguments.ahead, arguments.right);
+          e.add(arguments.ahead, blockBytes);
+          block(e, arguments);
+          e.add(arguments.right, blockBytes);
+          for (int i = 0; i < epilogue.tensors().size(); i++)
+            e.add(arguments.epilogue.get(i), columns * epilogue.tensors().get(i).stride(1));
+        });
+  }
+
+  private Arguments arguments(Emitter e) {
     Word a = e.argument();
     Word table = e.argument();
     Word b = e.argument();
     Word ahead = e.argument();
+    Amount blocks = Amount.take(e, inBlocks ? Amount.OPEN : 1);
+    Amount prefetched = Amount.take(e, inBlocks ? Amount.OPEN : 0);
+    Amount wholeTiles = Amount.take(e, rows == Amount.OPEN ? rows : rows / tile.rows());
+    Amount lastRows = Amount.take(e, rows == Amount.OPEN ? rows : rows % tile.rows());
+    Amount rowStride = Amount.take(e, left.rowStride);
+    Amount steps = Amount.take(e, left.runs.getLast().count);
+    Amount leftStep = Amount.take(e, left.runs.getLast().stride);
+    Amount rightStep = Amount.take(e, right.stepStride);
     List<Word> rest = epilogue.arguments(e);
-    Arguments arguments = new Arguments(a, table, b, e.pointer(ahead), rest);
+    return new Arguments(
+        a,
+        table,
+        b,
+        e.pointer(ahead),
+        blocks,
+        prefetched,
+        wholeTiles,
+        lastRows,
+        rowStride,
+        steps,
+        leftStep,
+        rightStep,
+        rest);
+  }
+
+  private void block(Emitter e, Arguments arguments) {
     if (tile.steps() > 1) {
-      new AmxGemmKernel(e, e.tiles(), arguments, this).emit();
+      e.scope(new AmxGemmKernel(e, e.tiles(), arguments, this)::emit);
       return;
     }
+    Word wholeTiles = arguments.wholeTiles.word();
+    if (wholeTiles == null) {
+      Tiling.cover(e, 0, rows, tile.rows(), down -> band(e, arguments, down));
+      return;
+    }
+    int height = tile.rows();
+    e.ifAtLeast(
+        wholeTiles,
+        1,
+        () -> e.loop(wholeTiles, index -> band(e, arguments, new Tile(index, height, 0, height))));
+    // Each height that the last tile can have is in the code, and the first that fits is taken.
+    Word rest = OpenTiling.copy(e, Objects.requireNonNull(arguments.lastRows.word()));
+    for (int shorter = height - 1; shorter > 0; shorter--) {
+      Tile last = new Tile(wholeTiles, height, 0, shorter);
+      e.ifAtLeast(
+          rest,
+          shorter,
+          () -> {
+            band(e, arguments, last);
+            e.assign(rest, 0);
+          });
+    }
+  }
+
+  private void band(Emitter e, Arguments arguments, Tile down) {
+    int panels = inBlocks ? tile.panelsFor(e.machine(), arithmetic, down.length()) : 1;
     Tiling.cover(
         e,
         0,
-        rows,
-        tile.rows(),
-        down ->
-            Tiling.cover(
-                e,
-                0,
-                columns,
-                tile.vectors() * e.lanes(),
-                across -> e.apart(new TileCode(e, arguments, down, across, this)::emit)));
+        columns,
+        panels * panelWidth(e),
+        across -> e.apart(new Microkernel(e, arguments, down, across, this)::emit));
+  }
+
+  private int panelWidth(Emitter e) {
+    return tile.vectors() * e.lanes();
   }
 
   void seekPanel(Emitter e, Word pointer, Arguments arguments, Tile across) {
     e.assign(pointer, arguments.right);
-    Word panel = across.index();
-    if (panel != null) e.add(pointer, panel, right.panelStride);
-    e.add(pointer, across.first() / across.size() * right.panelStride);
+    Word index = across.index();
+    if (index != null) e.add(pointer, index, across.size() / panelWidth(e) * right.panelStride);
+    e.add(pointer, across.first() / panelWidth(e) * right.panelStride);
   }
 
   /** Prefetches the share that falls to so many steps of one tile. */
   void prefetch(Emitter e, Arguments arguments, int steps) {
-    long tiles =
-        Math.ceilDiv(rows, tile.rows()) * Math.ceilDiv(columns, (long) tile.vectors() * e.lanes());
-    long ahead = Math.ceilDiv(prefetchBytes * steps, tiles * Math.max(1, left.steps()));
+    if (prefetchBytes == 0) return;
+    boolean open = prefetchBytes == Amount.OPEN;
+    // An open share is at most half of what the steps read.
+    long ahead = open ? steps * right.stepStride / 2 : fixedShare(e, steps);
     for (long offset = 0; offset < ahead; offset += LINE) e.prefetch(arguments.ahead.at(offset));
-    e.add(arguments.ahead, ahead);
+    if (open) arguments.prefetched.addTo(e, arguments.ahead, steps);
+    else e.add(arguments.ahead, ahead);
   }
 
-  private record TileCode(
-      Emitter e, Arguments arguments, Tile down, Tile across, GemmKernel kernel) {
-    void emit() {
-      for (int sum = 0; sum < sums(); sum++) e.move(new Register(sum), Operand.Constant.of(0));
-      e.scope(this::accumulate);
-      Cursor cursor =
-          new Cursor(e, kernel.epilogue, arguments.epilogue)
-              .move(0, down.index(), down.size())
-              .move(1, across.index(), across.size());
-      List<Cursor.Spot> spots = new ArrayList<>();
-      for (int row = 0; row < down.length(); row++) {
-        for (int v = 0; v < across.vectors(e); v++) {
-          spots.add(
-              Cursor.Spot.at(
-                  sum(row, v),
-                  across.lanesOf(e, v),
-                  down.first() + row,
-                  across.first() + (long) v * e.lanes()));
-        }
-      }
-      cursor.finish(spots, Cursor.registersFrom(e, sums()));
-    }
-
-    private int sums() {
-      return down.length() * across.vectors(e);
-    }
-
-    private Register sum(int row, int vector) {
-      return new Register(row * across.vectors(e) + vector);
-    }
-
-    private void accumulate() {
-      Word a = e.pointer(arguments.left);
-      Word b = e.pointer();
-      List<Operand.Memory> starts = new ArrayList<>();
-      if (kernel.left.tabled) {
-        e.assign(b, arguments.table);
-        down.seek(e, b, 4);
-      } else {
-        down.seek(e, a, kernel.left.rowStride);
-      }
-      for (int row = 0; row < down.length(); row++) {
-        if (kernel.left.tabled) {
-          Word offset = e.pointer();
-          e.assign(offset, 0);
-          e.add(offset, b.at(4L * row));
-          starts.add(a.at(offset, 0));
-        } else {
-          starts.add(a.at(row * kernel.left.rowStride));
-        }
-      }
-      kernel.seekPanel(e, b, arguments, across);
-      walk(kernel.left.runs, a, b, starts);
-    }
-
-    /** Emits the nested loops, and gives how far they move the left pointer. */
-    private long walk(List<Run> runs, Word a, Word b, List<Operand.Memory> starts) {
-      Run run = runs.getFirst();
-      if (runs.size() > 1) {
-        e.repeat(
-            run.count,
-            () -> e.add(a, run.stride - walk(runs.subList(1, runs.size()), a, b, starts)));
-      } else {
-        e.repeat(run.count / unroll(), () -> steps(unroll(), run.stride, a, b, starts));
-        steps((int) (run.count % unroll()), run.stride, a, b, starts);
-      }
-      return run.count * run.stride;
-    }
-
-    private int unroll() {
-      return e.machine().unrolls() ? UNROLL : 1;
-    }
-
-    private void steps(int count, long stride, Word a, Word b, List<Operand.Memory> starts) {
-      for (int step = 0; step < count; step++) {
-        step(starts, step * stride, b.at(step * kernel.right.stepStride));
-      }
-      kernel.prefetch(e, arguments, count);
-      e.add(a, count * stride);
-      e.add(b, count * kernel.right.stepStride);
-    }
-
-    /** The shorter side of the tile waits in registers while the other passes through one. */
-    private void step(List<Operand.Memory> starts, long offset, Operand.Memory b) {
-      int rows = down.length();
-      int vectors = across.vectors(e);
-      Element element = kernel.right.element;
-      BiConsumer<Register, Integer> loadLeft =
-          (to, row) -> e.broadcast(to, starts.get(row).plus(offset), Element.F32);
-      BiConsumer<Register, Integer> loadRight =
-          (to, v) -> e.load(to, b.plus((long) v * e.lanes() * element.bytes()), element);
-      boolean rightWaits = vectors <= rows;
-      int waiting = Math.min(rows, vectors);
-      Register passing = new Register(sums() + waiting);
-      for (int i = 0; i < waiting; i++)
-        (rightWaits ? loadRight : loadLeft).accept(new Register(sums() + i), i);
-      for (int j = 0; j < Math.max(rows, vectors); j++) {
-        (rightWaits ? loadLeft : loadRight).accept(passing, j);
-        for (int i = 0; i < waiting; i++) {
-          Register held = new Register(sums() + i);
-          Register spare = new Register(passing.id() + 1);
-          if (rightWaits) multiply(sum(j, i), passing, held, spare);
-          else multiply(sum(i, j), held, passing, spare);
-        }
-      }
-    }
-
-    private void multiply(Register sum, Register a, Register b, Register spare) {
-      switch (kernel.arithmetic) {
-        case FLOATS -> e.addProduct(sum, a, b);
-        case BYTES -> e.dotBytes(sum, a, b);
-        case HALVES -> {
-          e.apply(Lanewise.DOT_HALVES, spare, a, b);
-          e.apply(Lanewise.INT_ADD, sum, sum, spare);
-        }
-      }
-    }
+  private long fixedShare(Emitter e, int steps) {
+    long tiles = Math.ceilDiv(rows, tile.rows()) * Math.ceilDiv(columns, panelWidth(e));
+    return Math.ceilDiv(prefetchBytes * steps, tiles * Math.max(1, left.steps()));
   }
 }

@@ -13,7 +13,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.function.Consumer;
-import java.util.function.LongConsumer;
+import java.util.function.IntConsumer;
 import java.util.stream.Stream;
 
 /**
@@ -21,7 +21,8 @@ import java.util.stream.Stream;
  * whole rows, such as softmax, norms and reductions. An output that does not advance along a row
  * gets one element for it.
  *
- * @param sizes at least two
+ * @param sizes at least two. Those that are {@link Amount#OPEN} are the first arguments, and are at
+ *     least 1
  */
 public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSpec {
   private static final List<Cursor.Spot> START = List.of(Cursor.Spot.at(null, 1));
@@ -30,28 +31,34 @@ public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSp
 
   @Override
   public void emit(Emitter e) {
-    outer(e, epilogue.arguments(e), List.of());
+    List<Amount> extents = new ArrayList<>();
+    for (long size : sizes) extents.add(Amount.take(e, size));
+    outer(e, extents, epilogue.arguments(e), List.of());
   }
 
-  private void outer(Emitter e, List<Word> starts, List<Word> indices) {
+  private void outer(Emitter e, List<Amount> extents, List<Word> starts, List<Word> indices) {
     int axis = indices.size();
+    Amount extent = extents.get(axis);
     if (axis < sizes.size() - 2) {
-      e.loop(
-          sizes.get(axis),
-          index -> outer(e, starts, Stream.concat(indices.stream(), Stream.of(index)).toList()));
+      Consumer<Word> inner =
+          index ->
+              outer(e, extents, starts, Stream.concat(indices.stream(), Stream.of(index)).toList());
+      Word open = extent.word();
+      if (open == null) e.loop(extent.fixed(), inner);
+      else e.loop(open, inner);
       return;
     }
     Cursor cursor = new Cursor(e, epilogue, starts);
     for (int i = 0; i < axis; i++) cursor.move(i, indices.get(i), 1);
-    e.repeat(
-        sizes.get(axis),
+    extent.repeat(
+        e,
         () -> {
-          e.apart(() -> row(e, cursor));
+          e.apart(() -> row(e, cursor, extents.getLast()));
           cursor.move(axis, 1);
         });
   }
 
-  private void row(Emitter e, Cursor cursor) {
+  private void row(Emitter e, Cursor cursor, Amount length) {
     List<Formula.Node> nodes = epilogue.formula().nodes();
     for (int node = 0; node < nodes.size(); node++) {
       if (nodes.get(node) instanceof Formula.PerRow(Combine combine, int input)) {
@@ -59,22 +66,23 @@ public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSp
         if (combine == null)
           cursor.evaluate(
               input, START, Cursor.registersFrom(e, 0), (_, result) -> e.spill(slot, result));
-        else e.spill(slot, fold(e, cursor, combine, input));
+        else e.spill(slot, fold(e, cursor, length, combine, input));
         cursor.remember(node, slot);
       }
     }
     Deque<Register> free = Cursor.registersFrom(e, 0);
     if (epilogue.tensors().getLast().repeatsAlongLanes()) cursor.finish(START, free);
-    else sweep(e, cursor, spots -> cursor.finish(spots, free));
+    else sweep(e, cursor, length, spots -> cursor.finish(spots, free));
   }
 
-  private Register fold(Emitter e, Cursor cursor, Combine combine, int input) {
+  private Register fold(Emitter e, Cursor cursor, Amount length, Combine combine, int input) {
     int chains = Math.min(CHAINS, batch(e));
     Register spare = new Register(chains);
     for (int chain = 0; chain < chains; chain++) e.move(new Register(chain), combine.identity());
     sweep(
         e,
         cursor,
+        length,
         spots ->
             cursor.evaluate(
                 input,
@@ -100,33 +108,40 @@ public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSp
   }
 
   /** Visits the vectors of a row a batch at a time, and leaves the cursor where it was. */
-  private void sweep(Emitter e, Cursor cursor, Consumer<List<Cursor.Spot>> body) {
+  private void sweep(Emitter e, Cursor cursor, Amount length, Consumer<List<Cursor.Spot>> body) {
     int last = sizes.size() - 1;
-    long step = (long) batch(e) * e.lanes();
-    long rounds = sizes.getLast() / step;
-    LongConsumer visit =
-        length -> {
-          List<Cursor.Spot> spots = new ArrayList<>();
-          for (long at = 0; at < length; at += e.lanes()) {
-            long[] position = new long[sizes.size()];
-            position[last] = at;
-            spots.add(Cursor.Spot.at(null, (int) Math.min(e.lanes(), length - at), position));
-          }
-          body.accept(spots);
+    int step = batch(e) * e.lanes();
+    IntConsumer advance =
+        elements -> {
+          body.accept(spots(e, elements));
+          cursor.move(last, elements);
         };
-    e.repeat(
-        rounds,
-        () -> {
-          visit.accept(step);
-          cursor.move(last, step);
-        });
-    visit.accept(sizes.getLast() % step);
+    Word open = length.word();
+    if (open != null) {
+      // What is left after the whole batches is taken in halving pieces, so every store is exact.
+      OpenTiling.cover(e, open, 1, OpenTiling.halving(step), advance);
+      cursor.move(last, open, -1);
+      return;
+    }
+    long rounds = length.fixed() / step;
+    e.repeat(rounds, () -> advance.accept(step));
+    body.accept(spots(e, (int) (length.fixed() % step)));
     cursor.move(last, -rounds * step);
   }
 
+  private List<Cursor.Spot> spots(Emitter e, int elements) {
+    List<Cursor.Spot> spots = new ArrayList<>();
+    for (int at = 0; at < elements; at += e.lanes()) {
+      long[] position = new long[sizes.size()];
+      position[sizes.size() - 1] = at;
+      spots.add(Cursor.Spot.at(null, Math.min(e.lanes(), elements - at), position));
+    }
+    return spots;
+  }
+
   private int batch(Emitter e) {
-    return e.machine().unrolls()
-        ? Math.clamp(Math.ceilDiv(sizes.getLast(), e.lanes()), 1, BATCH)
-        : 1;
+    if (!e.machine().unrolls()) return 1;
+    long length = sizes.getLast();
+    return length == Amount.OPEN ? BATCH : Math.clamp(Math.ceilDiv(length, e.lanes()), 1, BATCH);
   }
 }

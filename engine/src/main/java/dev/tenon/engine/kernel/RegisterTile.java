@@ -31,13 +31,27 @@ public record RegisterTile(int rows, int vectors, int steps) {
     for (int r = 1; r <= Math.min(rows, MOST_ROWS); r++) {
       for (int v = 1; v <= Math.min(vectors, MOST_VECTORS); v++) {
         RegisterTile tile = new RegisterTile(r, v, 1);
-        // An epilogue needs two registers besides the sums.
-        int others = Math.min(r, v) + (arithmetic == GemmTypes.HALVES ? 2 : 1);
-        if (r * v + others <= machine.registers()
-            && tile.cost(rows, vectors) < best.cost(rows, vectors)) best = tile;
+        if (fits(machine, arithmetic, r, v) && tile.cost(rows, vectors) < best.cost(rows, vectors))
+          best = tile;
       }
     }
     return best;
+  }
+
+  /** An epilogue needs two registers besides the sums. */
+  private static boolean fits(Machine machine, GemmTypes arithmetic, int rows, int vectors) {
+    int others = Math.min(rows, vectors) + (arithmetic == GemmTypes.HALVES ? 2 : 1);
+    return rows * vectors + others <= machine.registers();
+  }
+
+  /** How many of this tile's panels a tile of fewer rows spans, to keep enough sums in flight. */
+  int panelsFor(Machine machine, GemmTypes arithmetic, int fewerRows) {
+    int panels = 1;
+    while (machine.unrolls()
+        && fewerRows < rows
+        && 2 * panels * vectors <= MOST_VECTORS
+        && fits(machine, arithmetic, fewerRows, 2 * panels * vectors)) panels *= 2;
+    return panels;
   }
 
   /**

@@ -18,6 +18,11 @@ final class Tiling {
       e.add(pointer, first * stride);
     }
 
+    void seek(Emitter e, Word pointer, Amount stride) {
+      if (index != null) stride.addTo(e, pointer, index, size);
+      stride.addTo(e, pointer, first);
+    }
+
     int vectors(Emitter e) {
       return Math.ceilDiv(length, e.lanes());
     }

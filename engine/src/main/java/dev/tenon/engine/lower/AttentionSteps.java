@@ -6,6 +6,7 @@ import dev.tenon.engine.kernel.AttentionKernel;
 import dev.tenon.engine.kernel.AttentionScratch;
 import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.KernelCall.Argument;
@@ -59,7 +60,7 @@ final class AttentionSteps {
     }
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean attention(Attention op, PlanSite site) {
     if (op.query().dtype() != DType.F32 || !op.operands().stream().allMatch(ValueStorage::fits))
       return false;
@@ -71,19 +72,20 @@ final class AttentionSteps {
     View value = site.copies.withAdjacentLanes(site.view(op.value()));
     View bias = site.copies.loadable(site.view(op.bias()));
     View result = site.outputs.of(site.result());
-    long queries = query.size(-2);
-    long keys = key.size(-2);
+    Size queries = query.extent(-2);
+    Size keys = key.extent(-2);
+    keys.requireEqual(value.extent(-2));
     // With a single key either form is right, and this is the one that longer inputs will need.
     boolean biasPerKey =
-        bias.rank() > 0 && (keys == 1 || (bias.size(-1) > 1 && bias.stride(-1) != 0));
+        bias.rank() > 0 && (keys.is(1) || !(bias.extent(-1).is(1) || bias.repeatsAlongLanes()));
     Operands whole =
         new Operands(
-            forEachHead(query, result, queries, depth),
-            forEachHead(key, result, keys, depth),
-            forEachHead(value, result, keys, width),
+            forEachHead(query, result, queries, Size.of(depth)),
+            forEachHead(key, result, keys, Size.of(depth)),
+            forEachHead(value, result, keys, Size.of(width)),
             forEachHead(bias, result, queries, keys),
-            forEachHead(result, result, queries, width));
-    long operations = 2 * result.count() / width * keys * (depth + width);
+            forEachHead(result, result, queries, Size.of(width)));
+    Size operations = whole.bias.elements().times(2 * (depth + width));
     AttentionKernel kernel =
         new AttentionKernel(
             (int) depth,
@@ -91,24 +93,35 @@ final class AttentionSteps {
             (float) op.scale(),
             biasPerKey,
             op.kind() == Attention.Kind.SAFE_ATTENTION);
-    site.add("attention", operations, tasks(site.builder, kernel, whole, operations));
+    AttentionScratch layout =
+        new AttentionScratch(site.builder.machine(), kernel.depth(), kernel.width());
+    View scratch = View.scratch(Encoding.F32, layout.bytes() / Float.BYTES);
+    List<View> views = new ArrayList<>(whole.all());
+    views.add(scratch);
+    site.add(
+        "attention",
+        operations,
+        KernelCall.forSizes(
+            views, () -> tasks(site.builder, kernel, layout, scratch, whole, operations.get())));
     return site.is(result);
   }
 
   /** With a matrix for each of the result's, and at least one axis before those. */
-  private static View forEachHead(View view, View result, long rows, long columns) {
-    long[] sizes = (result.rank() == 2 ? result.insert(0, 1, 0) : result).sizes();
-    sizes[sizes.length - 2] = rows;
-    sizes[sizes.length - 1] = columns;
+  private static View forEachHead(View view, View result, Size rows, Size columns) {
+    List<Size> sizes = (result.rank() == 2 ? result.insert(0, 1, 0) : result).extents();
+    sizes.set(sizes.size() - 2, rows);
+    sizes.set(sizes.size() - 1, columns);
     return view.broadcastTo(sizes);
   }
 
   /** Heads are shared out before queries are, since each task packs all of its heads' keys. */
   private static List<List<KernelCall>> tasks(
-      PlanBuilder builder, AttentionKernel kernel, Operands whole, long operations) {
-    AttentionScratch layout =
-        new AttentionScratch(builder.machine(), kernel.depth(), kernel.width());
-    View scratch = View.scratch(Encoding.F32, layout.bytes() / Float.BYTES);
+      PlanBuilder builder,
+      AttentionKernel kernel,
+      AttentionScratch layout,
+      View scratch,
+      Operands whole,
+      long operations) {
     List<Operands> runs = whole.withGroupsAsQueries().runs();
     long heads = runs.getFirst().result.size(0);
     long queries = runs.getFirst().result.size(1);
@@ -136,6 +149,6 @@ final class AttentionSteps {
     for (View view : part.all())
       arguments.addAll(
           List.of(Argument.of(view), Argument.of(view.stride(0)), Argument.of(view.stride(1))));
-    return new KernelCall(kernel, arguments);
+    return KernelCall.of(kernel, arguments);
   }
 }

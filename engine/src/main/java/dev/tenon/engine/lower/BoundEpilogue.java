@@ -4,7 +4,9 @@ import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.formula.Formula;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.kernel.Access;
+import dev.tenon.engine.kernel.Amount;
 import dev.tenon.engine.kernel.Epilogue;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
@@ -47,6 +49,22 @@ record BoundEpilogue(Formula formula, List<View> views) {
     return map(view -> view.pick(axis, at));
   }
 
+  /** With the same extents and strides, but starting at a later row and column. */
+  BoundEpilogue from(long row, long column) {
+    if (row == 0 && column == 0) return this;
+    return map(
+        view ->
+            view.slice(0, Size.of(row), view.extent(0), 1)
+                .slice(1, Size.of(column), view.extent(1), 1));
+  }
+
+  boolean isOpen() {
+    for (View view : views) {
+      if (view.isOpen()) return true;
+    }
+    return false;
+  }
+
   BoundEpilogue into(View output) {
     List<View> changed = new ArrayList<>(views);
     changed.set(views.size() - 1, output);
@@ -55,22 +73,44 @@ record BoundEpilogue(Formula formula, List<View> views) {
 
   /** A call to a kernel whose last arguments are these tensors. */
   KernelCall call(Function<Epilogue, KernelSpec> kernel, KernelCall.Argument... own) {
-    List<KernelCall.Argument> arguments = new ArrayList<>(Arrays.asList(own));
+    return call(kernel, Arrays.asList(own));
+  }
+
+  KernelCall call(Function<Epilogue, KernelSpec> kernel, List<KernelCall.Argument> own) {
+    List<KernelCall.Argument> arguments = new ArrayList<>(own.size() + 2 * views.size());
+    arguments.addAll(own);
+    for (View view : views) arguments.add(KernelCall.Argument.of(view));
     List<Access> accesses = new ArrayList<>(views.size());
     for (View view : views) {
-      arguments.add(KernelCall.Argument.of(view));
-      accesses.add(access(view));
+      accesses.add(openAccess(view));
+      for (int axis = 0; axis < view.rank(); axis++) {
+        if (accesses.getLast().strides().get(axis) == Amount.OPEN)
+          arguments.add(KernelCall.Argument.of(view.stride(axis)));
+      }
     }
-    return new KernelCall(kernel.apply(new Epilogue(formula, accesses)), arguments);
+    return KernelCall.of(kernel.apply(new Epilogue(formula, accesses)), arguments);
+  }
+
+  /** For a kernel's own input, whose strides are all in its code. */
+  static Access access(View view) {
+    Access access = openAccess(view);
+    if (access.strides().contains(Amount.OPEN))
+      throw new IllegalArgumentException("a stride is open");
+    return access;
   }
 
   /** The strides of axes of size 1 are dropped, so that more kernels turn out equal. */
-  static Access access(View view) {
-    if (!view.hasAdjacentLanes() && view.stride(-1) != 0)
+  private static Access openAccess(View view) {
+    if (!view.hasAdjacentLanes() && !view.repeatsAlongLanes())
       throw new IllegalArgumentException("the lanes are not adjacent");
     Long[] strides = new Long[view.rank()];
     for (int axis = 0; axis < strides.length; axis++)
-      strides[axis] = view.size(axis) == 1 ? 0 : view.stride(axis);
+      strides[axis] = view.extent(axis).is(1) ? 0 : specified(view.pitch(axis));
     return new Access(view.encoding().element(), List.of(strides));
+  }
+
+  /** A size as a kernel's spec has it. */
+  static long specified(Size size) {
+    return size.isOpen() ? Amount.OPEN : size.get();
   }
 }

@@ -19,7 +19,7 @@ final class CheckSteps {
 
   private CheckSteps() {}
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean assertion(Assert op, PlanSite site) {
     if (!ValueStorage.fits(op.condition())
         || !op.data().stream().allMatch(each -> each.isConstant() || ValueStorage.fits(each)))
@@ -36,12 +36,12 @@ final class CheckSteps {
       uses.add(view.buffer());
       data.add(() -> Value.of(new Output.InArena(value.type(), view).get()));
     }
-    long count = condition.count();
+
     site.java(
         "check",
         uses,
         () -> {
-          if (allTrue(condition.buffer().memory(), condition.offset(), count)) return;
+          if (allTrue(condition.buffer().memory(), condition.offset(), condition.count())) return;
           throw new Assert(op.condition(), data.stream().map(Supplier::get).toList(), op.message())
               .failure();
         });
@@ -56,16 +56,16 @@ final class CheckSteps {
     return i == count;
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean checkedIndex(CheckedIndex op, PlanSite site) {
     View indices = site.storage.plain(op.indices());
     View extent = site.storage.plain(op.extent());
-    long count = indices.count();
+
     site.java(
         "check",
         List.of(indices.buffer(), extent.buffer()),
         () -> {
-          for (long i = 0; i < count; i++)
+          for (long i = 0, count = indices.count(); i < count; i++)
             CheckedIndex.require(IndexSteps.index(indices, i), IndexSteps.index(extent, 0));
         });
     return site.is(indices);

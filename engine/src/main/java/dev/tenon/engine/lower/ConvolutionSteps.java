@@ -7,6 +7,7 @@ import dev.tenon.core.nn.Layers.DepthwiseConv;
 import dev.tenon.core.nn.Window;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
@@ -51,7 +52,7 @@ final class ConvolutionSteps {
     if (op.groups() == 1 && feedsDepthwise(site)) {
       Gemm product = products.getFirst();
       View output = View.allocate(Encoding.F32, sizes);
-      BoundEpilogue sink = site.finishInto(output, result, pixels.count(), channels);
+      BoundEpilogue sink = site.finishInto(output, result, Size.listOf(pixels.count(), channels));
       site.storage.defer(
           site.result(),
           new ValueStorage.Deferred(

@@ -1,13 +1,15 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.formula.Terms;
+import dev.tenon.engine.kernel.Amount;
 import dev.tenon.engine.kernel.MapKernel;
-import dev.tenon.engine.kernel.TransposeKernel;
 import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.PlanBuilder;
@@ -24,6 +26,9 @@ import java.util.stream.Stream;
  * converts and pads views.
  */
 final class Copies {
+  /** Each open stride of each tensor takes one of the words that a kernel has. */
+  private static final int MOST_OPEN_AXES = 6;
+
   private final PlanBuilder builder;
   private final Location location;
 
@@ -42,26 +47,38 @@ final class Copies {
 
   /** As a formula's leaf must be. */
   View loadable(View view) {
-    return view.rank() > 0 && view.stride(-1) == 0 ? view : withAdjacentLanes(view);
+    return view.repeatsAlongLanes() ? view : withAdjacentLanes(view);
   }
 
   /** Under other sizes, and loadable. */
   View reshaped(View view, long... sizes) {
+    return reshaped(view, Size.listOf(sizes));
+  }
+
+  View reshaped(View view, List<Size> sizes) {
     View same = view.reshape(sizes);
     return same != null ? loadable(same) : dense(view).as(sizes);
   }
 
   View copy(View from, Encoding encoding) {
-    View to = View.allocate(encoding, from.sizes());
-    add("copy", 2 * to.bytes(), tasks(from, to));
+    View to = View.allocate(encoding, from.extents());
+    add("copy", to.footprint().times(2), tasks(from, to));
     return to;
   }
 
   void add(String kernel, long bytes, List<List<KernelCall>> tasks) {
-    if (!tasks.isEmpty())
-      builder.kernels(
-          new StepInfo(kernel, "", location, 0, bytes),
-          TaskSplit.bundle(tasks, TaskSplit.count(builder, bytes / 16)));
+    add(kernel, Size.of(bytes), tasks);
+  }
+
+  void add(String kernel, Size bytes, List<List<KernelCall>> tasks) {
+    if (tasks.isEmpty()) return;
+    builder.kernels(
+        new StepInfo(kernel, "", location, Size.ZERO, bytes),
+        KernelCall.forSizes(
+            KernelCall.deferredViews(tasks),
+            () ->
+                TaskSplit.bundle(
+                    KernelCall.expand(tasks), TaskSplit.count(builder, bytes.get() / 16))));
   }
 
   /** Surrounds a view with the number that stands for 0. */
@@ -100,7 +117,8 @@ final class Copies {
   }
 
   /** Copies between views of the same sizes, and changes the encoding if they differ in it. */
-  List<List<KernelCall>> tasks(View from, View to) {
+  List<List<KernelCall>> tasks(View source, View to) {
+    View from = to.isOpen() || source.isOpen() ? source.assuming(to.extents()) : source;
     Terms terms = new Terms();
     if (!from.encoding().equals(to.encoding())) {
       return tasks(
@@ -111,55 +129,46 @@ final class Copies {
     BoundEpilogue sink =
         merged(new BoundEpilogue(terms.finish(terms.leaf(0)), List.of(from, to)), 0);
     int bytes = to.encoding().bytes();
-    if (sink.views().stream().allMatch(View::hasAdjacentLanes) && sink.size(-1) * bytes % 4 == 0) {
-      return tasks(sink.map(view -> words(view.pick(-1, 0), view.size(-1) * bytes)));
-    }
-    if (bytes > 4) return tasks(sink.map(view -> words(view, bytes)));
-    View source = sink.views().getFirst();
+    Size wordsInRow = sink.output().extent(-1).times(bytes).over(Size.of(4));
+    if (sink.views().stream().allMatch(View::hasAdjacentLanes) && wordsInRow != null)
+      return tasks(sink.map(view -> words(view.pick(-1, 0), wordsInRow)));
+    if (bytes > 4) return tasks(sink.map(view -> words(view, Size.of(bytes / 4))));
+    View input = sink.views().getFirst();
     for (int axis = 0;
         bytes == 4
             && builder.machine().unrolls()
             && sink.output().hasAdjacentLanes()
-            && source.stride(-1) != 0
-            && axis < source.rank() - 1;
+            && !input.repeatsAlongLanes()
+            && axis < input.rank() - 1;
         axis++) {
       int along = axis;
-      if (source.stride(axis) == 4) return transpose(sink.map(view -> view.swap(along, -2)));
+      if (input.pitch(axis).is(4))
+        return Transposes.tasks(builder, sink.map(view -> view.swap(along, -2)));
     }
     return tasks(sink);
   }
 
-  /** A run of bytes at each position, as a new last axis of words. */
-  private static View words(View view, long bytes) {
-    return view.with(Encoding.F32).insert(view.rank(), bytes / 4, 4);
-  }
-
-  /** The source is adjacent along the last axis but one, and the target along the last. */
-  private List<List<KernelCall>> transpose(BoundEpilogue sink) {
-    List<List<KernelCall>> tasks = new ArrayList<>();
-    if (sink.output().rank() > 2) {
-      for (long i = 0; i < sink.size(0); i++) tasks.addAll(transpose(sink.pick(0, i)));
-      return tasks;
-    }
-    for (Piece piece :
-        TaskSplit.cut(
-            sink.size(0),
-            TaskSplit.count(builder, sink.output().count()),
-            builder.machine().lanes())) {
-      View from = sink.views().getFirst().slice(0, piece.first(), piece.length());
-      View to = sink.output().slice(0, piece.first(), piece.length());
-      tasks.add(
-          List.of(
-              new KernelCall(
-                  new TransposeKernel(to.size(1), to.size(0), from.stride(1), to.stride(0)),
-                  List.of(KernelCall.Argument.of(from), KernelCall.Argument.of(to)))));
-    }
-    return tasks;
+  /** A run of words at each position, as a new last axis. */
+  private static View words(View view, Size count) {
+    return view.with(Encoding.F32).insert(view.rank(), count, 4);
   }
 
   List<List<KernelCall>> tasks(BoundEpilogue whole) {
     int kept = whole.formula().readsWholeRows() ? 1 : 0;
-    BoundEpilogue sink = simplified(whole, kept);
+    BoundEpilogue sink =
+        simplified(
+            whole.isOpen() ? whole.map(view -> view.assuming(whole.output().extents())) : whole,
+            kept);
+    if (sink.isOpen() && sink.output().rank() > MOST_OPEN_AXES)
+      throw Code.LIMIT.refuse("a kernel has no room for the strides of so many open axes");
+    return KernelCall.forSizes(sink.views(), () -> split(sink, kept));
+  }
+
+  /**
+   * Cuts the longest axis, or an earlier one that is long enough. The last {@code kept} stay whole.
+   */
+  private List<List<KernelCall>> split(BoundEpilogue sink, int kept) {
+    if (sink.output().count() == 0) return List.of();
     int rank = sink.output().rank();
     long vectors =
         sink.output().count()
@@ -168,22 +177,42 @@ final class Copies {
     long count =
         TaskSplit.count(
             builder, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
+    if (count == 1) return List.of(List.of(call(sink)));
     int axis = 0;
     for (int other = 1; other < rank - kept && sink.size(axis) < count; other++) {
       if (sink.size(other) > sink.size(axis)) axis = other;
     }
+    int along = axis;
+    boolean varies =
+        sink.isOpen()
+            && (axis < rank - 1 || sink.output().extent(axis).isOpen())
+            && !sink.output().extent(axis).is(1);
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (Piece piece :
         TaskSplit.cut(sink.size(axis), count, axis == rank - 1 ? Region.ALIGNMENT : 1)) {
-      tasks.add(List.of(call(sink.slice(axis, piece.first(), piece.length()))));
+      Size length = varies ? Size.varying(piece.length()) : Size.of(piece.length());
+      tasks.add(
+          List.of(call(sink.map(view -> view.slice(along, Size.of(piece.first()), length, 1)))));
     }
     return tasks;
   }
 
-  /** For a sink of at least two axes, whose views are all loadable. */
+  /**
+   * For a sink of at least two axes, whose views are all loadable. If anything about it is open,
+   * the counts of all its outer loops are arguments, so one kernel serves however the work is cut.
+   */
   static KernelCall call(BoundEpilogue sink) {
-    return sink.call(
-        epilogue -> new MapKernel(Arrays.stream(sink.output().sizes()).boxed().toList(), epilogue));
+    View output = sink.output();
+    boolean open = sink.isOpen();
+    List<Long> sizes = new ArrayList<>(output.rank());
+    List<KernelCall.Argument> counts = new ArrayList<>(output.rank());
+    for (int axis = 0; axis < output.rank(); axis++) {
+      Size extent = output.extent(axis);
+      boolean passed = extent.isOpen() || (open && axis < output.rank() - 1 && !extent.is(1));
+      sizes.add(passed ? Amount.OPEN : extent.get());
+      if (passed) counts.add(KernelCall.Argument.of(extent.get()));
+    }
+    return sink.call(epilogue -> new MapKernel(sizes, epilogue), counts);
   }
 
   /**
@@ -191,7 +220,8 @@ final class Copies {
    */
   static BoundEpilogue simplified(BoundEpilogue whole, int kept) {
     BoundEpilogue sink = merged(whole, kept);
-    return sink.views().stream().allMatch(view -> view.hasAdjacentLanes() || view.stride(-1) == 0)
+    return sink.views().stream()
+            .allMatch(view -> view.hasAdjacentLanes() || view.repeatsAlongLanes())
         ? sink
         : sink.map(view -> view.insert(view.rank(), 1, 0));
   }
@@ -199,23 +229,22 @@ final class Copies {
   /** With as few axes as the strides allow, but at least two. The last {@code kept} stay apart. */
   private static BoundEpilogue merged(BoundEpilogue sink, int kept) {
     int rank = sink.output().rank();
-    Deque<Long> sizes = new ArrayDeque<>();
+    Deque<Size> sizes = new ArrayDeque<>();
     int inner = -1;
     for (int axis = rank - 1; axis >= 0; axis--) {
+      Size extent = sink.output().extent(axis);
       boolean apart = axis >= rank - kept;
-      if (sink.size(axis) == 1 && !apart) continue;
-      sizes.push(
-          inner >= 0 && continues(sink, axis, inner)
-              ? sizes.pop() * sink.size(axis)
-              : sink.size(axis));
+      if (extent.is(1) && !apart) continue;
+      sizes.push(inner >= 0 && continues(sink, axis, inner) ? sizes.pop().times(extent) : extent);
       inner = apart ? -1 : axis;
     }
-    while (sizes.size() < 2) sizes.push(1L);
-    return sink.map(view -> view.as(sizes.stream().mapToLong(Long::longValue).toArray()));
+    while (sizes.size() < 2) sizes.push(Size.ONE);
+    List<Size> target = List.copyOf(sizes);
+    return sink.map(view -> view.as(target));
   }
 
   private static boolean continues(BoundEpilogue sink, int outer, int inner) {
     return sink.views().stream()
-        .allMatch(view -> view.stride(outer) == view.stride(inner) * view.size(inner));
+        .allMatch(view -> view.pitch(outer).sameAs(view.pitch(inner).times(view.extent(inner))));
   }
 }

@@ -5,8 +5,9 @@ import dev.tenon.engine.formula.Combine;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
-import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -20,11 +21,13 @@ record DynamicRange(View steps, View scales) {
   /** The axes from {@code axis} on share one range. */
   static DynamicRange round(
       PlanSite site, View input, int axis, boolean asymmetric, Encoding encoding) {
-    long[] outer = input.sizes();
-    Arrays.fill(outer, axis, outer.length, 1);
+    List<Size> outer = input.extents();
+    List<Size> shared = outer.subList(axis, outer.size());
+    Size length = Size.product(shared);
+    Collections.fill(shared, Size.ONE);
     View scales = View.allocate(Encoding.F32, outer);
-    View steps = View.allocate(encoding, input.sizes());
-    long[] matrix = {scales.count(), input.count() / scales.count()};
+    View steps = View.allocate(encoding, input.extents());
+    List<Size> matrix = List.of(scales.elements(), length);
     View rows = site.copies.reshaped(input, matrix);
 
     Terms terms = new Terms();
@@ -35,7 +38,8 @@ record DynamicRange(View steps, View scales) {
     Term scale = range.over(x.like(asymmetric ? 255 : 127));
     BoundEpilogue measure =
         new BoundEpilogue(
-            terms.finish(scale), List.of(rows, scales.as(matrix[0], 1).broadcastTo(matrix)));
+            terms.finish(scale),
+            List.of(rows, scales.as(List.of(scales.elements(), Size.ONE)).broadcastTo(matrix)));
 
     Term zero =
         asymmetric
@@ -53,7 +57,7 @@ record DynamicRange(View steps, View scales) {
 
     site.copies.add(
         "dynamic range",
-        2 * input.bytes(),
+        input.footprint().times(2),
         Stream.of(measure, round).flatMap(sink -> site.copies.tasks(sink).stream()).toList());
     return new DynamicRange(steps, scales);
   }

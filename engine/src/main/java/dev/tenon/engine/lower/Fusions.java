@@ -3,6 +3,7 @@ package dev.tenon.engine.lower;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Epilogue;
 import java.util.ArrayList;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -94,8 +96,21 @@ final class Fusions {
     if (candidate.results().size() != 1 || ValueStorage.isStoredWeights(candidate)) return false;
     Value value = candidate.result();
     return !uses.escapes(value)
-        && value.shape().equals(group.getFirst().result().shape())
+        && hasSameExtents(value.shape(), group.getFirst().result().shape())
         && group.containsAll(uses.users(value));
+  }
+
+  /**
+   * Open extents that broadcast against each other are taken to be equal, which {@link SizeGuards}
+   * checks.
+   */
+  private static boolean hasSameExtents(Shape a, Shape b) {
+    return a.rank() == b.rank()
+        && IntStream.range(0, a.rank())
+            .allMatch(
+                axis ->
+                    a.dim(axis).equals(b.dim(axis))
+                        || !(a.dim(axis).isStatic() || b.dim(axis).isStatic()));
   }
 
   private static long inputs(List<Operation> group, Operation added) {

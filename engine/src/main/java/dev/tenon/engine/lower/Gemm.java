@@ -126,10 +126,14 @@ final class Gemm {
   }
 
   long cycles() {
-    return rows.count()
+    return cycles(builder, tile, rows.count(), left.steps(), columns);
+  }
+
+  static long cycles(PlanBuilder builder, RegisterTile tile, long rows, long steps, long columns) {
+    return rows
         * Math.ceilDiv(columns, builder.machine().lanes())
-        * (left.steps() / (tile.steps() > 1 ? 4 : 1) + 8)
-        / (rows.count() < 4 ? 1 : 2);
+        * (steps / (tile.steps() > 1 ? 4 : 1) + 8)
+        / (rows < 4 ? 1 : 2);
   }
 
   List<List<KernelCall>> tasks(BoundEpilogue whole) {
@@ -182,6 +186,7 @@ final class Gemm {
                 left,
                 right,
                 share,
+                false,
                 epilogue),
         Argument.of(rows.start()).plus(rows.table() == null ? row * rows.line().stride() : 0),
         new Argument(rows.table(), 4 * row),

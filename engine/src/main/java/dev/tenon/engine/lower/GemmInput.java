@@ -5,6 +5,7 @@ import dev.tenon.engine.kernel.GemmKernel;
 import dev.tenon.engine.kernel.GemmKernel.Run;
 import dev.tenon.engine.kernel.GemmTypes;
 import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.PlanBuilder;
 import java.lang.foreign.MemorySegment;
@@ -88,11 +89,15 @@ record GemmInput(
   }
 
   GemmTypes arithmetic() {
-    return switch (start.encoding().storage()) {
+    return arithmetic(start.encoding());
+  }
+
+  static GemmTypes arithmetic(Encoding encoding) {
+    return switch (encoding.storage()) {
       case F32 -> GemmTypes.FLOATS;
       case I16 -> GemmTypes.HALVES;
       case U8 -> GemmTypes.BYTES;
-      default -> throw new IllegalStateException("no product takes " + start.encoding());
+      default -> throw new IllegalStateException("no product takes " + encoding);
     };
   }
 

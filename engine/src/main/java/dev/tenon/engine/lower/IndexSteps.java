@@ -1,6 +1,7 @@
 package dev.tenon.engine.lower;
 
 import dev.tenon.core.collect.Lists;
+import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Indexing.Gather;
@@ -13,7 +14,7 @@ import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.engine.emit.Lanewise;
@@ -21,6 +22,7 @@ import dev.tenon.engine.formula.Combine;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -32,52 +34,72 @@ import java.util.stream.Stream;
 final class IndexSteps {
   private IndexSteps() {}
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean stridedSlice(StridedSlice op, PlanSite site) {
-    if (!Stream.of(op.begin(), op.end(), op.strides()).allMatch(Value::isConstant)) return false;
+    if (!Stream.of(op.begin(), op.end(), op.strides()).allMatch(ValueStorage::followsFromSizes))
+      return false;
     View view = site.view(op.input());
     List<StridedSlice.Span> spans = op.spans();
     for (int axis = 0; axis < spans.size(); axis++) {
       StridedSlice.Span span = spans.get(axis);
+      Size length = site.builder.sizes().of(span.length());
+      long step = span.length().is(1) ? 1 : span.stride().size();
       view =
-          view.slice(
-              axis,
-              span.first().size(),
-              span.length().size(),
-              span.length().is(1) ? 1 : span.stride().size());
+          span.first().isStatic()
+              ? view.slice(axis, Size.of(span.first().size()), length, step)
+              : view.sliceWithin(axis, openStart(op, axis, site), length, step);
     }
     return MoveSteps.reshaped(view, site);
   }
 
-  @Plans
+  /** Where a forward slice starts, in the calls in which its begin needs no clamping. */
+  private static Size openStart(StridedSlice op, int axis, PlanSite site) {
+    Dim stride = op.strides().contents().get(axis);
+    if (!stride.surelyAtLeast(1))
+      throw Code.UNSUPPORTED_OP.refuse("a backward slice needs fixed sizes");
+    if (!op.drops(axis) && (op.beginMask() >> axis & 1) != 0) return Size.ZERO;
+    Size begin = site.contents(op.begin()).get(axis);
+    if (!op.begin().contents().get(axis).isNegative()) return begin;
+    begin.requireAtMost(Size.of(-1));
+    return begin.plus(site.extents(op.input()).get(axis));
+  }
+
+  @Plans(openSizes = true)
   static boolean slice(Slice op, PlanSite site) {
-    long[] sizes = site.sizes();
-    if (!op.size().isConstant() || !isIndex(op.begin())) return false;
-    if (op.begin().isConstant()) {
+    List<Size> sizes = site.extents();
+    if (!ValueStorage.followsFromSizes(op.size()) || !isIndex(op.begin())) return false;
+    if (ValueStorage.followsFromSizes(op.begin())) {
       View view = site.view(op.input());
-      for (int axis = 0; axis < sizes.length; axis++)
-        view = view.slice(axis, op.begin().tensor().getLong(axis), sizes[axis]);
+      List<Size> begin = site.contents(op.begin());
+      for (int axis = 0; axis < sizes.size(); axis++)
+        view = view.sliceWithin(axis, begin.get(axis), sizes.get(axis), 1);
       return site.is(view);
     }
     View input = site.copies.dense(site.view(op.input()));
     View begin = site.storage.plain(op.begin());
     View result = View.allocate(input.encoding(), sizes);
+    requireRoom(result, input);
     site.java(
         "index",
         List.of(input.buffer(), begin.buffer(), result.buffer()),
         () -> {
           long offset = input.offset();
-          for (int axis = 0; axis < sizes.length; axis++)
+          for (int axis = 0; axis < result.rank(); axis++)
             offset +=
-                Check.index(index(begin, axis), input.size(axis) - sizes[axis] + 1)
+                Check.index(index(begin, axis), input.size(axis) - result.size(axis) + 1)
                     * input.stride(axis);
-          copySlice(sizes, 0, input, offset, result, 0);
+          copySlice(result, 0, input, offset, result, 0);
         });
     return site.is(result);
   }
 
+  private static void requireRoom(View part, View whole) {
+    for (int axis = 0; axis < part.rank(); axis++)
+      part.extent(axis).requireAtMost(whole.extent(axis));
+  }
+
   /** Writes in place where nothing else can see the input, as with a list that a loop fills. */
-  @Plans
+  @Plans(openSizes = true)
   static boolean updateSlice(UpdateSlice op, PlanSite site) {
     if (!isIndex(op.begin()) || !ValueStorage.fits(op.input())) return false;
     View input = site.view(op.input());
@@ -87,36 +109,38 @@ final class IndexSteps {
             : site.copies.copy(input, input.encoding());
     View update = site.copies.dense(site.storage.view(op.update(), result.encoding()));
     View begin = site.storage.plain(op.begin());
-    long[] sizes = update.sizes();
+    requireRoom(update, result);
     site.java(
         "index",
         List.of(update.buffer(), begin.buffer(), result.buffer()),
         () -> {
           long offset = result.offset();
-          for (int axis = 0; axis < sizes.length; axis++)
+          for (int axis = 0; axis < update.rank(); axis++)
             offset +=
-                Math.clamp(index(begin, axis), 0, result.size(axis) - sizes[axis])
+                Math.clamp(index(begin, axis), 0, result.size(axis) - update.size(axis))
                     * result.stride(axis);
-          copySlice(sizes, 0, update, update.offset(), result, offset);
+          copySlice(update, 0, update, update.offset(), result, offset);
         });
     site.outputs.own(site.result());
     return site.is(result);
   }
 
   /** A constant table is read where the model has it, so that a large one is never copied. */
-  @Plans
+  @Plans(openSizes = true)
   static boolean gather(Gather op, PlanSite site) {
     if (!isIndex(op.indices())) return false;
-    Shape shape = op.input().shape();
-    long extent = shape.size(op.axis());
+    List<Size> shape = site.extents(op.input());
+    List<Size> indexShape = site.extents(op.indices());
+    Size positions = shape.get(op.axis());
     if (op.indices().isConstant()
         && op.indices().shape().count() == 1
         && op.batchAxes() == 0
         && ValueStorage.fits(op.input())) {
       long at = op.indices().tensor().getLong(0);
-      return at >= 0
-          && at < extent
-          && MoveSteps.reshaped(site.view(op.input()).pick(op.axis(), at), site);
+      if (at < 0 || at >= Planner.MOST_ELEMENTS || (!positions.isOpen() && at >= positions.get()))
+        return false;
+      Size.of(at + 1).requireAtMost(positions);
+      return MoveSteps.reshaped(site.view(op.input()).pick(op.axis(), at), site);
     }
     MemorySegment constant =
         ValueStorage.isKnown(op.input()) ? ValueStorage.tensor(op.input()).bytes() : null;
@@ -124,11 +148,14 @@ final class IndexSteps {
     View input = constant == null ? site.copies.dense(site.view(op.input())) : null;
     View result =
         View.allocate(
-            input == null ? Encoding.of(op.input().type()) : input.encoding(), site.sizes());
-    long length = shape.from(op.axis() + 1).count() * result.encoding().bytes();
-    long rowsPerBatch = shape.slice(op.batchAxes(), op.axis()).count();
-    long picks = op.indices().shape().from(op.batchAxes()).count();
-    long rows = shape.slice(0, op.axis()).count();
+            input == null ? Encoding.of(op.input().type()) : input.encoding(), site.extents());
+    for (int axis = 0; axis < op.batchAxes(); axis++)
+      shape.get(axis).requireEqual(indexShape.get(axis));
+    Size rowBytes =
+        Size.product(shape.subList(op.axis() + 1, shape.size())).times(result.encoding().bytes());
+    Size batchRows = Size.product(shape.subList(op.batchAxes(), op.axis()));
+    Size batchPicks = Size.product(indexShape.subList(op.batchAxes(), indexShape.size()));
+    Size allRows = Size.product(shape.subList(0, op.axis()));
     site.java(
         "index",
         Stream.of(indices, result, input).filter(Objects::nonNull).map(View::buffer).toList(),
@@ -137,8 +164,11 @@ final class IndexSteps {
               input == null ? Objects.requireNonNull(constant) : input.buffer().memory();
           long start = input == null ? 0 : input.offset();
           MemorySegment out = result.buffer().memory();
-          for (long row = 0, to = 0; row < rows; row++) {
-            long first = row / rowsPerBatch * picks;
+          long extent = positions.get();
+          long length = rowBytes.get();
+          long picks = batchPicks.get();
+          for (long row = 0, to = 0, rows = allRows.get(); row < rows; row++) {
+            long first = row / batchRows.get() * picks;
             for (long pick = first; pick < first + picks; pick++, to += length) {
               long from =
                   start + (row * extent + Check.index(index(indices, pick), extent)) * length;
@@ -155,12 +185,12 @@ final class IndexSteps {
     return site.is(result);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean gatherNd(GatherNd op, PlanSite site) {
     if (!isIndex(op.indices()) || !ValueStorage.fits(op.input())) return false;
     View input = site.storage.plain(op.input());
     View indices = site.storage.plain(op.indices());
-    View result = View.allocate(input.encoding(), site.sizes());
+    View result = View.allocate(input.encoding(), site.extents());
     site.java(
         "index",
         List.of(input.buffer(), indices.buffer(), result.buffer()),
@@ -187,7 +217,7 @@ final class IndexSteps {
   }
 
   /** Of equal elements the first wins, and any number beats NaN. */
-  @Plans
+  @Plans(openSizes = true)
   static boolean argReduce(ArgReduce op, PlanSite site) {
     if (!ValueStorage.fits(op.input())
         || !isIndex(site.result())
@@ -197,7 +227,7 @@ final class IndexSteps {
     View rows =
         input.permute(
             Lists.concat(Axes.others(List.of(op.axis()), input.rank()), List.of(op.axis())));
-    View floats = View.allocate(Encoding.F32, site.result().shape().count());
+    View floats = View.allocate(Encoding.F32, List.of(Size.product(site.extents())));
     long length = rows.size(-1);
     if (length > 1 << 24) return false;
     Terms terms = new Terms();
@@ -208,7 +238,7 @@ final class IndexSteps {
     View positions =
         site.builder.constant(
             Tensor.ofDoubles(TensorType.of(DType.F32, length), at -> (double) at));
-    long[] sizes = {floats.count(), length};
+    List<Size> sizes = List.of(floats.extent(0), Size.of(length));
     site.add(
         "rows",
         0,
@@ -219,7 +249,7 @@ final class IndexSteps {
                     site.copies.reshaped(rows, sizes),
                     positions.broadcastTo(sizes),
                     floats.insert(1, length, 0)))));
-    View result = View.allocate(Encoding.of(site.result().type()), site.sizes());
+    View result = View.allocate(Encoding.of(site.result().type()), site.extents());
     site.java(
         "index",
         List.of(floats.buffer(), result.buffer()),
@@ -227,12 +257,12 @@ final class IndexSteps {
             toIntegers(
                 floats.buffer().memory(),
                 result.buffer().memory(),
-                sizes[0],
+                floats.count(),
                 result.encoding().bytes()));
     return site.is(result);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean oneHot(OneHot op, PlanSite site) {
     if (!isIndex(op.indices())
         || !op.on().isConstant()
@@ -242,15 +272,16 @@ final class IndexSteps {
     int on = op.on().tensor().bytes().get(ValueLayout.JAVA_INT_UNALIGNED, 0);
     int off = op.off().tensor().bytes().get(ValueLayout.JAVA_INT_UNALIGNED, 0);
     View indices = site.storage.plain(op.indices());
-    View result = View.allocate(Encoding.of(site.result().type()), site.sizes());
-    long count = indices.count();
-    long depth = result.size(op.axis());
-    long inner = op.indices().shape().from(op.axis()).count();
+    View result = View.allocate(Encoding.of(site.result().type()), site.extents());
+    Size innerCount = Size.product(indices.extents().subList(op.axis(), indices.rank()));
     site.java(
         "index",
         List.of(indices.buffer(), result.buffer()),
         () -> {
           MemorySegment out = result.buffer().memory();
+          long count = indices.count();
+          long depth = result.size(op.axis());
+          long inner = innerCount.get();
           for (long i = 0; i < count * depth; i++)
             out.setAtIndex(ValueLayout.JAVA_INT_UNALIGNED, i, off);
           for (long i = 0; i < count; i++) {
@@ -266,7 +297,7 @@ final class IndexSteps {
   }
 
   /** Quantizing keeps the order. */
-  @Plans
+  @Plans(openSizes = true)
   static boolean onStored(Integers.OnStored op, PlanSite site) {
     return op.op() instanceof ArgReduce inner && argReduce(inner, site);
   }
@@ -292,19 +323,19 @@ final class IndexSteps {
         : memory.get(ValueLayout.JAVA_LONG_UNALIGNED, view.offset() + 8 * at);
   }
 
-  private static void copySlice(
-      long[] sizes, int axis, View from, long source, View to, long target) {
-    if (axis >= sizes.length - 1) {
+  /** Copies as many elements along each axis as the part has. */
+  private static void copySlice(View part, int axis, View from, long source, View to, long target) {
+    if (axis >= part.rank() - 1) {
       MemorySegment.copy(
           from.buffer().memory(),
           source,
           to.buffer().memory(),
           target,
-          sizes[axis] * to.encoding().bytes());
+          part.size(axis) * to.encoding().bytes());
       return;
     }
-    for (long i = 0; i < sizes[axis]; i++)
+    for (long i = 0; i < part.size(axis); i++)
       copySlice(
-          sizes, axis + 1, from, source + i * from.stride(axis), to, target + i * to.stride(axis));
+          part, axis + 1, from, source + i * from.stride(axis), to, target + i * to.stride(axis));
   }
 }

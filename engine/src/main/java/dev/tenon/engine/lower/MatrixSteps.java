@@ -6,6 +6,7 @@ import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
@@ -17,11 +18,12 @@ import java.util.stream.Stream;
 final class MatrixSteps {
   private MatrixSteps() {}
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean fullyConnected(FullyConnected op, PlanSite site) {
     WeightedLayer layer = WeightedLayer.of(op, site);
     if (layer == null) return false;
     View input = layer.productInput();
+    if (site.builder.sizes().isOpen()) return openLayer(op, layer, input, site);
     long rows = input.count() / input.size(-1);
     long channels = op.filter().shape().size(0);
     View matrix = site.copies.withAdjacentLanes(site.copies.reshaped(input, rows, input.size(-1)));
@@ -32,8 +34,31 @@ final class MatrixSteps {
         product.tasks(site.finish(layer.result(input.encoding()), rows, channels)));
   }
 
+  /** Also for a layer whose own sizes are fixed, since a later plan may find them open. */
+  private static boolean openLayer(
+      FullyConnected op, WeightedLayer layer, View input, PlanSite site) {
+    List<Size> filter = site.extents(op.filter());
+    Size rows = Size.product(input.extents().subList(0, input.rank() - 1));
+    input.extent(-1).requireEqual(filter.get(1));
+    site.extents(op.bias()).getFirst().requireEqual(filter.get(0));
+    View matrix =
+        site.copies.withAdjacentLanes(site.copies.reshaped(input, List.of(rows, filter.get(1))));
+    OpenGemm product =
+        layer.filter != null
+            ? OpenGemm.of(site.builder, matrix, layer.filter)
+            : OpenGemm.of(
+                site.builder,
+                matrix,
+                site.copies.withAdjacentLanes(site.view(op.filter()).swap(0, 1)));
+    BoundEpilogue sink = site.finish(layer.result(input.encoding()), List.of(rows, filter.get(0)));
+    return site.add(
+        Gemm.kernel(input.encoding()),
+        Size.product(filter).times(rows).times(2),
+        product.tasks(sink));
+  }
+
   /** Neither side can be packed ahead, so quantized ones are multiplied as floats. */
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean matMul(MatMul op, PlanSite site) {
     boolean hybrid = site.operation().op() instanceof Hybrid;
     if (!Stream.of(op.lhs(), op.rhs(), site.operation().result())
@@ -52,7 +77,13 @@ final class MatrixSteps {
       left = range.steps();
       result = result.times(site.leaf(range.scales()));
     }
-    BoundEpilogue sink = site.finish(result, site.sizes());
+    BoundEpilogue sink = site.finish(result, site.extents());
+    if (left.isOpen() || right.isOpen() || sink.isOpen())
+      return site.add(
+          "product",
+          sink.output().elements().times(left.extent(-1)).times(2),
+          OpenGemm.of(site.builder, batched(left, site.extents()), batched(right, site.extents()))
+              .tasks(sink));
     List<View> lefts = matrices(left, sink);
     List<View> rights = matrices(right, sink);
     Gemm product = Gemm.of(site.builder, GemmInput.of(lefts.getFirst()), rights.getFirst());
@@ -70,12 +101,17 @@ final class MatrixSteps {
 
   /** An operand's matrix for each of the result's. */
   private static List<View> matrices(View operand, BoundEpilogue result) {
-    long[] sizes = result.output().sizes();
     long count = result.output().count() / result.size(-1) / result.size(-2);
-    sizes[sizes.length - 2] = operand.size(-2);
-    sizes[sizes.length - 1] = operand.size(-1);
-    View all = operand.broadcastTo(sizes);
+    View all = batched(operand, result.output().extents());
     return LongStream.range(0, count).mapToObj(i -> matrix(all, i)).toList();
+  }
+
+  /** An operand with the result's axes before its last two. */
+  static View batched(View operand, List<Size> result) {
+    List<Size> extents = new ArrayList<>(result);
+    extents.set(extents.size() - 2, operand.extent(-2));
+    extents.set(extents.size() - 1, operand.extent(-1));
+    return operand.broadcastTo(extents);
   }
 
   private static BoundEpilogue matrix(BoundEpilogue sink, long number) {

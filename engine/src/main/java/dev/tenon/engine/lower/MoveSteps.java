@@ -23,6 +23,7 @@ import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import java.util.ArrayList;
@@ -35,24 +36,24 @@ import java.util.stream.IntStream;
 final class MoveSteps {
   private MoveSteps() {}
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean reshape(Reshape op, PlanSite site) {
-    return op.shape().isConstant() && reshaped(site.view(op.input()), site);
+    return ValueStorage.followsFromSizes(op.shape()) && reshaped(site.view(op.input()), site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean expandDims(ExpandDims op, PlanSite site) {
     return reshaped(site.view(op.input()), site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean squeeze(Squeeze op, PlanSite site) {
     return reshaped(site.view(op.input()), site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean reinterpret(Integers.Reinterpret op, PlanSite site) {
-    return op.shape().isConstant()
+    return ValueStorage.followsFromSizes(op.shape())
         && ValueStorage.fits(op.input())
         && reshaped(
             site.storage
@@ -62,26 +63,27 @@ final class MoveSteps {
   }
 
   static boolean reshaped(View view, PlanSite site) {
-    View same = view.reshape(site.sizes());
-    return site.is(same != null ? same : site.copies.dense(view).as(site.sizes()));
+    View same = view.reshape(site.extents());
+    return site.is(same != null ? same : site.copies.dense(view).as(site.extents()));
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean transpose(Transpose op, PlanSite site) {
     return site.is(site.view(op.input()).permute(op.permutation()));
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean broadcastTo(BroadcastTo op, PlanSite site) {
-    return op.shape().isConstant() && site.is(site.view(op.input()).broadcastTo(site.sizes()));
+    return ValueStorage.followsFromSizes(op.shape())
+        && site.is(site.view(op.input()).broadcastTo(site.extents()));
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean tile(Tile op, PlanSite site) {
-    if (!op.multiples().isConstant()) return false;
+    if (!ValueStorage.followsFromSizes(op.multiples())) return false;
     View view = site.view(op.input());
     for (int axis = view.rank() - 1; axis >= 0; axis--)
-      view = view.insert(axis, site.sizes()[axis] / view.size(axis), 0);
+      view = view.insert(axis, site.contents(op.multiples()).get(axis), 0);
     return reshaped(view, site);
   }
 
@@ -124,32 +126,35 @@ final class MoveSteps {
         site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean split(Split op, PlanSite site) {
-    if (!op.sizes().isConstant()) return false;
-    long first = 0;
+    if (!ValueStorage.followsFromSizes(op.sizes())) return false;
+    View input = site.view(op.input());
+    Size first = Size.ZERO;
     for (Value piece : site.operation().results()) {
-      site.storage.bind(
-          piece, site.view(op.input()).slice(op.axis(), first, piece.shape().size(op.axis())));
-      first += piece.shape().size(op.axis());
+      Size length = site.extents(piece).get(op.axis());
+      site.storage.bind(piece, input.slice(op.axis(), first, length, 1));
+      first = first.plus(length);
     }
+    first.requireEqual(input.extent(op.axis()));
     return true;
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean unpack(Unpack op, PlanSite site) {
+    site.view(op.input()).extent(op.axis()).requireEqual(Size.of(op.count()));
     for (int i = 0; i < op.count(); i++)
       site.storage.bind(
           site.operation().results().get(i), site.view(op.input()).pick(op.axis(), i));
     return true;
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean concat(Concat op, PlanSite site) {
     return join(op.data().stream().map(site::view).toList(), op.axis(), site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean pack(Pack op, PlanSite site) {
     return join(
         op.data().stream().map(part -> site.view(part).insert(op.axis(), 1, 0)).toList(),
@@ -161,15 +166,16 @@ final class MoveSteps {
   private static boolean join(List<View> parts, int axis, PlanSite site) {
     View whole = site.outputs.of(site.result());
     List<List<KernelCall>> tasks = new ArrayList<>();
-    long first = 0;
-    long bytes = 0;
+    Size first = Size.ZERO;
+    Size bytes = Size.ZERO;
     for (View part : parts) {
-      View place = whole.slice(axis, first, part.size(axis));
-      first += part.size(axis);
+      View place = whole.slice(axis, first, part.extent(axis), 1).assuming(part.extents());
+      first = first.plus(part.extent(axis));
       if (part.sameAs(place)) continue;
       tasks.addAll(site.copies.tasks(part, place));
-      bytes += 2 * part.bytes();
+      bytes = bytes.plus(part.footprint().times(2));
     }
+    first.requireEqual(whole.extent(axis));
     site.copies.add("concat", bytes, tasks);
     return site.is(whole);
   }

@@ -10,6 +10,8 @@ import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
+import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.memory.View;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -26,15 +28,17 @@ final class Outputs {
 
   private final Uses uses;
   private final Machine machine;
+  private final SizeTable sizes;
   private final Map<Value, View> chosen = new HashMap<>();
 
   private final Set<Value> owned = new HashSet<>();
 
   // Each of a join's thousands of parts asks about the whole join, so the answers are kept.
   private final Map<Operation, Boolean> fitting = new HashMap<>();
-  private final Map<Operation, Map<Value, Long>> starts = new HashMap<>();
+  private final Map<Operation, Map<Value, Size>> starts = new HashMap<>();
 
-  Outputs(Uses uses, Machine machine) {
+  Outputs(Uses uses, Machine machine, SizeTable sizes) {
+    this.sizes = sizes;
     this.uses = uses;
     this.machine = machine;
   }
@@ -61,7 +65,7 @@ final class Outputs {
   private View of(Value value, int horizon) {
     View view = chosen.get(value);
     if (view == null && horizon > 0) view = partOfUser(value, horizon - 1);
-    if (view == null) view = View.allocate(encoding(value, HORIZON), value.shape().sizes());
+    if (view == null) view = View.allocate(encoding(value, HORIZON), sizes.of(value.shape()));
     chosen.put(value, view);
     return view;
   }
@@ -70,10 +74,12 @@ final class Outputs {
     for (Operation user : uses.users(value)) {
       if (!fits(user)) continue;
       if (user.op() instanceof Layout.Concat(List<Value> parts, int axis)) {
-        long first =
+        Size first =
             Objects.requireNonNull(
                 starts.computeIfAbsent(user, _ -> starts(parts, axis)).get(value));
-        return of(user.result(), horizon).slice(axis, first, value.shape().size(axis));
+        return of(user.result(), horizon)
+            .slice(axis, first, sizes.of(value.dim(axis)), 1)
+            .assuming(sizes.of(value.shape()));
       }
       if (user == uses.onlyUser(value)
           && user.op() instanceof Layout.Transpose(_, List<Integer> order)
@@ -91,12 +97,12 @@ final class Outputs {
   }
 
   /** Where each part first appears along the axis of a join. */
-  private static Map<Value, Long> starts(List<Value> parts, int axis) {
-    Map<Value, Long> starts = new HashMap<>();
-    long next = 0;
+  private Map<Value, Size> starts(List<Value> parts, int axis) {
+    Map<Value, Size> starts = new HashMap<>();
+    Size next = Size.ZERO;
     for (Value part : parts) {
       starts.putIfAbsent(part, next);
-      next += part.shape().size(axis);
+      next = next.plus(sizes.of(part.dim(axis)));
     }
     return starts;
   }

@@ -53,7 +53,7 @@ public record Peaks(double floats, double integers, double bytes) {
     PeakKernel kernel = new PeakKernel(work);
     View memory = View.allocate(Encoding.F32, PeakKernel.BYTES / Float.BYTES);
     return new Load(
-        List.of(new KernelCall(kernel, List.of(KernelCall.Argument.of(memory)))),
+        List.of(KernelCall.of(kernel, List.of(KernelCall.Argument.of(memory)))),
         kernel.amount(builder.machine()));
   }
 

@@ -11,10 +11,13 @@ import dev.tenon.engine.formula.ByteTables;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
+import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -64,6 +67,31 @@ final class PlanSite {
     return result().shape().sizes();
   }
 
+  /** The result's extents, which unlike its {@link #sizes} may be open. */
+  List<Size> extents() {
+    return extents(result());
+  }
+
+  List<Size> extents(Value value) {
+    return builder.sizes().of(value.shape());
+  }
+
+  /** The elements of a value that {@link ValueStorage#followsFromSizes follows from sizes}. */
+  List<Size> contents(Value value) {
+    return value.contents().stream().map(builder.sizes()::of).toList();
+  }
+
+  /** A size as a number in the formula. */
+  Term number(Size size) {
+    if (!size.isOpen()) return terms.constant((double) size.get());
+    View view = View.allocate(Encoding.F32);
+    java(
+        "sizes",
+        List.of(view.buffer()),
+        () -> view.buffer().memory().set(ValueLayout.JAVA_FLOAT_UNALIGNED, 0, (float) size.get()));
+    return leaf(view);
+  }
+
   View view(Value value) {
     return storage.view(value);
   }
@@ -76,7 +104,7 @@ final class PlanSite {
 
   /** The stored numbers of a view that broadcasts to the result, less the one that stands for 0. */
   Term leaf(View view) {
-    return addLeaf(copies.loadable(view).broadcastTo(sizes()));
+    return addLeaf(copies.loadable(view).broadcastTo(extents()));
   }
 
   /** The same for a view with one more axis, which the formula must combine. */
@@ -131,7 +159,7 @@ final class PlanSite {
 
   /** Adds the step for a result that needs no kernel but its formula. */
   boolean map(Term result) {
-    BoundEpilogue sink = finish(result, sizes());
+    BoundEpilogue sink = finish(result, extents());
     return add(sink.formula().readsWholeRows() ? "rows" : "map", 0, copies.tasks(sink));
   }
 
@@ -141,14 +169,18 @@ final class PlanSite {
    * @param sizes the result's shape as the kernel sees it
    */
   BoundEpilogue finish(Term result, long... sizes) {
+    return finish(result, Size.listOf(sizes));
+  }
+
+  BoundEpilogue finish(Term result, List<Size> sizes) {
     View output = outputs.of(result());
-    if (output.reshape(sizes) == null) output = View.allocate(output.encoding(), sizes());
+    if (output.reshape(sizes) == null) output = View.allocate(output.encoding(), extents());
     storage.bind(result(), output);
     return finishInto(output, result, sizes);
   }
 
   /** The same into a given place, which the caller binds. */
-  BoundEpilogue finishInto(View output, Term result, long... sizes) {
+  BoundEpilogue finishInto(View output, Term result, List<Size> sizes) {
     Term last = bounded(operation(), ByteRounding.withoutHalves(operation().op(), result));
     for (int i = 1; i < group.size(); i++) {
       Value before = group.get(i - 1).result();
@@ -169,7 +201,7 @@ final class PlanSite {
       if (i == wholeRows) continue;
       View view = copies.reshaped(views.get(i), sizes);
       views.set(
-          i, wholeRows < 0 ? view : view.insert(view.rank(), leaves.get(wholeRows).size(-1), 0));
+          i, wholeRows < 0 ? view : view.insert(view.rank(), leaves.get(wholeRows).extent(-1), 0));
     }
     Term stored = held(result(), last.plus(output.encoding().zero()), output.encoding().zero());
     return new BoundEpilogue(
@@ -205,21 +237,32 @@ final class PlanSite {
             (double) grid.storage().max() - grid.zero());
   }
 
+  private Size bytes(Value value) {
+    return Size.product(extents(value)).times(value.dtype().bytes());
+  }
+
   StepInfo info(String kernel, long operations) {
-    long bytes = result().type().byteSize();
+    return info(kernel, Size.of(operations));
+  }
+
+  private StepInfo info(String kernel, Size operations) {
+    Size bytes = bytes(result());
     List<String> ops = new ArrayList<>();
     for (Operation each : group) {
       ops.add(each.op().unwrapped().mnemonic());
-      for (Value input : each.operands())
-        bytes +=
-            input.operation() != null && group.contains(input.operation())
-                ? 0
-                : input.type().byteSize();
+      for (Value input : each.operands()) {
+        if (input.operation() == null || !group.contains(input.operation()))
+          bytes = bytes.plus(bytes(input));
+      }
     }
     return new StepInfo(kernel, String.join(" ", ops), operation().location(), operations, bytes);
   }
 
   boolean add(String kernel, long operations, List<List<KernelCall>> tasks) {
+    return add(kernel, Size.of(operations), tasks);
+  }
+
+  boolean add(String kernel, Size operations, List<List<KernelCall>> tasks) {
     builder.kernels(info(kernel, operations), tasks);
     return true;
   }

@@ -8,6 +8,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.plan.HeapSlot;
 import dev.tenon.engine.plan.Plan;
 import dev.tenon.engine.plan.PlanBuilder;
@@ -19,7 +20,10 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
-/** Turns a block whose input shapes are known into steps. */
+/**
+ * Turns a block into steps. Its input shapes are fixed, or are in the symbols of a {@link
+ * SizeTable}.
+ */
 public final class Planner {
   /** Kernels address a tensor with 32-bit offsets, and may widen its elements to four bytes. */
   public static final long MOST_ELEMENTS = 1 << 28;
@@ -70,9 +74,36 @@ public final class Planner {
       List<HeapSlot> inputs = block.parameters().stream().map(_ -> builder.input()).toList();
       for (int i = 0; i < inputs.size(); i++)
         planner.storage.bind(block.parameters().get(i), inputs.get(i));
-      planner.add(block, List.of());
+      // Every step must find the table open, also one that comes before the first open tensor.
+      block.parameters().forEach(parameter -> builder.sizes().of(parameter.shape()));
+      planner.add(builder.sizes().isOpen() ? withoutShapeArithmetic(block) : block, List.of());
       return builder.finish(inputs, block.results().stream().map(planner.storage::output).toList());
     }
+  }
+
+  /** Whether every shape follows from the inputs', and every op that meets an open one takes it. */
+  public static boolean takesOpenSizes(Block block) {
+    for (Operation operation : block.operations()) {
+      if (!operation.results().stream()
+          .allMatch(result -> SizeTable.canEvaluate(result.shape().dims()))) return false;
+      AnnotatedMethod<Plans> lowering = LOWERINGS.get(subject(operation).getClass());
+      if (lowering != null
+          && !lowering.annotation().openSizes()
+          && !Stream.concat(operation.inputs().stream(), operation.results().stream())
+              .allMatch(value -> value.shape().isStatic())) return false;
+    }
+    return true;
+  }
+
+  private static Block withoutShapeArithmetic(Block block) {
+    List<Operation> kept =
+        block.operations().stream()
+            .filter(
+                each ->
+                    each.results().isEmpty()
+                        || !each.results().stream().allMatch(ValueStorage::isOpenShape))
+            .toList();
+    return new Block(block.parameters(), kept, block.results());
   }
 
   /**
@@ -81,19 +112,27 @@ public final class Planner {
    */
   void add(Block block, List<Value> owned) {
     Uses uses = new Uses(block);
-    Outputs outputs = new Outputs(uses, builder.machine());
+    Outputs outputs = new Outputs(uses, builder.machine(), builder.sizes());
+
     owned.forEach(outputs::own);
     for (List<Operation> group : Fusions.of(block, builder.machine(), uses, Planner::finishes)) {
       Operation first = group.getFirst();
       if (ValueStorage.isStoredWeights(first)) continue;
       List<Operation> elementwise = group;
       if (!ElementwiseFormulas.cover(first)) {
-        if (addTuned(new PlanSite(this, outputs, group))) continue;
+        if (addTuned(new PlanSite(this, outputs, group))) {
+          SizeGuards.require(group, builder.sizes());
+          continue;
+        }
         PlanSite alone = new PlanSite(this, outputs, List.of(first));
-        if (!Int16Layers.add(alone) && !ScalarSteps.add(alone)) addReference(first);
+        if (Int16Layers.add(alone) || ScalarSteps.add(alone))
+          SizeGuards.require(List.of(first), builder.sizes());
+        else addReference(first);
         elementwise = group.subList(1, group.size());
       }
-      if (!elementwise.isEmpty()) new PlanSite(this, outputs, elementwise).map();
+      if (elementwise.isEmpty()) continue;
+      SizeGuards.require(elementwise, builder.sizes());
+      new PlanSite(this, outputs, elementwise).map();
     }
   }
 
@@ -112,17 +151,26 @@ public final class Planner {
 
   private boolean addTuned(PlanSite site) {
     Operation operation = site.operation();
-    Op op = finishes(operation) ? operation.op().unwrapped() : operation.op();
+    Op op = subject(operation);
     AnnotatedMethod<Plans> lowering = LOWERINGS.get(op.getClass());
     return lowering != null
         && ValueStorage.fit(operation)
         && Boolean.TRUE.equals(lowering.call(op, site));
   }
 
+  /**
+   * The op that a lowering is given, which is the float form only if the lowering applies the
+   * scales.
+   */
+  private static Op subject(Operation operation) {
+    return finishes(operation) ? operation.op().unwrapped() : operation.op();
+  }
+
   private void addReference(Operation operation) {
     List<HeapSlot> inputs = operation.inputs().stream().map(storage::slot).toList();
     List<HeapSlot> results = operation.results().stream().map(_ -> new HeapSlot()).toList();
     UnaryOperator<List<Tensor>> evaluate = fallback.prepare(operation, builder);
+
     String kernel = operation.op() instanceof Op.Control ? StepInfo.CONTROL : StepInfo.REFERENCE;
     builder.java(
         new StepInfo(kernel, operation.op().unwrapped().mnemonic(), operation.location(), 0, 0),

@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.engine.plan.KernelCall;
 import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
@@ -17,4 +18,11 @@ import java.lang.annotation.Target;
    * after it, and is offered the op's quantized forms too.
    */
   boolean finishes() default false;
+
+  /**
+   * Whether it takes tensors with open sizes. It must then make a guard of all that it assumes
+   * about them, and read their values only in {@link KernelCall#forSizes} and in steps in Java. A
+   * block in which open sizes meet any other method gets a plan for each shape.
+   */
+  boolean openSizes() default false;
 }

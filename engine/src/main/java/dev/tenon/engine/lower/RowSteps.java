@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Norm;
@@ -14,11 +15,11 @@ import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.formula.Combine;
 import dev.tenon.engine.formula.Functions;
 import dev.tenon.engine.formula.Term;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
-import java.util.stream.LongStream;
 
 /** Steps for the ops that combine whole rows: softmax, norms and reductions. */
 final class RowSteps {
@@ -27,7 +28,7 @@ final class RowSteps {
 
   private RowSteps() {}
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean softmax(Softmax op, PlanSite site) {
     if (op.kind() == Softmax.Kind.SOFTMAX)
       return scaledSoftmax(new ScaledSoftmax(op.input(), 1), site);
@@ -41,7 +42,7 @@ final class RowSteps {
   /**
    * LiteRT's integer kernel takes the result's range to be from 0 to 1, whatever it is said to be.
    */
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean scaledSoftmax(ScaledSoftmax op, PlanSite site) {
     TensorType result = site.operation().result().type();
     if (!ElementwiseFormulas.isTuned(op.input())
@@ -65,11 +66,11 @@ final class RowSteps {
     return x.times(x.like(1).over(x.acrossRow(Combine.SUM)).oncePerRow());
   }
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean norm(Norm op, PlanSite site) {
     if (op.input().dtype() != DType.F32) return false;
     Term x = site.real(op.input());
-    Term length = x.like((double) op.input().shape().size(-1));
+    Term length = site.number(site.extents(op.input()).getLast());
     Term d =
         op.kind() == Norm.Kind.LAYER
             ? x.minus(x.acrossRow(Combine.SUM).over(length).oncePerRow())
@@ -86,7 +87,7 @@ final class RowSteps {
     return site.map(d.times(inverse).timesPlus(site.real(op.scale()), site.real(op.offset())));
   }
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean l2Normalize(L2Normalize op, PlanSite site) {
     if (op.input().dtype() != DType.F32) return false;
     Term x = site.real(op.input());
@@ -99,7 +100,7 @@ final class RowSteps {
                 .oncePerRow()));
   }
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean reduce(Reduce op, PlanSite site) {
     Value result = site.operation().result();
     Combine combine =
@@ -115,11 +116,14 @@ final class RowSteps {
         };
     if (combine == null || !ValueStorage.fits(op.input())) return false;
     int rank = op.input().rank();
-    long terms = op.input().shape().select(op.axes()).count();
+    Size terms = Size.product(site.builder.sizes().of(op.input().shape().select(op.axes())));
     int firstInner = op.axes().stream().max(Integer::compare).orElse(-1) + 1;
-    long inner = op.input().shape().from(firstInner).count();
-    boolean inRows = inner < 4 || terms > MOST_TERMS;
-    if (combine == Combine.SUM && terms > MOST_TERMS * 32) return false;
+    Size inner = Size.product(site.extents(op.input()).subList(firstInner, rank));
+    boolean inRows =
+        inner.isOpen() || inner.get() < 4 || (!terms.isOpen() && terms.get() > MOST_TERMS);
+    if (combine == Combine.SUM && !terms.isOpen() && terms.get() > MOST_TERMS * 32) return false;
+    if (combine == Combine.SUM || !inRows)
+      terms.requireAtMost(Size.of(inRows ? MOST_TERMS * 32 : MOST_TERMS));
     List<Integer> kept = Axes.others(op.axes(), rank);
     List<Integer> order = new ArrayList<>(kept);
     order.addAll(
@@ -128,15 +132,18 @@ final class RowSteps {
     View input = site.view(op.input()).permute(order);
     UnaryOperator<Term> scaled =
         total ->
-            (op.kind() == Reduce.Kind.MEAN ? total.over(total.like((double) terms)) : total)
+            (op.kind() == Reduce.Kind.MEAN ? total.over(site.number(terms)) : total)
                 .times(PlanSite.unit(op.input()) / site.unit());
     if (inRows) {
-      long[] sizes = LongStream.concat(LongStream.of(site.sizes()), LongStream.of(terms)).toArray();
+      List<Size> sizes = Lists.concat(site.extents(), List.of(terms));
       return site.map(
           scaled.apply(site.rows(site.copies.reshaped(input, sizes)).acrossRow(combine)));
     }
-    long outer = input.count() / terms / inner;
-    View source = site.copies.withAdjacentLanes(site.copies.reshaped(input, outer, terms, inner));
+    Size outer = Size.product(input.extents().subList(0, kept.size() - (rank - firstInner)));
+    View source =
+        site.copies.withAdjacentLanes(site.copies.reshaped(input, List.of(outer, terms, inner)));
+    // The kernel has the stride between the terms in its code.
+    if (source.pitch(1).isOpen()) source = site.copies.copy(source, source.encoding());
     return site.add(
         "sliding",
         0,
@@ -144,6 +151,6 @@ final class RowSteps {
             site.builder,
             source,
             combine,
-            site.finish(scaled.apply(site.terms.total()), outer, inner)));
+            site.finish(scaled.apply(site.terms.total()), List.of(outer, inner))));
   }
 }

@@ -85,7 +85,7 @@ final class ScalarSteps {
   private static boolean map(Loop loop, PlanSite site) {
     List<View> operands =
         site.operation().operands().stream()
-            .map(x -> stored(x, site).broadcastTo(site.sizes()))
+            .map(x -> stored(x, site).broadcastTo(site.extents()))
             .toList();
     return step(
         site,
@@ -250,15 +250,16 @@ final class ScalarSteps {
     Multiplier factor = Multiplier.of((double) (a.scale() * b.scale()) / c.scale());
     long least = q.min();
     long most = q.max();
-    View lhs = stored(op.lhs(), site);
-    View rhs = stored(op.rhs(), site);
+    View lhs = MatrixSteps.batched(stored(op.lhs(), site), site.extents());
+    View rhs = MatrixSteps.batched(stored(op.rhs(), site), site.extents());
+    lhs.extent(op.transposeLhs() ? -2 : -1).requireEqual(rhs.extent(op.transposeRhs() ? -1 : -2));
     return step(
         site,
         List.of(lhs, rhs),
         result -> {
           View rows = op.transposeLhs() ? lhs.swap(-1, -2) : lhs;
-          ElementCursor left = forEachMatrix(rows, result);
-          ElementCursor right = forEachMatrix(op.transposeRhs() ? rhs : rhs.swap(-1, -2), result);
+          ElementCursor left = new ElementCursor(rows);
+          ElementCursor right = new ElementCursor(op.transposeRhs() ? rhs : rhs.swap(-1, -2));
           ElementCursor out = new ElementCursor(result);
           long[] row = new long[(int) rows.size(-1)];
           long[] sums = new long[(int) result.size(-1)];
@@ -276,13 +277,6 @@ final class ScalarSteps {
         });
   }
 
-  private static ElementCursor forEachMatrix(View operand, View result) {
-    long[] sizes = result.sizes();
-    sizes[sizes.length - 2] = operand.size(-2);
-    sizes[sizes.length - 1] = operand.size(-1);
-    return new ElementCursor(operand.broadcastTo(sizes));
-  }
-
   private static long dot(long[] a, long[] b) {
     long sum = 0;
     for (int i = 0; i < a.length; i++) sum += a[i] * b[i];
@@ -291,7 +285,7 @@ final class ScalarSteps {
 
   /** Adds a step that fills the view of the result. */
   private static boolean step(PlanSite site, List<View> inputs, Consumer<View> fill) {
-    View result = View.allocate(Encoding.of(site.result().type()), site.sizes());
+    View result = View.allocate(Encoding.of(site.result().type()), site.extents());
     site.java(
         KERNEL,
         Stream.concat(inputs.stream(), Stream.of(result)).map(View::buffer).toList(),

@@ -15,6 +15,7 @@ import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.kernel.SlidingKernel;
 import dev.tenon.engine.kernel.SlidingKernel.Slide;
 import dev.tenon.engine.lower.TaskSplit.Piece;
+import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.KernelCall.Argument;
@@ -22,6 +23,7 @@ import dev.tenon.engine.plan.PlanBuilder;
 import dev.tenon.engine.plan.StepInfo;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** Steps for depthwise convolution and pooling, which move a {@link SlidingWindow} over images. */
 final class SlidingSteps {
@@ -140,6 +142,8 @@ final class SlidingSteps {
     // pixel therefore lets several sums advance at once.
     long lanes =
         input.size(2) % builder.machine().lanes() == 0 ? builder.machine().lanes() : input.size(2);
+    if (input.isOpen() || sink.isOpen())
+      return combineOpenMiddle(builder, input, combine, sink, lanes);
     long count = TaskSplit.count(builder, input.count() / builder.machine().lanes());
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (Piece outer : TaskSplit.cut(input.size(0), count, 1)) {
@@ -155,24 +159,51 @@ final class SlidingSteps {
             sink.slice(0, outer.first(), outer.length())
                 .slice(1, inner.first(), inner.length())
                 .map(view -> view.as(outer.length(), pixels, lanes));
-        tasks.add(
-            List.of(
-                target.call(
-                    epilogue ->
-                        new SlidingKernel(
-                            combine,
-                            BoundEpilogue.access(source),
-                            input.encoding().zero(),
-                            0,
-                            new Slide(pixels, pixels, 1, 1, 1, 0),
-                            lanes,
-                            epilogue),
-                    Argument.of(source),
-                    Argument.of(0),
-                    Argument.of(outer.length()),
-                    Argument.of(input.size(1)))));
+        tasks.add(List.of(combineCall(source, combine, target)));
       }
     }
     return tasks;
+  }
+
+  /** Each outer position is a call of its own, so that its stride stays out of the kernel. */
+  private static List<List<KernelCall>> combineOpenMiddle(
+      PlanBuilder builder, View input, Combine combine, BoundEpilogue sink, long lanes) {
+    Size pixels = Size.of(input.size(2) / lanes);
+    View source = input.as(List.of(input.extent(0), input.extent(1), pixels, Size.of(lanes)));
+    BoundEpilogue target =
+        sink.map(view -> view.as(List.of(view.extent(0), pixels, Size.of(lanes))));
+    List<View> views = new ArrayList<>(target.views());
+    views.add(source);
+    return KernelCall.forSizes(
+        views,
+        () -> {
+          List<List<KernelCall>> tasks = new ArrayList<>();
+          for (long outer = 0; outer < source.size(0); outer++) {
+            Size at = Size.of(outer);
+            UnaryOperator<View> one = view -> view.slice(0, at, Size.ONE, 1);
+            tasks.add(List.of(combineCall(one.apply(source), combine, target.map(one))));
+          }
+          return TaskSplit.bundle(
+              tasks, TaskSplit.count(builder, source.count() / builder.machine().lanes()));
+        });
+  }
+
+  /** The source is [outer, combined, pixel, lane], and the target is [outer, pixel, lane]. */
+  private static KernelCall combineCall(View source, Combine combine, BoundEpilogue target) {
+    long pixels = source.size(2);
+    return target.call(
+        epilogue ->
+            new SlidingKernel(
+                combine,
+                BoundEpilogue.access(source),
+                source.encoding().zero(),
+                0,
+                new Slide(pixels, pixels, 1, 1, 1, 0),
+                source.size(3),
+                epilogue),
+        Argument.of(source),
+        Argument.of(0),
+        Argument.of(source.size(0)),
+        Argument.of(source.size(1)));
   }
 }

@@ -39,6 +39,7 @@ final class TaskSplit {
 
   /** Joins neighbouring tasks until there are at most so many. */
   static List<List<KernelCall>> bundle(List<List<KernelCall>> tasks, long count) {
+    if (tasks.size() <= count) return tasks;
     List<List<KernelCall>> bundles = new ArrayList<>();
     for (Piece piece : cut(tasks.size(), count, 1)) {
       List<KernelCall> bundle = new ArrayList<>();

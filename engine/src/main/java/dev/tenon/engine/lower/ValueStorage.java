@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.build.DimTracking;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.ir.Op;
@@ -7,10 +8,13 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.Size;
+import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.HeapSlot;
 import dev.tenon.engine.plan.Output;
@@ -22,6 +26,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,11 +51,11 @@ final class ValueStorage {
     this.builder = builder;
   }
 
-  /** Whether the value can be in a view. */
+  /** Whether the value can be in a view. {@link SizeGuards} asks the same of open sizes. */
   static boolean fits(Value value) {
     Quantization q = value.type().quantization();
     return isSized(value)
-        && value.shape().count() <= Planner.MOST_ELEMENTS
+        && (!value.shape().isStatic() || value.shape().count() <= Planner.MOST_ELEMENTS)
         && (q == null || q.scales().size() == 1);
   }
 
@@ -62,7 +67,26 @@ final class ValueStorage {
   }
 
   private static boolean isSized(Value value) {
-    return value.dtype() != DType.STRING && value.shape().isStatic() && value.shape().count() > 0;
+    Shape shape = value.shape();
+    return value.dtype() != DType.STRING
+        && (shape.isStatic()
+            ? shape.count() > 0
+            : !shape.dims().contains(Dim.ZERO) && SizeTable.canEvaluate(shape.dims()));
+  }
+
+  /**
+   * Whether the value is shape arithmetic on open sizes, so that no op has to run to compute it.
+   */
+  static boolean isOpenShape(Value value) {
+    return !value.isConstant()
+        && DimTracking.isTracked(value.type())
+        && SizeTable.canEvaluate(value.contents())
+        && !value.contents().stream().allMatch(Dim::isStatic);
+  }
+
+  /** Whether the elements of a list of sizes or positions do not depend on data. */
+  static boolean followsFromSizes(Value value) {
+    return value.isConstant() || isOpenShape(value);
   }
 
   /** Whether this widens a constant. That is left to its users, since layers can do without. */
@@ -140,7 +164,7 @@ final class ValueStorage {
   }
 
   Output output(Value value) {
-    return slots.containsKey(value) || isKnown(value)
+    return slots.containsKey(value) || isKnown(value) || isOpenShape(value)
         ? new Output.OnHeap(slot(value))
         : new Output.InArena(value.type(), plain(value));
   }
@@ -149,6 +173,7 @@ final class ValueStorage {
     HeapSlot known = slots.get(value);
     if (known != null) return known;
     if (isKnown(value)) return new HeapSlot(tensor(value));
+    if (isOpenShape(value)) return evaluated(value);
     Output source = output(value);
     HeapSlot slot = new HeapSlot();
     builder.java(
@@ -157,26 +182,53 @@ final class ValueStorage {
     return slot;
   }
 
+  /** Adds the step that writes down the current values of some open sizes. */
+  private HeapSlot evaluated(Value value) {
+    List<Size> sizes = value.contents().stream().map(builder.sizes()::of).toList();
+    for (Size size : sizes) {
+      Size.of(value.dtype().min()).requireAtMost(size);
+      size.requireAtMost(Size.of(value.dtype().max()));
+    }
+    Supplier<Tensor> tensor =
+        builder
+            .sizes()
+            .oncePerBinding(() -> Tensor.ofLongs(value.type(), at -> sizes.get((int) at).get()));
+    HeapSlot slot = new HeapSlot();
+    builder.java(transfer("sizes", value), List.of(slot), () -> slot.set(tensor.get()));
+    bind(value, slot);
+    return slot;
+  }
+
   private View copyIn(Value value) {
-    HeapSlot slot = Objects.requireNonNull(slots.get(value));
-    View view = View.allocate(Encoding.of(value.type()), value.shape().sizes());
-    long length = view.bytes();
+    HeapSlot slot = isOpenShape(value) ? slot(value) : Objects.requireNonNull(slots.get(value));
+    View view = View.allocate(Encoding.of(value.type()), builder.sizes().of(value.shape()));
+    boolean open = view.isOpen();
     builder.java(
         transfer("copy in", value),
         List.of(view.buffer(), slot),
         () -> {
           MemorySegment bytes = slot.get().bytes();
-          if (bytes.byteSize() != length)
+          if (bytes.byteSize() != view.bytes() || (open && !hasSizes(slot.get().shape(), view)))
             throw Code.INVALID_OP
-                .refuse("expected %s, but got %s", value, slot.get().type())
+                .refuse(
+                    "expected %s, but got %s",
+                    value.type().with(Shape.of(view.sizes())), slot.get().type())
                 .at(value.location());
-          MemorySegment.copy(bytes, 0, view.buffer().memory(), 0, length);
+          MemorySegment.copy(bytes, 0, view.buffer().memory(), 0, bytes.byteSize());
         });
     return view;
   }
 
-  private static StepInfo transfer(String kernel, Value value) {
-    return new StepInfo(kernel, "", value.location(), 0, 2 * value.type().byteSize());
+  private static boolean hasSizes(Shape shape, View view) {
+    for (int axis = 0; axis < view.rank(); axis++) {
+      if (shape.size(axis) != view.size(axis)) return false;
+    }
+    return true;
+  }
+
+  private StepInfo transfer(String kernel, Value value) {
+    Size bytes = Size.product(builder.sizes().of(value.shape())).times(2L * value.dtype().bytes());
+    return new StepInfo(kernel, "", value.location(), Size.ZERO, bytes);
   }
 
   void inRegion(Runnable body) {

@@ -10,4 +10,7 @@ public interface Allocator {
 
   /** Places buffers, of which those that never live at the same step may overlap. */
   Region overlay(List<Buffer> buffers);
+
+  /** How many bytes to give a buffer of open size, which holds so many and needs so many. */
+  long room(long needed, long held);
 }

@@ -40,7 +40,7 @@ final class ArenaLayout {
   }
 
   private void take(Buffer buffer) {
-    long bytes = Region.align(buffer.bytes());
+    long bytes = Region.align(Math.max(1, buffer.room()));
     Map.Entry<Long, Long> gap =
         gaps.entrySet().stream().filter(each -> each.getValue() >= bytes).findFirst().orElseThrow();
     long start = gap.getKey();
@@ -53,7 +53,7 @@ final class ArenaLayout {
 
   private void free(Buffer buffer) {
     long start = offset(buffer);
-    long end = start + Region.align(buffer.bytes());
+    long end = start + Region.align(Math.max(1, buffer.room()));
     Long after = gaps.remove(end);
     if (after != null) end += after;
     Map.Entry<Long, Long> before = gaps.lowerEntry(start);

@@ -15,10 +15,15 @@ public final class Buffer extends Lifetime {
   }
 
   private final Space space;
-  private final long bytes;
+  private final Size bytes;
+  private long room;
   private MemorySegment memory = MemorySegment.NULL;
 
   public Buffer(Space space, long bytes) {
+    this(space, Size.of(bytes));
+  }
+
+  Buffer(Space space, Size bytes) {
     this.space = space;
     this.bytes = bytes;
   }
@@ -28,7 +33,20 @@ public final class Buffer extends Lifetime {
   }
 
   public long bytes() {
-    return bytes;
+    return bytes.get();
+  }
+
+  boolean isOpen() {
+    return bytes.isOpen();
+  }
+
+  /** How many bytes it is placed with. One of open size may have more than it needs at present. */
+  public long room() {
+    return isOpen() ? room : bytes();
+  }
+
+  void reserve(long newRoom) {
+    room = newRoom;
   }
 
   /** Empty until the buffer has been placed. */
@@ -37,6 +55,6 @@ public final class Buffer extends Lifetime {
   }
 
   public void place(MemorySegment start) {
-    memory = start.asSlice(0, bytes);
+    memory = start.asSlice(0, room());
   }
 }

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 public final class Slabs implements Allocator {
   private static final long FIRST = 64 << 10;
   private static final long LARGEST = 8 << 20;
+  private static final long MOST_SPARE = 16 << 20;
 
   private static final class Slab {
     final Region region;
@@ -74,5 +75,11 @@ public final class Slabs implements Allocator {
     Region arena = take(layout.size() + Machine.OVERREAD);
     buffers.forEach(buffer -> buffer.place(arena.memory().asSlice(layout.offset(buffer))));
     return arena;
+  }
+
+  /** Spare room lets a buffer grow for a while before the arena has to be laid out again. */
+  @Override
+  public long room(long needed, long held) {
+    return needed <= held ? held : needed + Math.min(needed / 2, MOST_SPARE);
   }
 }

@@ -3,13 +3,15 @@ package dev.tenon.engine.plan;
 import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.View;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** One run of a kernel. */
-public record KernelCall(KernelSpec kernel, List<Argument> arguments) {
+/** One run of a kernel, or a stand-in for runs that depend on open sizes. */
+public sealed interface KernelCall {
   /** An address in a buffer, or with no buffer a plain number. */
-  public record Argument(@Nullable Buffer buffer, long value) {
+  record Argument(@Nullable Buffer buffer, long value) {
     public static Argument of(View view) {
       return new Argument(view.buffer(), view.offset());
     }
@@ -21,5 +23,58 @@ public record KernelCall(KernelSpec kernel, List<Argument> arguments) {
     public Argument plus(long bytes) {
       return new Argument(buffer, value + bytes);
     }
+  }
+
+  record Ready(KernelSpec kernel, List<Argument> arguments) implements KernelCall {}
+
+  /** Tasks that are made anew whenever a size of one of the views changes. */
+  record Deferred(List<View> views, Supplier<List<List<KernelCall>>> tasks) implements KernelCall {}
+
+  static KernelCall of(KernelSpec kernel, List<Argument> arguments) {
+    return new Ready(kernel, arguments);
+  }
+
+  /**
+   * Makes tasks at once if all the views are fixed, and otherwise for each new size. The supplier
+   * may then read current values, but must neither add to the plan nor put an open size in a spec.
+   *
+   * @param views all that the tasks use, other than constants
+   */
+  static List<List<KernelCall>> forSizes(List<View> views, Supplier<List<List<KernelCall>>> tasks) {
+    return views.stream().anyMatch(View::isOpen)
+        ? List.of(List.of(new Deferred(views, tasks)))
+        : tasks.get();
+  }
+
+  /** The views of the deferred calls among the tasks. */
+  static List<View> deferredViews(List<List<KernelCall>> tasks) {
+    List<View> views = new ArrayList<>();
+    for (List<KernelCall> task : tasks) {
+      for (KernelCall call : task) {
+        if (call instanceof Deferred deferred) views.addAll(deferred.views);
+      }
+    }
+    return views;
+  }
+
+  /**
+   * The tasks for the current sizes, with only ready calls. A deferred call that is alone in its
+   * task becomes several tasks, and one that is among others runs in its turn.
+   */
+  static List<List<KernelCall>> expand(List<List<KernelCall>> tasks) {
+    List<List<KernelCall>> expanded = new ArrayList<>();
+    for (List<KernelCall> task : tasks) {
+      if (task.size() == 1 && task.getFirst() instanceof Deferred deferred) {
+        expanded.addAll(expand(deferred.tasks.get()));
+        continue;
+      }
+      List<KernelCall> calls = new ArrayList<>(task.size());
+      for (KernelCall call : task) {
+        if (call instanceof Deferred deferred) expand(deferred.tasks.get()).forEach(calls::addAll);
+        else calls.add(call);
+      }
+      expanded.add(calls);
+    }
+    return expanded;
   }
 }

@@ -1,5 +1,6 @@
 package dev.tenon.engine.plan;
 
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
@@ -25,15 +26,19 @@ public sealed interface Output {
 
     @Override
     public Tensor get() {
-      TensorBuffer out = new TensorBuffer(type);
+      TensorBuffer out = new TensorBuffer(current());
       copyTo(out.bytes());
       return out.freeze();
     }
 
     @Override
     public void copyTo(MemorySegment target) {
-      Tensor.checkRoom(type, target);
+      if (target.byteSize() != view.bytes()) Tensor.checkRoom(current(), target);
       MemorySegment.copy(view.buffer().memory(), view.offset(), target, 0, target.byteSize());
+    }
+
+    private TensorType current() {
+      return type.shape().isStatic() ? type : type.with(Shape.of(view.sizes()));
     }
   }
 

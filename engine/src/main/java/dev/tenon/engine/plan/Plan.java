@@ -1,13 +1,18 @@
 package dev.tenon.engine.plan;
 
+import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.memory.Arena;
+import dev.tenon.engine.memory.SizeTable;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The steps that compute a block for one set of input shapes, with their arena. One thread calls
- * it.
+ * The steps that compute a block, with their arena. One thread calls it. A plan with open sizes has
+ * three phases: it is made once, {@link #resize resized} for each call whose sizes differ from the
+ * last one's, and run.
  */
 public final class Plan implements AutoCloseable {
   private final Step[] steps;
@@ -15,18 +20,50 @@ public final class Plan implements AutoCloseable {
   private final List<Output> outputs;
   private final long scratchBytes;
   private final List<Runnable> releases;
+  private final Linkage linkage;
+
+  /** The values of the symbols that the plan is ready for, or null if it is ready for none. */
+  private long @Nullable [] ready;
+
+  /** What depends on the sizes of the inputs. */
+  record Linkage(SizeTable sizes, List<Arena> arenas, List<KernelStep> steps) {}
 
   Plan(
       List<Step> steps,
       List<HeapSlot> inputs,
       List<Output> outputs,
       long scratchBytes,
-      List<Runnable> releases) {
+      List<Runnable> releases,
+      Linkage linkage) {
+    this.linkage = linkage;
     this.steps = steps.toArray(Step[]::new);
     this.inputs = inputs;
     this.outputs = outputs;
     this.scratchBytes = scratchBytes;
     this.releases = releases;
+  }
+
+  /**
+   * Evaluates the open sizes, checks the guards, makes room in the arena, and writes the arguments
+   * of the steps that have changed. If it gives false, the plan must not run until it has given
+   * true.
+   */
+  public boolean resize(long[] symbols) {
+    if (!linkage.sizes.isOpen() || Arrays.equals(symbols, ready)) return true;
+    boolean afresh = ready == null;
+    ready = null;
+    try {
+      if (!linkage.sizes.bind(symbols, afresh)) return false;
+      boolean moved = afresh;
+      for (Arena arena : linkage.arenas) moved |= arena.fit();
+      for (KernelStep step : linkage.steps) {
+        if (moved || step.isStale()) step.link();
+      }
+    } catch (Refusal tooLarge) {
+      return false;
+    }
+    ready = symbols.clone();
+    return true;
   }
 
   /**

@@ -1,14 +1,13 @@
 package dev.tenon.engine.plan;
 
-import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.engine.emit.Kernel;
-import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.memory.Arena;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.Lifetime;
+import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -16,7 +15,6 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -24,8 +22,6 @@ import java.util.function.IntConsumer;
 import java.util.function.IntPredicate;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
-import java.util.function.ToIntFunction;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A plan that is being written. It notes when each buffer is in use, and places them at the end.
@@ -38,28 +34,10 @@ public final class PlanBuilder implements AutoCloseable {
   private int threads;
   private final List<Step> steps = new ArrayList<>();
   private final Set<Lifetime> used = new LinkedHashSet<>();
-  private final List<KernelStep> unlinked = new ArrayList<>();
+  private final List<KernelStep> kernelSteps = new ArrayList<>();
+  private final SizeTable sizes = new SizeTable();
   private final List<ParallelLanes> forks = new ArrayList<>();
   private List<Runnable> releases = new ArrayList<>();
-
-  private static final class KernelStep implements ToIntFunction<Parallelism> {
-    final List<List<KernelCall>> tasks;
-    @Nullable Job job;
-
-    /** Which of the tasks are to run this time, or null if all always do. */
-    final @Nullable IntPredicate chosen;
-
-    KernelStep(List<List<KernelCall>> tasks, @Nullable IntPredicate chosen) {
-      this.tasks = new ArrayList<>(tasks);
-      this.chosen = chosen;
-    }
-
-    @Override
-    public int applyAsInt(Parallelism parallelism) {
-      parallelism.run(Objects.requireNonNull(job));
-      return NEXT;
-    }
-  }
 
   public PlanBuilder(Resources resources, int threads) {
     this.resources = resources;
@@ -68,6 +46,10 @@ public final class PlanBuilder implements AutoCloseable {
 
   public Machine machine() {
     return resources.backend.machine();
+  }
+
+  public SizeTable sizes() {
+    return sizes;
   }
 
   public int threads() {
@@ -102,13 +84,17 @@ public final class PlanBuilder implements AutoCloseable {
   public void kernels(StepInfo info, List<List<KernelCall>> tasks) {
     for (List<KernelCall> task : tasks) {
       for (KernelCall call : task) {
-        for (KernelCall.Argument argument : call.arguments()) {
+        if (!(call instanceof KernelCall.Ready ready)) continue;
+        for (KernelCall.Argument argument : ready.arguments()) {
           if (argument.buffer() != null) touch(argument.buffer());
         }
       }
     }
-    unlinked.add(new KernelStep(tasks, null));
-    steps.add(new Step(info, unlinked.getLast()));
+    KernelCall.deferredViews(tasks).forEach(view -> touch(view.buffer()));
+    KernelStep step = new KernelStep(resources, threads, tasks, null);
+    kernelSteps.add(step);
+    whenClosed(step::close);
+    steps.add(new Step(info, step));
   }
 
   /**
@@ -130,12 +116,17 @@ public final class PlanBuilder implements AutoCloseable {
         new Step(
             info,
             parallelism -> {
-              if (later.unlinked.isEmpty() || later.unlinked.getFirst().job == null) {
-                later.unlinked.clear();
-                later.unlinked.add(new KernelStep(tasks.apply(later), chosen));
-                later.link();
+              if (later.kernelSteps.isEmpty()) {
+                KernelStep step =
+                    new KernelStep(resources, later.threads, tasks.apply(later), chosen);
+                later.whenClosed(step::close);
+                if (sizes.isOpen()) step.link();
+                else step.linkForGood();
+                later.kernelSteps.add(step);
+                // A plan with open sizes links all of these again when its buffers move.
+                kernelSteps.add(step);
               }
-              return later.unlinked.getFirst().applyAsInt(parallelism);
+              return later.kernelSteps.getFirst().applyAsInt(parallelism);
             }));
   }
 
@@ -222,11 +213,22 @@ public final class PlanBuilder implements AutoCloseable {
       if (each instanceof Buffer buffer && buffer.space() == Buffer.Space.SCRATCH)
         scratchBytes = Math.max(scratchBytes, buffer.bytes());
     }
-    for (List<Buffer> arena : arenas.values())
-      whenClosed(resources.allocator.overlay(arena)::close);
-    link();
+    List<Arena> memory =
+        arenas.values().stream().map(buffers -> new Arena(resources.allocator, buffers)).toList();
+    memory.forEach(arena -> whenClosed(arena::close));
+    if (!sizes.isOpen()) {
+      memory.forEach(Arena::fit);
+      kernelSteps.forEach(KernelStep::linkForGood);
+    }
     forks.forEach(fork -> fork.link(steps.toArray(Step[]::new)));
-    Plan plan = new Plan(steps, inputs, outputs, scratchBytes, releases);
+    Plan plan =
+        new Plan(
+            steps,
+            inputs,
+            outputs,
+            scratchBytes,
+            releases,
+            new Plan.Linkage(sizes, memory, kernelSteps));
     releases = new ArrayList<>();
     return plan;
   }
@@ -238,56 +240,6 @@ public final class PlanBuilder implements AutoCloseable {
       if (lane != null) return lane;
     }
     return this;
-  }
-
-  /** Compiles the kernels, and writes the arguments of all the calls into one table. */
-  private void link() {
-    long arguments =
-        unlinked.stream()
-            .flatMap(step -> step.tasks.stream())
-            .flatMap(List::stream)
-            .mapToLong(call -> call.arguments().size())
-            .sum();
-    Region table = resources.allocator.allocate(arguments * Kernel.ARGUMENT_BYTES);
-    whenClosed(table::close);
-    long[] words = new long[Limit.narrow(2 * arguments)];
-    int next = 0;
-    for (KernelStep step : unlinked) {
-      List<KernelCall> calls = step.tasks.stream().flatMap(List::stream).toList();
-      int[] firstCalls = new int[step.tasks.size() + 1];
-      for (int task = 0; task < step.tasks.size(); task++)
-        firstCalls[task + 1] = firstCalls[task] + step.tasks.get(task).size();
-      Kernel[] kernels = new Kernel[calls.size()];
-      long[] addresses = new long[calls.size()];
-      for (int i = 0; i < kernels.length; i++) {
-        KernelSpec spec = calls.get(i).kernel();
-        kernels[i] =
-            resources.kernels.borrow(spec, () -> resources.backend.compile(spec), releases);
-        addresses[i] = table.memory().address() + 8L * next;
-        for (KernelCall.Argument argument : calls.get(i).arguments()) {
-          Buffer buffer = argument.buffer();
-          words[next++] = argument.value() + (buffer == null ? 0 : buffer.memory().address());
-          words[next++] = buffer != null && buffer.space() == Buffer.Space.SCRATCH ? -1 : 0;
-        }
-      }
-      if (step.chosen != null) skipUnless(step.chosen, firstCalls, kernels);
-      step.job = new Job(firstCalls, kernels, addresses, threads);
-      step.tasks.clear();
-    }
-    table.memory().copyFrom(MemorySegment.ofArray(words));
-  }
-
-  private static void skipUnless(IntPredicate chosen, int[] firstCalls, Kernel[] kernels) {
-    for (int task = 0; task + 1 < firstCalls.length; task++) {
-      for (int call = firstCalls[task]; call < firstCalls[task + 1]; call++) {
-        int number = task;
-        Kernel kernel = kernels[call];
-        kernels[call] =
-            (arguments, scratch) -> {
-              if (chosen.test(number)) kernel.run(arguments, scratch);
-            };
-      }
-    }
   }
 
   /** Gives back all that an unfinished plan has taken. */

@@ -132,6 +132,12 @@ abstract class BytecodeEmitter extends Emitter {
   }
 
   @Override
+  public final void add(Word to, Word a, Word b, long factor) {
+    code.lload(local(a)).lload(local(b)).lmul().loadConstant(factor).lmul();
+    code.lload(local(to)).ladd().lstore(local(to));
+  }
+
+  @Override
   public final void add(Word to, Memory offset) {
     pushScalar(offset, ValueLayout.JAVA_INT, ValueLayout.OfInt.class);
     code.i2l().lload(local(to)).ladd().lstore(local(to));

@@ -58,7 +58,10 @@ final class Routine implements AutoCloseable {
     for (int i = 0; i < bound.size(); i++) live.put(bound.get(i), inputs.get(i));
     Set<Value> shapes = new HashSet<>();
     for (int i = 0; i < stages.size() || staged < block.operations().size(); i++) {
-      if (i == stages.size()) stages.add(new Stage(cut(live, shapes), session));
+      if (i == stages.size()) {
+        Block part = cut(live, shapes);
+        stages.add(new Stage(part, session, part == block));
+      }
       Stage stage = stages.get(i);
       List<Tensor> results =
           stage.run(

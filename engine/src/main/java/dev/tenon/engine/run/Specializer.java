@@ -37,6 +37,11 @@ final class Specializer extends Copier {
     bind(List.of(input), List.of(elementsToo ? Value.of(tensor) : parameter));
   }
 
+  /** Makes a parameter for an input, with a shape that may have open sizes. */
+  void assume(Value input, Shape shape) {
+    bind(List.of(input), List.of(builder.parameter(input.type().with(shape))));
+  }
+
   List<Value> add(Operation operation) {
     copy(operation, builder);
     return operation.results().stream().map(this::copyOf).toList();

@@ -11,10 +11,17 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** A block with a plan for each of the last few sets of input shapes. */
+/**
+ * A block with one plan for all sizes where that is possible, and otherwise with a plan for each of
+ * the last few sets of input shapes.
+ */
 final class Stage implements AutoCloseable {
   private static final int MOST_PLANS = 8;
+
+  /** Plans for exact shapes are dropped when the open one has taken this many calls in a row. */
+  private static final int IDLE_CALLS = 16;
 
   /**
    * @param shapeResults the small integer results that follow from the shapes alone
@@ -28,7 +35,15 @@ final class Stage implements AutoCloseable {
   /** The most recently used first. */
   private final List<Entry> entries = new ArrayList<>();
 
-  Stage(Block block, EngineSession session) {
+  private final @Nullable OpenStage open;
+  private long openCalls;
+
+  /**
+   * Later stages rely on the shapes that an earlier one computes, so only a whole block is open.
+   */
+  Stage(Block block, EngineSession session, boolean whole) {
+    boolean hasOpenSizes = block.inputs().stream().anyMatch(input -> !input.shape().isStatic());
+    open = whole && hasOpenSizes ? new OpenStage(block, session) : null;
     this.block = block;
     this.inputs = block.inputs();
     this.session = session;
@@ -44,7 +59,7 @@ final class Stage implements AutoCloseable {
 
   /** Those of the last run. */
   List<Value> shapeResults() {
-    return entries.getFirst().shapeResults;
+    return openCalls > 0 ? List.of() : entries.getFirst().shapeResults;
   }
 
   /** The plan may rely on the elements of those inputs that are known to be shapes. */
@@ -61,6 +76,14 @@ final class Stage implements AutoCloseable {
   }
 
   private List<Output> execute(List<Tensor> tensors, Set<Value> shapes) {
+    Plan general = open == null ? null : open.planFor(tensors);
+    if (general != null) {
+      if (++openCalls == IDLE_CALLS) {
+        while (!entries.isEmpty()) session.evict(entries.removeLast().plan);
+      }
+      return session.execute(general, tensors);
+    }
+    openCalls = 0;
     int found = 0;
     while (found < entries.size() && !matches(entries.get(found).key, tensors, shapes)) found++;
     if (found == entries.size()) entries.addFirst(plan(tensors, shapes));
@@ -107,5 +130,6 @@ final class Stage implements AutoCloseable {
   public void close() {
     entries.forEach(entry -> entry.plan.close());
     entries.clear();
+    if (open != null) open.close();
   }
 }

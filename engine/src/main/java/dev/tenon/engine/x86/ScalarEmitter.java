@@ -164,6 +164,14 @@ abstract class ScalarEmitter extends Emitter {
   }
 
   @Override
+  public final void add(Word to, Word a, Word b, long factor) {
+    assignRax(factor);
+    read(IMUL_R64_RM64, rax, a);
+    read(IMUL_R64_RM64, rax, b);
+    write(ADD_RM64_R64, to, rax);
+  }
+
+  @Override
   public final void add(Word to, Memory offset) {
     code.add(Instruction.create(MOVSXD_R64_RM32, rax, address(offset)));
     write(ADD_RM64_R64, to, rax);

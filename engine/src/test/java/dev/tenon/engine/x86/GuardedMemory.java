@@ -48,9 +48,14 @@ public final class GuardedMemory implements Allocator {
 
   @Override
   public Region overlay(List<Buffer> buffers) {
-    List<Region> regions = buffers.stream().map(buffer -> allocate(buffer.bytes())).toList();
+    List<Region> regions = buffers.stream().map(buffer -> allocate(buffer.room())).toList();
     for (int i = 0; i < buffers.size(); i++) buffers.get(i).place(regions.get(i).memory());
     return new Region(MemorySegment.NULL, () -> regions.forEach(Region::close));
+  }
+
+  @Override
+  public long room(long needed, long held) {
+    return needed;
   }
 
   public int liveRegions() {

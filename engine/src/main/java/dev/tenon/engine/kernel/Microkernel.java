@@ -1,0 +1,179 @@
+package dev.tenon.engine.kernel;
+
+import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.emit.Emitter;
+import dev.tenon.engine.emit.Lanewise;
+import dev.tenon.engine.emit.Operand;
+import dev.tenon.engine.emit.Operand.Register;
+import dev.tenon.engine.emit.Word;
+import dev.tenon.engine.kernel.Tiling.Tile;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+
+/**
+ * The GEMM microkernel on vectors: one tile of the result, whose sums stay in registers from the
+ * first product to the epilogue. A tile of few rows may span several panels of the right matrix.
+ */
+record Microkernel(
+    Emitter e, GemmKernel.Arguments arguments, Tile down, Tile across, GemmKernel kernel) {
+  private static final int UNROLL = 4;
+
+  void emit() {
+    for (int sum = 0; sum < sums(); sum++) e.move(new Register(sum), Operand.Constant.of(0));
+    e.scope(this::accumulate);
+    Cursor cursor =
+        new Cursor(e, kernel.epilogue(), arguments.epilogue())
+            .move(0, down.index(), down.size())
+            .move(1, across.index(), across.size());
+    List<Cursor.Spot> spots = new ArrayList<>();
+    for (int row = 0; row < down.length(); row++) {
+      for (int v = 0; v < across.vectors(e); v++) {
+        spots.add(
+            Cursor.Spot.at(
+                sum(row, v),
+                across.lanesOf(e, v),
+                down.first() + row,
+                across.first() + (long) v * e.lanes()));
+      }
+    }
+    cursor.finishRows(spots, Cursor.registersFrom(e, sums()));
+  }
+
+  private int sums() {
+    return down.length() * across.vectors(e);
+  }
+
+  private Register sum(int row, int vector) {
+    return new Register(row * across.vectors(e) + vector);
+  }
+
+  private void accumulate() {
+    Word a = e.pointer(arguments.left());
+    Word b = e.pointer();
+    List<Operand.Memory> starts = kernel.left().tabled() ? tabledRows(a, b) : evenRows(a);
+    kernel.seekPanel(e, b, arguments, across);
+    walk(kernel.left().runs(), a, b, starts);
+  }
+
+  private List<Operand.Memory> tabledRows(Word a, Word table) {
+    e.assign(table, arguments.table());
+    down.seek(e, table, 4);
+    List<Operand.Memory> starts = new ArrayList<>();
+    for (int row = 0; row < down.length(); row++) {
+      Word offset = zeroPointer();
+      e.add(offset, table.at(4L * row));
+      starts.add(a.at(offset, 0));
+    }
+    return starts;
+  }
+
+  private List<Operand.Memory> evenRows(Word a) {
+    Amount stride = arguments.rowStride();
+    down.seek(e, a, stride);
+    List<Operand.Memory> starts = new ArrayList<>(List.of(a.at(0)));
+    for (int row = 1; row < down.length(); row++) {
+      if (stride.isOpen()) {
+        Word offset = zeroPointer();
+        stride.addTo(e, offset, row);
+        starts.add(a.at(offset, 0));
+      } else {
+        starts.add(a.at(row * stride.fixed()));
+      }
+    }
+    return starts;
+  }
+
+  private Word zeroPointer() {
+    Word pointer = e.pointer();
+    e.assign(pointer, 0);
+    return pointer;
+  }
+
+  /** Emits the nested loops. Only a left matrix with a single run has open numbers. */
+  private void walk(List<GemmKernel.Run> runs, Word a, Word b, List<Operand.Memory> starts) {
+    GemmKernel.Run run = runs.getFirst();
+    Word openSteps = arguments.steps().word();
+    int unroll = e.machine().unrolls() ? UNROLL : 1;
+    if (runs.size() > 1) {
+      GemmKernel.Run inner = runs.get(1);
+      e.repeat(
+          run.count(),
+          () -> {
+            walk(runs.subList(1, runs.size()), a, b, starts);
+            e.add(a, run.stride() - inner.count() * inner.stride());
+          });
+    } else if (openSteps != null) {
+      OpenTiling.cover(
+          e,
+          openSteps,
+          1,
+          unroll == 1 ? List.of(1) : List.of(unroll, 1),
+          count -> steps(count, a, b, starts));
+    } else {
+      e.repeat(run.count() / unroll, () -> steps(unroll, a, b, starts));
+      steps((int) (run.count() % unroll), a, b, starts);
+    }
+  }
+
+  /** A fixed stride becomes part of each step's addresses, and an open one moves the pointer. */
+  private void steps(int count, Word a, Word b, List<Operand.Memory> starts) {
+    Amount left = arguments.leftStep();
+    Amount right = arguments.rightStep();
+    for (int step = 0; step < count; step++) {
+      step(
+          starts,
+          left.isOpen() ? 0 : step * left.fixed(),
+          b.at(right.isOpen() ? 0 : step * right.fixed()));
+      if (left.isOpen()) left.addTo(e, a, 1);
+      if (right.isOpen()) right.addTo(e, b, 1);
+    }
+    if (!kernel.inBlocks() || down.length() == kernel.tile().rows())
+      kernel.prefetch(e, arguments, count);
+    if (!left.isOpen()) left.addTo(e, a, count);
+    if (!right.isOpen()) right.addTo(e, b, count);
+  }
+
+  /** How far a vector of the tile is from its first one, in the right matrix. */
+  private long rightOffset(int vector) {
+    int perPanel = kernel.tile().vectors();
+    return vector / perPanel * kernel.right().panelStride()
+        + (long) (vector % perPanel) * e.lanes() * kernel.right().element().bytes();
+  }
+
+  /** The shorter side of the tile waits in registers while the other passes through one. */
+  private void step(List<Operand.Memory> starts, long offset, Operand.Memory b) {
+    int rows = down.length();
+    int vectors = across.vectors(e);
+    Element element = kernel.right().element();
+    BiConsumer<Register, Integer> loadLeft =
+        (to, row) -> e.broadcast(to, starts.get(row).plus(offset), Element.F32);
+    BiConsumer<Register, Integer> loadRight =
+        (to, v) -> e.load(to, b.plus(rightOffset(v)), element);
+    boolean rightWaits = vectors <= rows;
+    int waiting = Math.min(rows, vectors);
+    Register passing = new Register(sums() + waiting);
+    for (int i = 0; i < waiting; i++)
+      (rightWaits ? loadRight : loadLeft).accept(new Register(sums() + i), i);
+    for (int j = 0; j < Math.max(rows, vectors); j++) {
+      (rightWaits ? loadLeft : loadRight).accept(passing, j);
+      for (int i = 0; i < waiting; i++) {
+        Register held = new Register(sums() + i);
+        Register spare = new Register(passing.id() + 1);
+        if (rightWaits) multiply(sum(j, i), passing, held, spare);
+        else multiply(sum(i, j), held, passing, spare);
+      }
+    }
+  }
+
+  private void multiply(Register sum, Register a, Register b, Register spare) {
+    switch (kernel.arithmetic()) {
+      case FLOATS -> e.addProduct(sum, a, b);
+      case BYTES -> e.dotBytes(sum, a, b);
+      case HALVES -> {
+        e.apply(Lanewise.DOT_HALVES, spare, a, b);
+        e.apply(Lanewise.INT_ADD, sum, sum, spare);
+      }
+    }
+  }
+}

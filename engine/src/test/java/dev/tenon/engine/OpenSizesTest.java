@@ -1,0 +1,264 @@
+package dev.tenon.engine;
+
+import static dev.tenon.engine.OpenProgram.floats;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.eval.Evaluator;
+import dev.tenon.core.eval.State;
+import dev.tenon.core.ir.Block;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Layers.FullyConnected;
+import dev.tenon.core.nn.Layers.MatMul;
+import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorType;
+import dev.tenon.core.tensor.Tolerance;
+import dev.tenon.engine.emit.Backend;
+import dev.tenon.engine.emit.Kernel;
+import dev.tenon.engine.emit.KernelSpec;
+import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.plan.Step;
+import dev.tenon.engine.plan.StepInfo;
+import dev.tenon.engine.run.EngineSession;
+import dev.tenon.engine.x86.GuardedMemory;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Random;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestFactory;
+
+/**
+ * Holds plans with open sizes to the reference evaluator. {@code -Dtenon.trials=N} draws N times as
+ * many programs.
+ */
+final class OpenSizesTest {
+  private static final int REPEATS = Integer.getInteger("tenon.trials", 1);
+
+  /** Counts the kernels that are compiled, and the bytes that are held. */
+  private static final class Metered implements Backend {
+    private final Backend backend = Backends.best().orElseThrow();
+    int compiled;
+    long held;
+
+    @Override
+    public Machine machine() {
+      return backend.machine();
+    }
+
+    @Override
+    public Kernel compile(KernelSpec spec) {
+      compiled++;
+      return backend.compile(spec);
+    }
+
+    @Override
+    public Region allocate(long bytes) {
+      Region region = backend.allocate(bytes);
+      held += bytes;
+      return new Region(
+          region.memory(),
+          () -> {
+            held -= bytes;
+            region.close();
+          });
+    }
+  }
+
+  @TestFactory
+  Stream<DynamicTest> onePlanServesEverySize() {
+    return Rig.all().stream()
+        .map(
+            rig ->
+                DynamicTest.dynamicTest(
+                    rig.name(),
+                    () -> {
+                      boolean fast = rig.trials() > 3;
+                      try (Engine engine = rig.engines().get()) {
+                        for (OpenProgram program : OpenProgram.values()) {
+                          for (int i = 0; i < REPEATS * (fast ? 3 : 1); i++)
+                            check(
+                                engine,
+                                program,
+                                Objects.hash(rig.name(), program.name(), i),
+                                fast ? 8 : 2,
+                                fast ? 150 : 40);
+                        }
+                      }
+                    }));
+  }
+
+  private static void check(Engine engine, OpenProgram program, long seed, int calls, int most) {
+    Trial t = new Trial(new Random(seed).nextLong());
+    Block block = t.b.finish(List.of(program.draw.apply(t)));
+    try (EngineSession session = engine.open(new State(List.of()), t.oneOf(1, 3))) {
+      Set<Step> steps = new HashSet<>();
+      session.time((step, _) -> steps.add(step));
+      // Three different sizes leave the plan nothing to assume about later ones.
+      assertRight(session, block, inputs(t, block, 3, 4, 2), program + " " + seed);
+      Set<Step> first = Set.copyOf(steps);
+      for (int call = 0; call < calls; call++) {
+        List<Tensor> inputs =
+            inputs(
+                t,
+                block,
+                t.between(1, t.flip() ? 9 : most),
+                t.between(1, t.flip() ? 9 : most),
+                t.between(1, 3));
+        assertRight(session, block, inputs, program + " " + seed);
+      }
+      assertThat(steps).as("the steps of " + program).isEqualTo(first);
+      assertThat(steps)
+          .as(program.name())
+          .noneMatch(step -> step.info().kernel().equals(StepInfo.REFERENCE));
+    }
+  }
+
+  private static List<Tensor> inputs(Trial t, Block block, long a, long b, long c) {
+    Map<String, Long> sizes = Map.of("a", a, "b", b, "c", c);
+    return block.parameterTypes().stream()
+        .map(
+            type ->
+                type.with(
+                    Shape.generate(
+                        type.shape().rank(),
+                        axis ->
+                            Dim.of(
+                                type.shape()
+                                    .dim(axis)
+                                    .evaluate(name -> sizes.getOrDefault(name, 0L))))))
+        .map(type -> t.tensor(type, 1))
+        .toList();
+  }
+
+  private static void assertRight(
+      EngineSession session, Block block, List<Tensor> inputs, String which) {
+    Tensor expected = new Evaluator(new State(List.of())).run(block, inputs).getFirst();
+    Tensor actual = session.run(block, inputs).getFirst();
+    String about = which + " on " + inputs.stream().map(Tensor::type).toList();
+    assertThat(actual.type()).as(about).isEqualTo(expected.type());
+    assertThat(new Tolerance(1e-4, 2e-5).mismatch(actual, expected)).as(about).isEmpty();
+  }
+
+  private static Value unnamed(Trial t, long... sizes) {
+    return t.b.parameter(new TensorType(DType.F32, Shape.partial(sizes)));
+  }
+
+  private static List<Tensor> data(long[]... shapes) {
+    Trial t = new Trial(1);
+    return Stream.of(shapes).map(sizes -> t.tensor(TensorType.of(DType.F32, sizes), 1)).toList();
+  }
+
+  private static long[] of(long... sizes) {
+    return sizes;
+  }
+
+  @Test
+  void sizesThatContradictEachOtherAreRefusedAndTheSessionGoesOn() {
+    Trial t = new Trial(0);
+    Value product = t.b.emit(new MatMul(unnamed(t, -1, -1), unnamed(t, -1, 4), false, false));
+    Block block = t.b.finish(List.of(t.b.add(product, unnamed(t, -1, 4))));
+    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      assertRight(session, block, data(of(3, 5), of(5, 4), of(3, 4)), "before");
+      for (List<Tensor> bad :
+          List.of(
+              data(of(3, 900), of(5, 4), of(3, 4)),
+              data(of(900, 5), of(5, 4), of(3, 4)),
+              data(of(3, 5), of(5, 3), of(3, 4)))) {
+        assertThatThrownBy(() -> session.run(block, bad)).isInstanceOf(Refusal.class);
+        assertRight(session, block, data(of(7, 2), of(2, 4), of(7, 4)), "after");
+      }
+      assertRight(
+          session, block, data(of(7, 2), of(2, 4), of(1, 4)), "an open size that broadcasts");
+      assertRight(
+          session, block, data(of(1, 2), of(2, 4), of(7, 4)), "a fused result that broadcasts");
+      assertRight(session, block, data(of(7, 0), of(0, 4), of(7, 4)), "an empty sum");
+      assertRight(session, block, data(of(0, 2), of(2, 4), of(0, 4)), "an empty result");
+    }
+  }
+
+  @Test
+  void aLengthBeyondItsTableIsRefused() {
+    Trial t = new Trial(0);
+    Block block = t.b.finish(List.of(OpenProgram.TABLE_PREFIX.draw.apply(t)));
+    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      assertRight(session, block, data(of(200, 5)), "the whole table");
+      assertThatThrownBy(() -> session.run(block, data(of(201, 5)))).isInstanceOf(Refusal.class);
+    }
+  }
+
+  @Test
+  void aResultTooLargeToAddressNeverReachesAKernel() {
+    Trial t = new Trial(0);
+    Value sum =
+        t.b.add(
+            t.b.add(floats(t, "a", 1, 1, 1), floats(t, "a", 1, 1)),
+            t.b.add(floats(t, "a", 1), floats(t, "a")));
+    Block block = t.b.finish(List.of(sum));
+    try (Engine engine = new Engine(Backends.best().orElseThrow());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      assertRight(session, block, inputs(t, block, 3, 0, 0), "before");
+      for (long length : new long[] {1 << 10, 1 << 17})
+        assertThatThrownBy(() -> session.run(block, inputs(t, block, length, 0, 0)))
+            .isInstanceOf(Refusal.class);
+      assertRight(session, block, inputs(t, block, 3, 0, 0), "after");
+    }
+  }
+
+  /** A step of a decoder: c new tokens attend to themselves and to a cache of a. */
+  private static Block decoder(Trial t) {
+    Value x = floats(t, "c", 16);
+    Value cache = floats(t, "a", 16);
+    Value keys =
+        t.b.concat(
+            List.of(
+                cache, t.b.emit(new FullyConnected(x, t.weights(0.2, 16, 16), t.weights(1, 16)))),
+            0);
+    Value shares =
+        t.b.emit(new Softmax(Softmax.Kind.SOFTMAX, t.b.emit(new MatMul(x, keys, false, true))));
+    return t.b.finish(List.of(t.b.emit(new MatMul(shares, keys, false, false))));
+  }
+
+  @Test
+  void codeAndMemoryStayBoundedOverTenThousandShapes() {
+    Trial t = new Trial(0);
+    Block block = decoder(t);
+    Metered backend = new Metered();
+    try (Engine engine = new Engine(backend);
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      assertRight(session, block, inputs(t, block, 0, 0, 5), "a prompt with an empty cache");
+      for (int past = 5; past < 70; past++)
+        assertRight(session, block, inputs(t, block, past, 0, 1), "a token");
+      int compiled = backend.compiled;
+      session.run(block, zeros(50, 299));
+      long held = backend.held;
+      for (int shape = 0; shape < 10_000; shape++)
+        session.run(block, zeros(1 + shape % 50, 100 + shape / 50));
+      assertThat(backend.compiled).isEqualTo(compiled);
+      assertThat(backend.held).isLessThanOrEqualTo(held);
+      session.run(block, zeros(2_500, 0));
+      assertThat(backend.held).isGreaterThan(50_000_000);
+      assertRight(session, block, inputs(t, block, 100, 0, 2), "after a huge call");
+      assertThat(backend.held).isLessThanOrEqualTo(held);
+    }
+    assertThat(backend.held).isZero();
+  }
+
+  private static List<Tensor> zeros(long tokens, long past) {
+    return List.of(
+        Tensor.zeros(TensorType.of(DType.F32, tokens, 16)),
+        Tensor.zeros(TensorType.of(DType.F32, past, 16)));
+  }
+}
