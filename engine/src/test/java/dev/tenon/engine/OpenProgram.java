@@ -97,6 +97,7 @@ enum OpenProgram {
                       t.quantizedWeights(DType.I8, 0, 33, 20),
                       t.weights(1, 33)),
                   t.flip()))),
+  BLOCK_LAYER(t -> BlockDraws.anyLayer(t, floats(t, "c", "a", 64))),
   SCORES(t -> t.b.add(product(t, "a", 6, "b"), floats(t, "a", "b"))),
   WEIGHTED_SUM(t -> product(t, t.oneOf("a", 1, 8), "b", t.oneOf(5, 40))),
   OPEN_PRODUCT(t -> product(t, "a", "b", "a")),

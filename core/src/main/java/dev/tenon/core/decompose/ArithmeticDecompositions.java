@@ -6,6 +6,7 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.FakeQuant;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Reductions.L2Normalize;
 import dev.tenon.core.nn.Reductions.LocalResponseNorm;
 import dev.tenon.core.nn.Reductions.Reduce;
@@ -27,6 +28,7 @@ final class ArithmeticDecompositions {
           Rule.of("ofInteger", Unary.class, ArithmeticDecompositions::ofInteger),
           Rule.of("ofTwo", Binary.class, ArithmeticDecompositions::ofTwo),
           Rule.of("fakeQuant", FakeQuant.class, ArithmeticDecompositions::fakeQuant),
+          Rule.of("roundBlocks", RoundBlocks.class, ArithmeticDecompositions::roundBlocks),
           Rule.of("l2Normalize", L2Normalize.class, ArithmeticDecompositions::l2Normalize),
           Rule.of(
               "localResponseNorm",
@@ -95,6 +97,16 @@ final class ArithmeticDecompositions {
             b.add(
                 b.mul(b.sub(b.max(b.min(x, high), low), low), b.div(b.like(x, 1), divisor)), 0.5));
     return b.mul(b.add(level, b.sub(first, zero)), step);
+  }
+
+  private static Value roundBlocks(RoundBlocks op, RewriteSite site) {
+    Builder b = site.builder();
+    Value blocks = b.reshape(op.input(), -1, op.blockSize());
+    Value largest = b.reduce(Reduce.Kind.MAX, b.abs(blocks), List.of(1), true);
+    Value range = b.max(largest, b.like(largest, RoundBlocks.LEAST_RANGE));
+    Value steps = b.like(range, RoundBlocks.STEPS);
+    Value whole = b.unary(Unary.Kind.ROUND, b.mul(blocks, b.div(steps, range)));
+    return b.reshapeTo(b.mul(whole, b.div(range, steps)), b.shapeOf(op.input()));
   }
 
   private static Value l2Normalize(L2Normalize op, RewriteSite site) {

@@ -18,6 +18,7 @@ import dev.tenon.core.nn.Layers.Conv;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -161,6 +162,31 @@ public final class Integers {
     /** The float op that this approximates, given its weights as floats. */
     public Op.Single with(Value floats) {
       return (Op.Single) OpSchema.map(op, each -> each == weights() ? floats : each, r -> r);
+    }
+  }
+
+  /**
+   * Rounds each block of neighbours along the last axis to the nearest of 255 even steps, which
+   * reach from minus to plus the block's largest magnitude. Ties go to the even step. A layer whose
+   * weights have the same blocks can then multiply in integers.
+   */
+  @Mnemonic("nn.round_blocks")
+  public record RoundBlocks(Value input, int blockSize) implements Op.Single {
+    /** The steps on each side of zero. */
+    public static final float STEPS = 127;
+
+    /** A block of smaller numbers counts as having this range, so that no quotient overflows. */
+    public static final float LEAST_RANGE = 0x1p-100f;
+
+    @Override
+    public TensorType infer() {
+      Dim length = Check.leastRank(input, 1).dim(-1);
+      Check.that(
+          blockSize > 0 && length.isStatic() && length.size() % blockSize == 0,
+          "the rows of %s are not whole blocks of %d",
+          input,
+          blockSize);
+      return new TensorType(Check.type(DType.F32::equals, input), input.shape());
     }
   }
 

@@ -20,6 +20,10 @@ public enum Lanewise {
   OR,
   XOR,
   INT_ADD,
+  /** Adds each 16-bit half by itself, and wraps around. */
+  ADD_HALVES,
+  /** Shifts the bits right by 4, without sign. */
+  DROP_NIBBLE,
   /** The sum of the products of the two signed 16-bit halves, as an integer. */
   DOT_HALVES,
   /**
@@ -64,6 +68,8 @@ public enum Lanewise {
       case AND_NOT -> Float.intBitsToFloat(~x & y);
       case OR -> Float.intBitsToFloat(x | y);
       case XOR -> Float.intBitsToFloat(x ^ y);
+      case ADD_HALVES -> Float.intBitsToFloat(((x + y) & 0xffff) | (((x >> 16) + (y >> 16)) << 16));
+      case DROP_NIBBLE -> Float.intBitsToFloat(x >>> 4);
       case INT_ADD -> Float.intBitsToFloat(x + y);
       case DOT_HALVES -> Float.intBitsToFloat((short) x * (short) y + (x >> 16) * (y >> 16));
       case DOT_BYTE_PAIRS ->

@@ -128,6 +128,9 @@ final class IndexSteps {
   /** A constant table is read where the model has it, so that a large one is never copied. */
   @Plans(openSizes = true)
   static boolean gather(Gather op, PlanSite site) {
+    BlockWeights blocks = BlockWeights.of(op.input());
+    if (blocks != null && op.axis() == 0 && op.input().dtype() == DType.F32)
+      return BlockSteps.lookUp(blocks, op.indices(), site);
     if (!isIndex(op.indices())) return false;
     List<Size> shape = site.extents(op.input());
     List<Size> indexShape = site.extents(op.indices());

@@ -20,6 +20,8 @@ final class MatrixSteps {
 
   @Plans(finishes = true, openSizes = true)
   static boolean fullyConnected(FullyConnected op, PlanSite site) {
+    BlockWeights blocks = BlockWeights.of(op.filter());
+    if (blocks != null) return BlockSteps.fullyConnected(op, blocks, site);
     WeightedLayer layer = WeightedLayer.of(op, site);
     if (layer == null) return false;
     View input = layer.productInput();

@@ -34,6 +34,7 @@ public final class Planner {
               MethodHandles.lookup(),
               Plans.class,
               AttentionSteps.class,
+              BlockSteps.class,
               CheckSteps.class,
               ControlSteps.class,
               ConvolutionSteps.class,

@@ -42,7 +42,7 @@ final class WeightedLayer {
     if (!ValueStorage.fits(op.input())
         || !ElementwiseFormulas.isTuned(op.input())
         || !ElementwiseFormulas.isTuned(site.operation().result())) return null;
-    // A product has one scale for each channel, so weights in blocks are widened to floats.
+    // Blocks that are too odd for a packed product are widened to floats.
     if (whole instanceof Hybrid hybrid && hybrid.hasBlocks() && op.filter().isConstant())
       return new WeightedLayer(site, op, new Weights(Hybrid.floats(op.filter().tensor()), null));
     if (filter == null)

@@ -208,15 +208,19 @@ final class VectorEmitter extends BytecodeEmitter {
         convert(VectorOperators.F2I, ints, IntVector.class);
         asFloats();
       }
-      case TO_EXPONENT, FROM_EXPONENT -> {
-        push(a);
-        asInts();
-        withInt(op == Lanewise.TO_EXPONENT ? VectorOperators.LSHL : VectorOperators.LSHR, 23);
-        asFloats();
-      }
-      case DOT_HALVES, DOT_BYTE_PAIRS -> throw lacks(op);
+      case TO_EXPONENT -> shift(a, VectorOperators.LSHL, 23);
+      case FROM_EXPONENT -> shift(a, VectorOperators.LSHR, 23);
+      case DROP_NIBBLE -> shift(a, VectorOperators.LSHR, 4);
+      case ADD_HALVES, DOT_HALVES, DOT_BYTE_PAIRS -> throw lacks(op);
     }
     pop(to);
+  }
+
+  private void shift(Register x, VectorOperators.Binary direction, int bits) {
+    push(x);
+    asInts();
+    withInt(direction, bits);
+    asFloats();
   }
 
   private void round(Lanewise op, Register x) {

@@ -22,6 +22,7 @@ import static com.github.icedland.iced.x86.Code.EVEX_VMOVUPS_ZMM_K1Z_ZMMM512;
 import static com.github.icedland.iced.x86.Code.EVEX_VMULPS_ZMM_K1Z_ZMM_ZMMM512B32_ER;
 import static com.github.icedland.iced.x86.Code.EVEX_VORPS_ZMM_K1Z_ZMM_ZMMM512B32;
 import static com.github.icedland.iced.x86.Code.EVEX_VPADDD_ZMM_K1Z_ZMM_ZMMM512B32;
+import static com.github.icedland.iced.x86.Code.EVEX_VPADDW_ZMM_K1Z_ZMM_ZMMM512;
 import static com.github.icedland.iced.x86.Code.EVEX_VPDPBUSD_ZMM_K1Z_ZMM_ZMMM512B32;
 import static com.github.icedland.iced.x86.Code.EVEX_VPERMI2B_ZMM_K1Z_ZMM_ZMMM512;
 import static com.github.icedland.iced.x86.Code.EVEX_VPERMILPS_ZMM_K1Z_ZMMM512B32_IMM8;
@@ -71,6 +72,7 @@ import static com.github.icedland.iced.x86.Code.VEX_VPACKSSDW_YMM_YMM_YMMM256;
 import static com.github.icedland.iced.x86.Code.VEX_VPACKSSWB_XMM_XMM_XMMM128;
 import static com.github.icedland.iced.x86.Code.VEX_VPACKUSWB_XMM_XMM_XMMM128;
 import static com.github.icedland.iced.x86.Code.VEX_VPADDD_YMM_YMM_YMMM256;
+import static com.github.icedland.iced.x86.Code.VEX_VPADDW_YMM_YMM_YMMM256;
 import static com.github.icedland.iced.x86.Code.VEX_VPDPBUSD_YMM_YMM_YMMM256;
 import static com.github.icedland.iced.x86.Code.VEX_VPERMILPS_YMM_YMMM256_IMM8;
 import static com.github.icedland.iced.x86.Code.VEX_VPERMQ_YMM_YMMM256_IMM8;
@@ -256,6 +258,10 @@ final class X86Emitter extends ScalarEmitter {
       case OR -> emit(pick(VEX_VORPS_YMM_YMM_YMMM256, EVEX_VORPS_ZMM_K1Z_ZMM_ZMMM512B32), to, a, b);
       case XOR ->
           emit(pick(VEX_VXORPS_YMM_YMM_YMMM256, EVEX_VXORPS_ZMM_K1Z_ZMM_ZMMM512B32), to, a, b);
+      case ADD_HALVES ->
+          emit(pick(VEX_VPADDW_YMM_YMM_YMMM256, EVEX_VPADDW_ZMM_K1Z_ZMM_ZMMM512), to, a, b);
+      case DROP_NIBBLE ->
+          immediate(pick(VEX_VPSRLD_YMM_YMM_IMM8, EVEX_VPSRLD_ZMM_K1Z_ZMMM512B32_IMM8), to, a, 4);
       case INT_ADD ->
           emit(pick(VEX_VPADDD_YMM_YMM_YMMM256, EVEX_VPADDD_ZMM_K1Z_ZMM_ZMMM512B32), to, a, b);
       case DOT_HALVES ->

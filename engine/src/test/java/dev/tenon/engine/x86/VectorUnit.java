@@ -137,6 +137,7 @@ final class VectorUnit {
       case Mnemonic.VORPS -> whole(n, a, b, (x, y) -> x | y);
       case Mnemonic.VXORPS -> whole(n, a, b, (x, y) -> x ^ y);
       case Mnemonic.VPADDD -> whole(n, a, b, Integer::sum);
+      case Mnemonic.VPADDW -> elements(2 * n, 2, at -> a.getShort(2 * at) + b.getShort(2 * at));
       case Mnemonic.VPSLLD -> whole(n, a, b, (x, _) -> x << imm);
       case Mnemonic.VPSRLD -> whole(n, a, b, (x, _) -> x >>> imm);
       case Mnemonic.VPMADDWD ->

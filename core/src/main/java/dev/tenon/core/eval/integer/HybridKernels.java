@@ -8,6 +8,7 @@ import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.Hybrid;
+import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.tensor.Axes;
@@ -52,6 +53,20 @@ public final class HybridKernels {
         i ->
             element.applyAsDouble(
                 Check.index(ids.getLong(i / width), table.shape().size(0)) * width + i % width));
+  }
+
+  @Evaluates
+  static Tensor roundBlocks(RoundBlocks op, TensorType type) {
+    float[] values = op.input().tensor().toFloats();
+    for (int first = 0; first < values.length; first += op.blockSize()) {
+      int end = first + op.blockSize();
+      float range = RoundBlocks.LEAST_RANGE;
+      for (int i = first; i < end; i++) range = Math.max(range, Math.abs(values[i]));
+      float step = range / RoundBlocks.STEPS;
+      float inverse = RoundBlocks.STEPS / range;
+      for (int i = first; i < end; i++) values[i] = (float) Math.rint(values[i] * inverse) * step;
+    }
+    return Tensor.floats(type.shape(), values);
   }
 
   /** Replaces each run of numbers by the nearest that 8 bits over the run's range can hold. */

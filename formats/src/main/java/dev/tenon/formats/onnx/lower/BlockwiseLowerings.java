@@ -3,6 +3,7 @@ package dev.tenon.formats.onnx.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -15,9 +16,15 @@ import java.util.function.UnaryOperator;
 
 /** ONNX Runtime's ops on weights that have a scale for each block of neighbours. */
 final class BlockwiseLowerings {
+  /** The accuracy level that stands for 8-bit inputs. */
+  private static final int BYTE_INPUTS = 4;
+
   private BlockwiseLowerings() {}
 
-  /** The accuracy level only permits a runtime to round the input, and that is not done. */
+  /**
+   * The highest accuracy level permits 8-bit inputs, which are rounded as ONNX Runtime rounds them.
+   * The other levels keep f32.
+   */
   @LowersOnnx("com.microsoft.MatMulNBits")
   static Value matMulNBits(OnnxNode node, Builder b) {
     node.understands(6, "K", "N", "bits", "block_size", "accuracy_level");
@@ -61,6 +68,8 @@ final class BlockwiseLowerings {
       filter = new QdqParameters(scales, zeros, 1, blockSize).dequantize(stored, b);
       // The last block is padded in the file. Padding the input to match leaves the weights packed.
       x = b.pad(x, x.rank() - 1, b.index(0), b.index(padded - depth), 0);
+      if (node.integer("accuracy_level", 0) == BYTE_INPUTS && (bits == 4 || bits == Byte.SIZE))
+        x = b.emit(new RoundBlocks(x, blockSize));
     }
     Value bias =
         node.has(5) ? b.cast(node.input(5), DType.F32) : b.zeros(DType.F32, Shape.of(channels));
