@@ -193,6 +193,43 @@ final class LayerDraws {
                 x, form.filter(t, 0, channels, 3, 3, depth), form.bias(t, channels), window));
   }
 
+  /**
+   * The largest inputs, with weights of 7 bits at their extremes. Sometimes one weight is just
+   * beyond those, where a 16-bit sum of two products would saturate. The result is a float, which
+   * shows every unit of the sums.
+   */
+  static Value sevenBits(Trial t) {
+    boolean conv = t.flip();
+    long depth = t.oneOf(6, 16, 35, 64);
+    long channels = t.oneOf(5, 16, 70);
+    Shape shape = conv ? Shape.of(channels, 2, 2, depth) : Shape.of(channels, depth);
+    long beyond = t.flip() ? depth * t.random.nextLong(shape.count() / depth) : -2;
+    int sign = t.oneOf(-1, 1);
+    DType storage = t.oneOf(DType.I8, DType.U8);
+    long zero = storage.min() + 128;
+    Tensor weights =
+        Tensor.ofLongs(
+            new TensorType(storage, shape, Quantization.perTensor(0x1p-9f, zero)),
+            at ->
+                zero
+                    + (at == beyond
+                        ? 65 * sign
+                        : at == beyond + 1 ? 64 * sign : t.oneOf(-64, 64, t.between(-64, 64))));
+    Shape input = conv ? Shape.of(1, 3, t.between(2, 9), depth) : Shape.of(t.between(1, 14), depth);
+    Tensor bytes =
+        Tensor.ofLongs(
+            new TensorType(
+                storage, input, Quantization.perTensor(0x1p-7f, zero + t.between(-9, 9))),
+            _ -> storage.max() - (t.between(0, 3) == 0 ? t.between(0, 255) : 0));
+    Value x = t.b.emit(new ElementwiseOps.Dequantize(t.input(bytes)));
+    Value filter = t.b.emit(new ElementwiseOps.Dequantize(Value.of(weights)));
+    Value bias = t.weights(1, channels);
+    return t.b.emit(
+        conv
+            ? new Layers.Conv(x, filter, bias, Window.of(List.of(1, 1), List.of(1, 1), t.flip()))
+            : new Layers.FullyConnected(x, filter, bias));
+  }
+
   /** Byte products that are deep and tall enough for a tile unit, with ragged edges. */
   static Value deepBytes(Trial t) {
     int depth = t.oneOf(24, 47, 64, 96, 128);

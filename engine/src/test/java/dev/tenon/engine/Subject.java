@@ -64,6 +64,7 @@ enum Subject {
               LayerDraws::depthwise)),
   LONG_DEPTHWISE("product", LayerDraws::longDepthwise),
   EXPANDED_DEPTHWISE("product, sliding", LayerDraws::expanded),
+  SEVEN_BITS("product", LayerDraws::sevenBits),
   DEEP_BYTES("product", LayerDraws::deepBytes),
   WINOGRAD("winograd", LayerDraws::winograd),
   BLOCK_LAYER("block product", BlockDraws::layer),

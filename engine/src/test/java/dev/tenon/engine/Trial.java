@@ -125,10 +125,14 @@ final class Trial {
                 Collections.nCopies(channels, 0L),
                 axis,
                 0);
+    // A third of the signed bytes keep to 7 bits, which have a multiplication of their own.
+    boolean narrow =
+        storage == DType.I8 && Float.floatToIntBits(grid.scales().getFirst().floatValue()) % 3 == 0;
+    long least = narrow ? -64 : storage.min() + 1;
+    long most = narrow ? 64 : storage.max();
     return Value.of(
         Tensor.ofLongs(
-            new TensorType(storage, Shape.of(sizes), grid),
-            _ -> random.nextLong(storage.min() + 1, storage.max() + 1)));
+            new TensorType(storage, Shape.of(sizes), grid), _ -> random.nextLong(least, most + 1)));
   }
 
   /** Elementwise ops that a kernel takes into its epilogue. */

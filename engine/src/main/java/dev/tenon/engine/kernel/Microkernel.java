@@ -2,7 +2,6 @@ package dev.tenon.engine.kernel;
 
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
-import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Register;
 import dev.tenon.engine.emit.Word;
@@ -160,19 +159,8 @@ record Microkernel(
       for (int i = 0; i < waiting; i++) {
         Register held = new Register(sums() + i);
         Register spare = new Register(passing.id() + 1);
-        if (rightWaits) multiply(sum(j, i), passing, held, spare);
-        else multiply(sum(i, j), held, passing, spare);
-      }
-    }
-  }
-
-  private void multiply(Register sum, Register a, Register b, Register spare) {
-    switch (kernel.arithmetic()) {
-      case FLOATS -> e.addProduct(sum, a, b);
-      case BYTES -> e.dotBytes(sum, a, b);
-      case HALVES -> {
-        e.apply(Lanewise.DOT_HALVES, spare, a, b);
-        e.apply(Lanewise.INT_ADD, sum, sum, spare);
+        if (rightWaits) kernel.arithmetic().multiply(e, sum(j, i), passing, held, spare);
+        else kernel.arithmetic().multiply(e, sum(i, j), held, passing, spare);
       }
     }
   }

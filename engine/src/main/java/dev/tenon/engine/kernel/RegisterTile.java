@@ -40,7 +40,7 @@ public record RegisterTile(int rows, int vectors, int steps) {
 
   /** An epilogue needs two registers besides the sums. */
   private static boolean fits(Machine machine, GemmTypes arithmetic, int rows, int vectors) {
-    int others = Math.min(rows, vectors) + (arithmetic == GemmTypes.HALVES ? 2 : 1);
+    int others = Math.min(rows, vectors) + (arithmetic.needsSpare(machine) ? 2 : 1);
     return rows * vectors + others <= machine.registers();
   }
 

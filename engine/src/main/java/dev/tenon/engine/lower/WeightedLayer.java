@@ -58,10 +58,17 @@ final class WeightedLayer {
   static Encoding forProduct(Weighted op, Machine machine) {
     Weights filter = Weights.of(op);
     if (machine.dot() == Machine.Dot.NONE) return Encoding.F32;
-    if (machine.dot() == Machine.Dot.HALVES || filter == null || !filter.fitsBytes())
-      return Encoding.I16;
+    if (filter == null || !multipliesBytes(op, filter, machine)) return Encoding.I16;
     return new Encoding(
         DType.U8, Affine.of(op.input().type()).zero() - (int) op.input().dtype().min());
+  }
+
+  private static boolean multipliesBytes(Weighted op, Weights filter, Machine machine) {
+    if (machine.dot() == Machine.Dot.BYTES) return filter.fitsBytes();
+    // Winograd's method takes no bytes, and in an integer layer it saves more than they would.
+    if (op instanceof Layers.Conv conv && op.bias().dtype().isInteger() && Winograd.suits(conv))
+      return false;
+    return filter.fitsSevenBits();
   }
 
   /** The input as a product takes it, with adjacent lanes. */

@@ -63,6 +63,27 @@ record Weights(Tensor stored, @Nullable Quantization grid) {
                         && stored.dtype().max() - zero <= Byte.MAX_VALUE);
   }
 
+  /**
+   * Whether each weight, less its zero point, is between -64 and 64, as it is for 4 bits or after
+   * ONNX Runtime's {@code reduce_range}. Two products with unsigned bytes then fit 16 bits.
+   */
+  boolean fitsSevenBits() {
+    if (!fitsBytes()) return false;
+    if (stored.dtype().bits() < Byte.SIZE) return true;
+    // Weights that fit bytes all have the same zero point. Those of 8 bits fail in the first chunk.
+    int shift = 64 - zero(0);
+    MemorySegment bytes = stored.bytes();
+    byte[] chunk = new byte[4096];
+    for (long at = 0; at < bytes.byteSize(); at += chunk.length) {
+      int length = (int) Math.min(chunk.length, bytes.byteSize() - at);
+      MemorySegment.copy(bytes, ValueLayout.JAVA_BYTE, at, chunk, 0, length);
+      int signs = 0;
+      for (int i = 0; i < length; i++) signs |= 128 - ((chunk[i] + shift) & 0xff);
+      if (signs < 0) return false;
+    }
+    return true;
+  }
+
   /** How a step of a product holds these weights. */
   Element element(GemmTypes arithmetic) {
     if (grid == null) return stored.dtype() == DType.F16 ? Element.F16 : Element.F32;

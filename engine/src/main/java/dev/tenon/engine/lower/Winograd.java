@@ -74,11 +74,7 @@ final class Winograd {
         || !(filter.stored().dtype() == DType.F32
             || site.operation().op() instanceof Integers.Quantized)
         || input.encoding().storage() == DType.U8
-        || !op.extents().equals(Shape.of(3, 3))
-        || op.groups() != 1
-        || window.isDilated()
-        || !window.strides().equals(List.of(1, 1))
-        || Math.min(depth, channels) < LEAST_CHANNELS
+        || !suits(op)
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)
         || !site.builder.machine().unrolls()) return false;
@@ -95,6 +91,16 @@ final class Winograd {
         || 4L * best.positions * best.patches * Math.max(depth, channels) > Integer.MAX_VALUE / 2)
       return false;
     return best.addSteps(layer, filter, input, window);
+  }
+
+  /** Whether the method applies to a layer of this shape. It may still not pay. */
+  static boolean suits(Conv op) {
+    Shape filter = op.filter().shape();
+    return op.extents().equals(Shape.of(3, 3))
+        && op.groups() == 1
+        && !op.window().isDilated()
+        && op.window().strides().equals(List.of(1, 1))
+        && Math.min(filter.size(0), filter.size(-1)) >= LEAST_CHANNELS;
   }
 
   private double cycles(long depth, long channels) {
