@@ -4,6 +4,7 @@ import static dev.tenon.engine.OpenProgram.floats;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.core.build.Regions;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
@@ -214,6 +215,52 @@ final class OpenSizesTest {
         assertThatThrownBy(() -> session.run(block, inputs(t, block, length, 0, 0)))
             .isInstanceOf(Refusal.class);
       assertRight(session, block, inputs(t, block, 3, 0, 0), "after");
+    }
+  }
+
+  @Test
+  void aBranchOnSizesGetsAPlanForEachWay() {
+    Trial t = new Trial(0);
+    Value x = floats(t, "a", 4);
+    Value isLong = t.b.less(t.b.index(10), t.b.extent(x, 0));
+    Block block =
+        t.b.finish(
+            Regions.ifElse(
+                t.b,
+                isLong,
+                (b, _) -> List.of(b.slice(x, 0, 10, -1)),
+                (b, _) -> List.of(b.concat(List.of(x, b.neg(x)), 0))));
+    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      Set<Step> steps = new HashSet<>();
+      session.time((step, _) -> steps.add(step));
+      for (long length : new long[] {3, 20})
+        assertRight(session, block, data(of(length, 4)), "the first of its way");
+      Set<Step> first = Set.copyOf(steps);
+      for (long length : new long[] {10, 11, 1, 30, 9})
+        assertRight(session, block, data(of(length, 4)), "a later one");
+      assertThat(steps).isEqualTo(first);
+    }
+  }
+
+  @Test
+  void badCallsDoNotCostALaterOneItsOpenPlan() {
+    Trial t = new Trial(0);
+    Block block =
+        t.b.finish(
+            List.of(t.b.emit(new MatMul(unnamed(t, -1, -1), t.weights(1, 5, 4), false, false))));
+    try (Engine engine = new Engine(Backends.best().orElseThrow());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      for (long rows = 2; rows < 9; rows++) {
+        List<Tensor> bad = data(of(rows, 1));
+        assertThatThrownBy(() -> session.run(block, bad)).isInstanceOf(Refusal.class);
+      }
+      Set<Step> steps = new HashSet<>();
+      session.time((step, _) -> steps.add(step));
+      assertRight(session, block, data(of(3, 5)), "the first good call");
+      Set<Step> first = Set.copyOf(steps);
+      assertRight(session, block, data(of(9, 5)), "the second");
+      assertThat(steps).isEqualTo(first);
     }
   }
 

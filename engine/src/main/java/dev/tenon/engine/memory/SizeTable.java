@@ -11,7 +11,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -56,6 +55,15 @@ public final class SizeTable {
       if (!canEvaluate(dim)) return false;
     }
     return true;
+  }
+
+  public static long evaluate(Dim dim, long[] symbols) {
+    return dim.evaluate(
+        name -> {
+          if (!name.startsWith(PREFIX))
+            throw Code.UNSUPPORTED_OP.refuse("the size %s is unknown", dim);
+          return symbols[Integer.parseInt(name, PREFIX.length(), name.length(), 10)];
+        });
   }
 
   public Size of(Dim dim) {
@@ -133,9 +141,8 @@ public final class SizeTable {
   public boolean bind(long[] symbols, boolean afresh) {
     bindings++;
     results.clear();
-    ToLongFunction<String> values =
-        name -> symbols[Integer.parseInt(name, PREFIX.length(), name.length(), 10)];
-    for (Size size : sizes) size.update(size.dim().evaluate(values), afresh);
+
+    for (Size size : sizes) size.update(evaluate(size.dim(), symbols), afresh);
     for (Guard guard : guards) {
       if (guard.lesser.get() > guard.greater.get()) return false;
     }

@@ -2,31 +2,47 @@ package dev.tenon.engine.run;
 
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Block;
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.lower.Planner;
+import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.plan.Plan;
-import java.util.HashSet;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the one plan that serves a block at all sizes. It never reports a failure. A call that it
- * cannot take goes to a plan for its exact shapes, and making that one names what is wrong, if
- * anything is.
+ * Keeps the plan that serves a block at all sizes, or a few if its shapes depend on comparisons of
+ * sizes. It never reports a failure. A call that it cannot take goes to a plan for its exact
+ * shapes, and making that one names what is wrong, if anything is.
  */
 final class OpenStage implements AutoCloseable {
-  /** After so many patterns that could not be planned, no more are tried. */
-  private static final int MOST_FAILURES = 4;
+  private static final int MOST_VARIANTS = 4;
+
+  /** After so many valid calls for which no plan could be made, no more is tried. */
+  private static final int MOST_FAILURES = 2;
+
+  /** A plan for the calls in which no condition is negative. */
+  private record Variant(Plan plan, List<Dim> conditions) {
+    boolean holdsFor(long[] symbols) {
+      return conditions.stream().allMatch(each -> SizeTable.evaluate(each, symbols) >= 0);
+    }
+  }
 
   private final Block block;
   private final EngineSession session;
+  private final List<Variant> variants = new ArrayList<>();
   private final long[] extents;
-  private final Set<SizePattern> failures = new HashSet<>();
   private SizePattern pattern;
-  private long[] symbols = {};
-  private @Nullable Plan plan;
+  private int failures;
+  private boolean justFailed;
+
+  /** The extents of the last call, and the plan that is ready for them if there is one. */
+  private long @Nullable [] lastExtents;
+
+  private @Nullable Plan last;
 
   OpenStage(Block block, EngineSession session) {
     this.block = block;
@@ -35,32 +51,62 @@ final class OpenStage implements AutoCloseable {
     extents = new long[pattern.symbols().size()];
   }
 
-  /** The plan, resized for these inputs, or null if they need a plan of their own. */
+  /** A plan that is resized for these inputs, or null if they need a plan of their own. */
   @Nullable Plan planFor(List<Tensor> tensors) {
+    justFailed = false;
     if (!pattern.read(tensors, extents)) return null;
-    if (!pattern.match(extents, symbols) && !widen()) return null;
-    return plan != null && plan.resize(symbols) ? plan : null;
-  }
-
-  private boolean widen() {
-    if (failures.size() == MOST_FAILURES) return false;
-    SizePattern wider = pattern.widened(extents);
-    if (failures.contains(wider)) return false;
-    Plan general = plan(wider);
-    if (general == null) {
-      failures.add(wider);
-      return false;
-    }
-    if (plan != null) session.evict(plan);
-    plan = general;
-    pattern = wider;
-    symbols = new long[wider.symbolCount()];
-    return pattern.match(extents, symbols);
-  }
-
-  private @Nullable Plan plan(SizePattern wanted) {
+    if (Arrays.equals(extents, lastExtents)) return last;
+    lastExtents = null;
     try {
-      Specializer specializer = new Specializer();
+      last = resized();
+    } catch (Refusal overflow) {
+      last = null;
+    }
+    lastExtents = extents.clone();
+    return last;
+  }
+
+  /** Notes that the last call had valid sizes. Only such a call shows that trying is in vain. */
+  void wasValid() {
+    if (justFailed) failures++;
+  }
+
+  private @Nullable Plan resized() {
+    long[] symbols = pattern.match(extents);
+    if (symbols == null) return add(pattern.widened(extents));
+    for (Variant variant : variants) {
+      if (variant.holdsFor(symbols)) return variant.plan.resize(symbols) ? variant.plan : null;
+    }
+    // With no symbol every extent is 1, and a plan for that exact shape is the best.
+    return symbols.length == 0 || variants.size() == MOST_VARIANTS ? null : add(pattern);
+  }
+
+  /** Makes a plan for the call at hand. One for a wider pattern replaces all the others. */
+  private @Nullable Plan add(SizePattern wanted) {
+    long[] symbols = wanted.match(extents);
+    if (symbols == null || failures == MOST_FAILURES) return null;
+    Variant variant = plan(wanted, symbols);
+    justFailed = variant == null;
+    if (variant == null) return null;
+    if (!wanted.equals(pattern)) {
+      variants.forEach(narrower -> session.evict(narrower.plan));
+      variants.clear();
+      pattern = wanted;
+    }
+    variants.add(variant);
+    return variant.plan.resize(symbols) ? variant.plan : null;
+  }
+
+  private @Nullable Variant plan(SizePattern wanted, long[] symbols) {
+    Plan general = plan(wanted, new Specializer());
+    if (general != null) return new Variant(general, List.of());
+    Speculator speculator = new Speculator(symbols);
+    Plan speculative = plan(wanted, speculator);
+    return speculative == null ? null : new Variant(speculative, speculator.conditions());
+  }
+
+  private @Nullable Plan plan(SizePattern wanted, Specializer specializer) {
+    try {
       List<Shape> shapes = wanted.shapes();
       for (int i = 0; i < shapes.size(); i++)
         specializer.assume(wanted.inputs().get(i), shapes.get(i));
@@ -74,6 +120,6 @@ final class OpenStage implements AutoCloseable {
 
   @Override
   public void close() {
-    if (plan != null) plan.close();
+    variants.forEach(variant -> variant.plan.close());
   }
 }

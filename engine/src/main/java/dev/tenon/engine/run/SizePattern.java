@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What has held for the open extents of a block's inputs in every call so far: which of them were
@@ -31,10 +32,6 @@ record SizePattern(List<Value> inputs, List<Integer> symbols) {
     return new SizePattern(inputs, symbols);
   }
 
-  int symbolCount() {
-    return symbols.stream().mapToInt(symbol -> symbol + 1).max().orElse(0);
-  }
-
   /** Lists the tensors' open extents. False if they differ from the inputs in anything else. */
   boolean read(List<Tensor> tensors, long[] extents) {
     int next = 0;
@@ -50,15 +47,17 @@ record SizePattern(List<Value> inputs, List<Integer> symbols) {
     return true;
   }
 
-  /** Gives each symbol its value, and tells whether the extents follow the pattern. */
-  boolean match(long[] extents, long[] values) {
-    Arrays.fill(values, -1);
+  /** The value of each symbol, or null if the extents do not follow the pattern. */
+  long @Nullable [] match(long[] extents) {
+    long[] values = new long[extents.length];
+    int count = 0;
     for (int i = 0; i < extents.length; i++) {
       int symbol = symbols.get(i);
-      if (symbol != ALWAYS_ONE && values[symbol] < 0) values[symbol] = extents[i];
-      if (extents[i] != (symbol == ALWAYS_ONE ? 1 : values[symbol])) return false;
+      // Symbols are numbered in the order that they first occur.
+      if (symbol == count) values[count++] = extents[i];
+      if (extents[i] != (symbol == ALWAYS_ONE ? 1 : values[symbol])) return null;
     }
-    return true;
+    return Arrays.copyOf(values, count);
   }
 
   /** The strictest pattern that has all that this one has, and these extents too. */

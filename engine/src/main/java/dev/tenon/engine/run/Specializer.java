@@ -25,7 +25,7 @@ import dev.tenon.engine.lower.WindowForms;
 import java.util.List;
 
 /** Copies operations for the shapes of actual tensors, which folds away the shape arithmetic. */
-final class Specializer extends Copier {
+class Specializer extends Copier {
   /** Stored weights of more elements than this stay compact. */
   private static final long SMALL = 4096;
 

@@ -88,6 +88,7 @@ final class Stage implements AutoCloseable {
     while (found < entries.size() && !matches(entries.get(found).key, tensors, shapes)) found++;
     if (found == entries.size()) entries.addFirst(plan(tensors, shapes));
     else if (found > 0) entries.addFirst(entries.remove(found));
+    if (open != null) open.wasValid();
     if (entries.size() > MOST_PLANS) session.evict(entries.removeLast().plan);
     return session.execute(entries.getFirst().plan, tensors);
   }
