@@ -111,6 +111,16 @@ enum OpenProgram {
                   floats(t, 2, "b", 5),
                   floats(t, t.oneOf("a", 1), "b"),
                   0.3))),
+  GROUPED_ATTENTION(
+      t ->
+          t.b.emit(
+              new Attention(
+                  Attention.Kind.ATTENTION,
+                  floats(t, 2, "c", 3, "a", 8),
+                  floats(t, 2, "c", 1, "b", 8),
+                  floats(t, 2, "c", 1, "b", 5),
+                  floats(t, 3, "a", "b"),
+                  0.3))),
   TRANSPOSE(t -> t.b.moveAxis(floats(t, "c", t.oneOf("a", 19), "b"), 2, 1)),
   GROWING_CACHE(
       t -> {

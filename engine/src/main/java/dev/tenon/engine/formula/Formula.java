@@ -14,9 +14,12 @@ public final class Formula {
   /** A kernel is looked up by its spec for each new size, and a formula is most of a spec. */
   private final int hash;
 
+  private final boolean readsWholeRows;
+
   Formula(List<Node> nodes) {
     this.nodes = nodes;
     hash = nodes.hashCode();
+    readsWholeRows = nodes.stream().anyMatch(PerRow.class::isInstance);
   }
 
   public List<Node> nodes() {
@@ -63,7 +66,7 @@ public final class Formula {
   }
 
   public boolean readsWholeRows() {
-    return nodes.stream().anyMatch(PerRow.class::isInstance);
+    return readsWholeRows;
   }
 
   @Override

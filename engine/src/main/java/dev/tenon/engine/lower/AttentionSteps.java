@@ -12,9 +12,8 @@ import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.KernelCall.Argument;
 import dev.tenon.engine.plan.PlanBuilder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
-import java.util.function.UnaryOperator;
-import java.util.stream.LongStream;
 
 /** The step for attention. Its kernel is the same for all lengths, which are only arguments. */
 final class AttentionSteps {
@@ -26,37 +25,21 @@ final class AttentionSteps {
       return List.of(query, key, value, bias, result);
     }
 
-    Operands map(UnaryOperator<View> change) {
-      return withQueries(change, change.apply(key), change.apply(value));
-    }
-
-    /** Changes the tensors that have a row for each query. */
-    Operands mapQueries(UnaryOperator<View> change) {
-      return withQueries(change, key, value);
-    }
-
-    private Operands withQueries(UnaryOperator<View> change, View keys, View values) {
-      return new Operands(
-          change.apply(query), keys, values, change.apply(bias), change.apply(result));
-    }
-
     /**
-     * Where the heads of a group have one query each, as in decoding, they become the queries of
-     * one head. The keys and values that they share are then read once.
+     * The axis along which the kernel takes queries. Where the heads of a group have one query
+     * each, as in decoding, they become the queries of one head. The keys and values that they
+     * share are then read once.
      */
-    Operands withGroupsAsQueries() {
-      if (query.size(-2) > 1 || key.stride(-3) != 0 || value.stride(-3) != 0) return this;
-      return withQueries(view -> view.swap(-3, -2), key.slice(-3, 0, 1), value.slice(-3, 0, 1));
+    int queryAxis() {
+      boolean grouped = query.size(-2) == 1 && key.stride(-3) == 0 && value.stride(-3) == 0;
+      return result.rank() - (grouped ? 3 : 2);
     }
 
-    /** Runs of heads, each as tensors of three axes. */
-    List<Operands> runs() {
-      if (result.rank() == 3) return List.of(this);
-      if (result.size(-3) == 1) return map(view -> view.pick(-3, 0)).runs();
-      return LongStream.range(0, result.size(0))
-          .mapToObj(at -> map(view -> view.pick(0, at)).runs())
-          .flatMap(List::stream)
-          .toList();
+    /** The axis along which one call takes a run of heads, or -1 if there is only one head. */
+    int headAxis() {
+      int axis = queryAxis() - 1;
+      while (axis >= 0 && result.size(axis) == 1) axis--;
+      return axis;
     }
   }
 
@@ -122,33 +105,52 @@ final class AttentionSteps {
       View scratch,
       Operands whole,
       long operations) {
-    List<Operands> runs = whole.withGroupsAsQueries().runs();
-    long heads = runs.getFirst().result.size(0);
-    long queries = runs.getFirst().result.size(1);
+    View result = whole.result;
+    int headAxis = whole.headAxis();
+    int queryAxis = whole.queryAxis();
+    long heads = headAxis < 0 ? 1 : result.size(headAxis);
+    long queries = result.size(queryAxis);
+    long runs = result.count() / result.size(-1) / queries / heads;
     long count = TaskSplit.count(builder, operations / builder.machine().vectorBytes());
     List<List<KernelCall>> tasks = new ArrayList<>();
-    for (Operands run : runs) {
-      for (Piece some : TaskSplit.cut(heads, Math.ceilDiv(count, runs.size()), 1)) {
+    long[] position = new long[result.rank() - 1];
+    for (long run = 0; run < runs; run++) {
+      for (Piece some : TaskSplit.cut(heads, Math.ceilDiv(count, runs), 1)) {
         for (Piece band :
-            TaskSplit.cut(queries, Math.ceilDiv(count, runs.size() * heads), layout.tileRows())) {
-          Operands part =
-              run.map(view -> view.slice(0, some.first(), some.length()))
-                  .mapQueries(view -> view.slice(1, band.first(), band.length()));
-          tasks.add(List.of(call(kernel, scratch, part, queries)));
+            TaskSplit.cut(queries, Math.ceilDiv(count, runs * heads), layout.tileRows())) {
+          if (headAxis >= 0) position[headAxis] = some.first();
+          position[queryAxis] = band.first();
+          tasks.add(List.of(call(kernel, scratch, whole, position, some.length(), band.length())));
         }
       }
+      result.advance(position, headAxis);
     }
     return TaskSplit.bundle(tasks, count);
   }
 
+  /** For so many heads and queries, from a position along the result's axes on. */
   private static KernelCall call(
-      AttentionKernel kernel, View scratch, Operands part, long allQueries) {
-    List<Argument> arguments = new ArrayList<>(List.of(Argument.of(scratch)));
-    LongStream.of(part.query.size(0), part.query.size(1), part.key.size(1), allQueries)
-        .forEach(number -> arguments.add(Argument.of(number)));
-    for (View view : part.all())
-      arguments.addAll(
-          List.of(Argument.of(view), Argument.of(view.stride(0)), Argument.of(view.stride(1))));
+      AttentionKernel kernel,
+      View scratch,
+      Operands whole,
+      long[] position,
+      long heads,
+      long queries) {
+    int headAxis = whole.headAxis();
+    int queryAxis = whole.queryAxis();
+    List<Argument> arguments = new ArrayList<>(20);
+    arguments.add(Argument.of(scratch));
+    arguments.add(Argument.of(heads));
+    arguments.add(Argument.of(queries));
+    arguments.add(Argument.of(whole.key.size(-2)));
+    arguments.add(Argument.of(whole.result.size(queryAxis)));
+    long[] matrix = Arrays.copyOf(position, position.length - 1);
+    for (View view : whole.all()) {
+      boolean rowPerKey = view == whole.key || view == whole.value;
+      arguments.add(Argument.of(view, rowPerKey ? matrix : position));
+      arguments.add(Argument.of(headAxis < 0 ? 0 : view.stride(headAxis)));
+      arguments.add(Argument.of(view.stride(rowPerKey ? -2 : queryAxis)));
+    }
     return KernelCall.of(kernel, arguments);
   }
 }

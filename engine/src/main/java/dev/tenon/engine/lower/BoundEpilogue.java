@@ -77,18 +77,31 @@ record BoundEpilogue(Formula formula, List<View> views) {
   }
 
   KernelCall call(Function<Epilogue, KernelSpec> kernel, List<KernelCall.Argument> own) {
-    List<KernelCall.Argument> arguments = new ArrayList<>(own.size() + 2 * views.size());
-    arguments.addAll(own);
-    for (View view : views) arguments.add(KernelCall.Argument.of(view));
+    List<KernelCall.Argument> arguments = new ArrayList<>(own);
+    addArguments(new long[0], 0, arguments);
+    return KernelCall.of(kernel.apply(epilogue()), arguments);
+  }
+
+  /** As a kernel's spec has it. */
+  Epilogue epilogue() {
     List<Access> accesses = new ArrayList<>(views.size());
+    for (View view : views) accesses.add(openAccess(view));
+    return new Epilogue(formula, accesses);
+  }
+
+  /**
+   * Adds the arguments that the epilogue takes, for a call that starts at a position.
+   *
+   * @param firstAxis the first axis that the kernel has. The position picks along those before it
+   */
+  void addArguments(long[] position, int firstAxis, List<KernelCall.Argument> arguments) {
+    for (View view : views) arguments.add(KernelCall.Argument.of(view, position));
     for (View view : views) {
-      accesses.add(openAccess(view));
-      for (int axis = 0; axis < view.rank(); axis++) {
-        if (accesses.getLast().strides().get(axis) == Amount.OPEN)
+      for (int axis = firstAxis; axis < view.rank(); axis++) {
+        if (view.pitch(axis).isOpen() && !view.extent(axis).is(1))
           arguments.add(KernelCall.Argument.of(view.stride(axis)));
       }
     }
-    return KernelCall.of(kernel.apply(new Epilogue(formula, accesses)), arguments);
   }
 
   /** For a kernel's own input, whose strides are all in its code. */

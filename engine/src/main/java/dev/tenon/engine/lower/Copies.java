@@ -1,11 +1,9 @@
 package dev.tenon.engine.lower;
 
-import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.formula.Terms;
-import dev.tenon.engine.kernel.Amount;
 import dev.tenon.engine.kernel.MapKernel;
 import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Encoding;
@@ -26,8 +24,6 @@ import java.util.stream.Stream;
  * converts and pads views.
  */
 final class Copies {
-  /** Each open stride of each tensor takes one of the words that a kernel has. */
-  private static final int MOST_OPEN_AXES = 6;
 
   private final PlanBuilder builder;
   private final Location location;
@@ -159,60 +155,35 @@ final class Copies {
         simplified(
             whole.isOpen() ? whole.map(view -> view.assuming(whole.output().extents())) : whole,
             kept);
-    if (sink.isOpen() && sink.output().rank() > MOST_OPEN_AXES)
-      throw Code.LIMIT.refuse("a kernel has no room for the strides of so many open axes");
-    return KernelCall.forSizes(sink.views(), () -> split(sink, kept));
-  }
-
-  /**
-   * Cuts the longest axis, or an earlier one that is long enough. The last {@code kept} stay whole.
-   */
-  private List<List<KernelCall>> split(BoundEpilogue sink, int kept) {
-    if (sink.output().count() == 0) return List.of();
+    if (sink.isOpen()) return new OpenMap(builder, sink).tasks();
     int rank = sink.output().rank();
-    long vectors =
-        sink.output().count()
-            / sink.size(-1)
-            * Math.ceilDiv(sink.size(-1), builder.machine().lanes());
-    long count =
-        TaskSplit.count(
-            builder, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
-    if (count == 1) return List.of(List.of(call(sink)));
+    long count = taskCount(builder, sink);
     int axis = 0;
     for (int other = 1; other < rank - kept && sink.size(axis) < count; other++) {
       if (sink.size(other) > sink.size(axis)) axis = other;
     }
-    int along = axis;
-    boolean varies =
-        sink.isOpen()
-            && (axis < rank - 1 || sink.output().extent(axis).isOpen())
-            && !sink.output().extent(axis).is(1);
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (Piece piece :
         TaskSplit.cut(sink.size(axis), count, axis == rank - 1 ? Region.ALIGNMENT : 1)) {
-      Size length = varies ? Size.varying(piece.length()) : Size.of(piece.length());
-      tasks.add(
-          List.of(call(sink.map(view -> view.slice(along, Size.of(piece.first()), length, 1)))));
+      tasks.add(List.of(call(sink.slice(axis, piece.first(), piece.length()))));
     }
     return tasks;
   }
 
-  /**
-   * For a sink of at least two axes, whose views are all loadable. If anything about it is open,
-   * the counts of all its outer loops are arguments, so one kernel serves however the work is cut.
-   */
+  static long taskCount(PlanBuilder builder, BoundEpilogue sink) {
+    if (builder.threads() == 1) return 1;
+    long vectors =
+        sink.output().count()
+            / sink.size(-1)
+            * Math.ceilDiv(sink.size(-1), builder.machine().lanes());
+    return TaskSplit.count(
+        builder, vectors * (sink.views().size() + sink.formula().nodes().size() / 4));
+  }
+
+  /** For a sink of at least two axes, whose views are all fixed and loadable. */
   static KernelCall call(BoundEpilogue sink) {
-    View output = sink.output();
-    boolean open = sink.isOpen();
-    List<Long> sizes = new ArrayList<>(output.rank());
-    List<KernelCall.Argument> counts = new ArrayList<>(output.rank());
-    for (int axis = 0; axis < output.rank(); axis++) {
-      Size extent = output.extent(axis);
-      boolean passed = extent.isOpen() || (open && axis < output.rank() - 1 && !extent.is(1));
-      sizes.add(passed ? Amount.OPEN : extent.get());
-      if (passed) counts.add(KernelCall.Argument.of(extent.get()));
-    }
-    return sink.call(epilogue -> new MapKernel(sizes, epilogue), counts);
+    return sink.call(
+        epilogue -> new MapKernel(Arrays.stream(sink.output().sizes()).boxed().toList(), epilogue));
   }
 
   /**

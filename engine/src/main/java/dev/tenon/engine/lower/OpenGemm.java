@@ -3,6 +3,7 @@ package dev.tenon.engine.lower;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Amount;
+import dev.tenon.engine.kernel.Epilogue;
 import dev.tenon.engine.kernel.GemmKernel;
 import dev.tenon.engine.kernel.GemmKernel.Left;
 import dev.tenon.engine.kernel.GemmKernel.Right;
@@ -16,6 +17,7 @@ import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.KernelCall.Argument;
 import dev.tenon.engine.plan.PlanBuilder;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -123,128 +125,121 @@ final class OpenGemm {
       matrices.extent(-1).requireEqual(sink.output().extent(-1));
       views.add(matrices);
     }
-    return KernelCall.forSizes(views, () -> tasksForCurrentSizes(sink));
+    return KernelCall.forSizes(views, new Calls(sink)::tasks);
   }
 
-  private List<List<KernelCall>> tasksForCurrentSizes(BoundEpilogue sink) {
-    long rows = sink.size(-2);
-    long products = sink.output().count() / rows / sink.size(-1);
-    long steps = Math.ceilDiv(left.size(-1), arithmetic.perStep());
-    long count =
-        TaskSplit.count(builder, products * Gemm.cycles(builder, tile, rows, steps, sink.size(-1)));
-    List<List<KernelCall>> tasks = new ArrayList<>();
-    addEach(left, matrices, sink, Math.ceilDiv(count, products), tasks);
-    return products == 1 ? tasks : TaskSplit.bundle(tasks, count);
-  }
-
-  /** Walks the axes of the batch. */
-  private void addEach(
-      View a, @Nullable View b, BoundEpilogue sink, long count, List<List<KernelCall>> tasks) {
-    if (a.rank() == 2) {
-      new Product(a, b, sink).addTasks(count, tasks);
-      return;
-    }
-    for (long i = 0; i < a.size(0); i++)
-      addEach(a.pick(0, i), b == null ? null : b.pick(0, i), sink.pick(0, i), count, tasks);
-  }
-
-  /** One product of the batch, at the current sizes. */
-  private final class Product {
-    private final View a;
-    private final @Nullable View b;
+  /** Makes the calls for the current sizes. It runs for each new size, and so makes no views. */
+  private final class Calls {
     private final BoundEpilogue sink;
+    private final Epilogue epilogue;
+    private final int batchAxes;
+    private final boolean openRows;
 
-    Product(View a, @Nullable View b, BoundEpilogue sink) {
-      this.a = a;
-      this.b = b;
+    /** Those that have been needed so far, of which there are only a few. */
+    private final List<GemmKernel> kernels = new ArrayList<>();
+
+    Calls(BoundEpilogue sink) {
       this.sink = sink;
+      batchAxes = sink.output().rank() - 2;
+      epilogue = sink.map(view -> view.permute(List.of(-2, -1))).epilogue();
+      openRows = sink.output().extent(-2).isOpen();
     }
 
     /**
      * Threads share the smaller matrix, so the columns are cut first if the right is the larger.
      */
-    void addTasks(long count, List<List<KernelCall>> tasks) {
-      long rows = sink.size(0);
-      long columns = sink.size(1);
-      long blocks = columns / blockWidth;
+    List<List<KernelCall>> tasks() {
+      long rows = sink.size(-2);
+      long columns = sink.size(-1);
+      long products = sink.output().count() / rows / columns;
+      long steps = Math.ceilDiv(left.size(-1), arithmetic.perStep());
+      long count =
+          TaskSplit.count(builder, products * Gemm.cycles(builder, tile, rows, steps, columns));
+      long each = Math.ceilDiv(count, products);
       boolean rightIsLarger = columns * right.element().bytes() > 4 * rows;
-      List<Piece> across = TaskSplit.cut(Math.max(1, blocks), rightIsLarger ? count : 1, 1);
-      for (Piece part : across) {
-        for (Piece band : TaskSplit.cut(rows, Math.ceilDiv(count, across.size()), tile.rows())) {
-          List<KernelCall> task = new ArrayList<>(2);
-          if (blocks > 0)
-            addCalls(band, part.first() * blockWidth, blockWidth, part.length(), task);
-          if (part.equals(across.getLast()) && columns % blockWidth != 0) addRest(band, task);
-          tasks.add(task);
+      List<Piece> across =
+          TaskSplit.cut(Math.max(1, columns / blockWidth), rightIsLarger ? each : 1, 1);
+      List<Piece> down = TaskSplit.cut(rows, Math.ceilDiv(each, across.size()), tile.rows());
+      List<List<KernelCall>> tasks = new ArrayList<>();
+      long[] position = new long[batchAxes + 2];
+      for (long product = 0; product < products; product++) {
+        for (Piece blocks : across) {
+          for (Piece band : down) tasks.add(task(position, band, blocks));
         }
+        sink.output().advance(position, batchAxes);
       }
+      return products == 1 ? tasks : TaskSplit.bundle(tasks, count);
     }
 
     /**
-     * An open number of columns ends with a whole block that overlaps the one before it, and so
-     * needs no kernel of its own. Both are in one task, and write the same numbers.
+     * The task with the last whole block also takes the columns after it. If their number is open,
+     * it takes a whole block that overlaps the one before, and so needs no kernel of its own.
      */
-    private void addRest(Piece band, List<KernelCall> task) {
-      long columns = sink.size(1);
-      boolean overlaps = columns > blockWidth && sink.output().extent(1).isOpen();
-      long width = overlaps ? blockWidth : columns % blockWidth;
-      addCalls(band, columns - width, width, 1, task);
+    private List<KernelCall> task(long[] position, Piece band, Piece blocks) {
+      long columns = sink.size(-1);
+      List<KernelCall> task = new ArrayList<>(2);
+      if (columns >= blockWidth)
+        addCalls(position, band, blocks.first() * blockWidth, blockWidth, blocks.length(), task);
+      if (blocks.first() + blocks.length() >= columns / blockWidth && columns % blockWidth != 0) {
+        boolean overlaps = columns > blockWidth && sink.output().extent(-1).isOpen();
+        long width = overlaps ? blockWidth : columns % blockWidth;
+        addCalls(position, band, columns - width, width, 1, task);
+      }
+      return task;
     }
 
     /** The tile unit is shaped for one height, so there the last rows are a call of their own. */
-    private void addCalls(Piece band, long column, long width, long blocks, List<KernelCall> task) {
-      boolean open = sink.output().extent(0).isOpen();
-      long rest = open && tile.steps() > 1 ? band.length() % tile.rows() : 0;
+    private void addCalls(
+        long[] position, Piece band, long column, long width, long blocks, List<KernelCall> task) {
+      long rest = openRows && tile.steps() > 1 ? band.length() % tile.rows() : 0;
       long rows = band.length() - rest;
+      position[batchAxes] = band.first();
+      position[batchAxes + 1] = column;
       if (rows > 0)
-        task.add(
-            call(band.first(), open ? Size.varying(rows) : Size.of(rows), column, width, blocks));
-      if (rest > 0) task.add(call(band.first() + rows, Size.of(rest), column, width, blocks));
+        task.add(call(kernel(openRows ? Amount.OPEN : rows, width), position, rows, blocks));
+      position[batchAxes] += rows;
+      if (rest > 0) task.add(call(kernel(rest, width), position, rest, blocks));
     }
 
-    private KernelCall call(long row, Size rows, long column, long width, long blocks) {
-      // The strides are those of the whole matrices, whatever part of them this call covers.
-      BoundEpilogue corner = sink.from(row, column);
+    private GemmKernel kernel(long rows, long width) {
+      for (GemmKernel kernel : kernels) {
+        if (kernel.rows() == rows && kernel.columns() == width) return kernel;
+      }
+      long prefetch = matrices == null ? Amount.OPEN : 0;
+      kernels.add(
+          new GemmKernel(arithmetic, tile, rows, width, layout, right, prefetch, true, epilogue));
+      return kernels.getLast();
+    }
+
+    private KernelCall call(GemmKernel kernel, long[] position, long rows, long blocks) {
+      long column = position[batchAxes + 1];
       Argument start =
-          b == null
+          matrices == null
               ? panels.plus(column / panelWidth * right.panelStride())
-              : Argument.of(b).plus(column * Float.BYTES);
-      long wholeTiles = rows.get() / tile.rows();
-      long prefetched =
-          b != null || wholeTiles == 0
-              ? 0
-              : Math.ceilDiv(right.stepStride(), Math.max(2, wholeTiles));
-      List<Argument> own = new ArrayList<>(12);
-      own.addAll(
-          List.of(
-              Argument.of(a).plus(row * a.stride(0)),
-              Argument.of(0),
-              start,
-              start,
-              Argument.of(blocks),
-              Argument.of(prefetched)));
-      if (rows.isOpen()) {
-        own.add(Argument.of(wholeTiles));
-        own.add(Argument.of(rows.get() % tile.rows()));
+              : Argument.of(matrices, Arrays.copyOf(position, batchAxes))
+                  .plus(column * Float.BYTES);
+      long wholeTiles = rows / tile.rows();
+      List<Argument> arguments = new ArrayList<>(20);
+      arguments.add(Argument.of(left, Arrays.copyOf(position, batchAxes + 1)));
+      arguments.add(Argument.of(0));
+      arguments.add(start);
+      arguments.add(start);
+      arguments.add(Argument.of(blocks));
+      boolean prefetches = matrices == null && wholeTiles > 0;
+      arguments.add(
+          Argument.of(prefetches ? Math.ceilDiv(right.stepStride(), Math.max(2, wholeTiles)) : 0));
+      if (kernel.rows() == Amount.OPEN) {
+        arguments.add(Argument.of(wholeTiles));
+        arguments.add(Argument.of(rows % tile.rows()));
       }
       Run steps = layout.runs().getFirst();
-      if (layout.rowStride() == Amount.OPEN) own.add(Argument.of(a.stride(0)));
-      if (steps.count() == Amount.OPEN) own.add(Argument.of(a.size(1)));
-      if (steps.stride() == Amount.OPEN) own.add(Argument.of(a.stride(1)));
-      if (b != null && right.stepStride() == Amount.OPEN) own.add(Argument.of(b.stride(0)));
-      return corner.call(
-          epilogue ->
-              new GemmKernel(
-                  arithmetic,
-                  tile,
-                  BoundEpilogue.specified(rows),
-                  width,
-                  layout,
-                  right,
-                  b == null ? Amount.OPEN : 0,
-                  true,
-                  epilogue),
-          own);
+      if (layout.rowStride() == Amount.OPEN) arguments.add(Argument.of(left.stride(-2)));
+      if (steps.count() == Amount.OPEN) arguments.add(Argument.of(left.size(-1)));
+      if (steps.stride() == Amount.OPEN) arguments.add(Argument.of(left.stride(-1)));
+      if (matrices != null && right.stepStride() == Amount.OPEN)
+        arguments.add(Argument.of(matrices.stride(-2)));
+      sink.addArguments(position, batchAxes, arguments);
+      return KernelCall.of(kernel, arguments);
     }
   }
 }

@@ -26,6 +26,7 @@ final class TaskSplit {
 
   /** At most so many pieces, of at most three lengths, that start at multiples of the unit. */
   static List<Piece> cut(long extent, long count, long unit) {
+    if (count <= 1) return List.of(new Piece(0, extent));
     long units = Math.ceilDiv(extent, unit);
     long parts = Math.clamp(count, 1, units);
     List<Piece> pieces = new ArrayList<>();

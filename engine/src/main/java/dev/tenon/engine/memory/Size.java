@@ -46,11 +46,6 @@ public final class Size {
     return Arrays.asList(sizes);
   }
 
-  /** A number that holds only for the call at hand, and that kernels must take as an argument. */
-  public static Size varying(long value) {
-    return new Size(value, true);
-  }
-
   public static Size product(List<Size> sizes) {
     Size product = ONE;
     for (Size size : sizes) product = product.times(size);

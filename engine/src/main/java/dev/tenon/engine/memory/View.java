@@ -334,6 +334,12 @@ public final class View {
     return Objects.requireNonNull(reshape(target));
   }
 
+  /** Moves a position on to the next in row-major order, among so many of the first axes. */
+  public void advance(long[] position, int axes) {
+    for (int axis = axes - 1; axis >= 0 && ++position[axis] == size(axis); axis--)
+      position[axis] = 0;
+  }
+
   /** Whether both are the same elements of the same buffer. */
   public boolean sameAs(View other) {
     return buffer == other.buffer

@@ -16,6 +16,15 @@ public sealed interface KernelCall {
       return new Argument(view.buffer(), view.offset());
     }
 
+    /** The address at a position along the view's first axes. */
+    public static Argument of(View view, long[] position) {
+      long offset = view.offset();
+      for (int axis = 0; axis < position.length; axis++) {
+        if (position[axis] != 0) offset += position[axis] * view.stride(axis);
+      }
+      return new Argument(view.buffer(), offset);
+    }
+
     public static Argument of(long number) {
       return new Argument(null, number);
     }

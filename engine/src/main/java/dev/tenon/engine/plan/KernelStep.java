@@ -27,6 +27,11 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
 
   private final Size[] openSizes;
   private final Map<KernelSpec, Kernel> kernels = new HashMap<>();
+
+  /** Hashing a spec is slow, and most steps ask for the very same one again and again. */
+  private @Nullable KernelSpec lastSpec;
+
+  private @Nullable Kernel lastKernel;
   private final List<Runnable> releases = new ArrayList<>();
   private List<List<KernelCall>> tasks;
   private @Nullable Region table;
@@ -117,11 +122,14 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
   }
 
   private Kernel kernel(KernelSpec spec) {
+    if (spec == lastSpec && lastKernel != null) return lastKernel;
     Kernel kernel = kernels.get(spec);
     if (kernel == null) {
       kernel = resources.kernels.borrow(spec, () -> resources.backend.compile(spec), releases);
       kernels.put(spec, kernel);
     }
+    lastSpec = spec;
+    lastKernel = kernel;
     return kernel;
   }
 
