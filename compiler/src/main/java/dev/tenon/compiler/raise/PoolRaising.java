@@ -1,6 +1,5 @@
 package dev.tenon.compiler.raise;
 
-import dev.tenon.compiler.quantize.calibrate.Entry.Kind;
 import static java.util.Collections.nCopies;
 
 import dev.tenon.core.build.Builder;

@@ -114,6 +114,8 @@ final class OnnxFilesTest {
         "node y");
     refuses(
         write("a/m.onnx", external("location", "b/../../other.bin")), "outside the model's folder");
+    write("a/.keys/w", new byte[12]);
+    refuses(write("a/m.onnx", external("location", "./.keys/w")), "is a hidden file");
     Files.createSymbolicLink(folder.resolve("a/link"), other);
     refuses(write("a/m.onnx", external("location", "link")), "leaves the model's folder");
   }

@@ -57,6 +57,10 @@ final class ExternalData {
     try {
       Path inside = Path.of(relative).normalize();
       if (inside.startsWith("..")) throw outside(location, "is outside the model's folder");
+      // A model that lies in someone's home folder must not draw in their keys or settings.
+      for (Path part : inside) {
+        if (part.toString().startsWith(".")) throw outside(location, "is a hidden file");
+      }
       file = model.resolveSibling(inside);
     } catch (InvalidPathException e) {
       throw Code.DAMAGED_FILE.refuse("the name of its data file is not a path");
