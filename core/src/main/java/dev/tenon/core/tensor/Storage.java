@@ -32,6 +32,25 @@ sealed interface Storage {
   /** One element that stands for all. */
   record Splat(Dense element) implements Storage {}
 
+  /** Elements that are gathered when they are first read, and then kept. */
+  final class Lazy implements Storage {
+    final Supplier<Tensor> source;
+    private volatile @Nullable Dense gathered;
+
+    Lazy(Supplier<Tensor> source) {
+      this.source = source;
+    }
+
+    Dense dense() {
+      Dense dense = gathered;
+      if (dense == null) {
+        dense = new Dense(source.get().bytes());
+        gathered = dense;
+      }
+      return dense;
+    }
+  }
+
   record Strings(List<String> elements) implements Storage {}
 
   /**

@@ -92,6 +92,19 @@ public final class Tensor {
     return new Tensor(type, new Storage.Pending(recipe, inputs, depth, compute));
   }
 
+  /**
+   * A tensor of numbers that costs nothing until it is read. Unlike a pending one, it needs no call
+   * to {@link #resolved}. The source must always give the same elements.
+   */
+  public static Tensor lazy(TensorType type, Supplier<Tensor> source) {
+    return new Tensor(type, new Storage.Lazy(source));
+  }
+
+  /** What a {@link #lazy} tensor was made with, and null for any other. */
+  public @Nullable Supplier<Tensor> source() {
+    return storage instanceof Storage.Lazy lazy ? lazy.source : null;
+  }
+
   /** Repeats this tensor's only element, without taking memory for it. */
   public Tensor splat(Shape shape) {
     if (dtype() == DType.STRING) {
@@ -231,6 +244,7 @@ public final class Tensor {
   public MemorySegment bytes() {
     return switch (storage) {
       case Storage.Dense(var data) -> data;
+      case Storage.Lazy lazy -> lazy.dense().data();
       case Storage.Pending _ -> resolved().bytes();
       case Storage.Splat _ -> gather(shape(), _ -> 0).bytes();
       case Storage.Strings _ -> throw new IllegalStateException("strings have no fixed width");
@@ -296,6 +310,7 @@ public final class Tensor {
   MemorySegment memory() {
     return switch (storage) {
       case Storage.Dense dense -> dense.data();
+      case Storage.Lazy lazy -> lazy.dense().data();
       case Storage.Splat splat -> splat.element().data();
       case Storage.Strings _ -> MemorySegment.NULL;
       // Even a scalar or a shape is pending if a file stores it packed or sparse.
@@ -311,13 +326,19 @@ public final class Tensor {
   /** True only for the same type and elements. It may miss tensors that were made differently. */
   @Override
   public boolean equals(@Nullable Object other) {
-    return other instanceof Tensor that && type.equals(that.type) && storage.equals(that.storage);
+    return other instanceof Tensor that
+        && type.equals(that.type)
+        && contents().equals(that.contents());
   }
 
   @Override
   public int hashCode() {
-    if (hash == 0) hash = 31 * type.hashCode() + storage.hashCode();
+    if (hash == 0) hash = 31 * type.hashCode() + contents().hashCode();
     return hash;
+  }
+
+  private Storage contents() {
+    return storage instanceof Storage.Lazy lazy ? lazy.dense() : storage;
   }
 
   /** One element as text that keeps its exact value. */

@@ -53,6 +53,11 @@ final class Outputs {
     return owned.contains(value) && uses.onlyUser(value) == operation;
   }
 
+  /** Decides where a result is to be stored. */
+  void place(Value value, View view) {
+    chosen.put(value, view);
+  }
+
   Uses uses() {
     return uses;
   }

@@ -17,6 +17,7 @@ import dev.tenon.engine.plan.StepInfo;
 import java.lang.invoke.MethodHandles;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
@@ -77,8 +78,10 @@ public final class Planner {
         planner.storage.bind(block.parameters().get(i), inputs.get(i));
       // Every step must find the table open, also one that comes before the first open tensor.
       block.parameters().forEach(parameter -> builder.sizes().of(parameter.shape()));
-      planner.add(builder.sizes().isOpen() ? withoutShapeArithmetic(block) : block, List.of());
-      return builder.finish(inputs, block.results().stream().map(planner.storage::output).toList());
+      Block steps = builder.sizes().isOpen() ? withoutShapeArithmetic(block) : block;
+      Caches caches = new Caches(steps, builder, planner.storage);
+      planner.add(steps, caches::placeIn);
+      return builder.finish(inputs, block.results().stream().map(caches::output).toList());
     }
   }
 
@@ -94,6 +97,11 @@ public final class Planner {
               .allMatch(value -> value.shape().isStatic())) return false;
     }
     return true;
+  }
+
+  /** Whether the value is a list of open sizes, which a plan knows with no step. */
+  public static boolean isOpenShape(Value value) {
+    return ValueStorage.isOpenShape(value);
   }
 
   private static Block withoutShapeArithmetic(Block block) {
@@ -112,10 +120,14 @@ public final class Planner {
    * owns.
    */
   void add(Block block, List<Value> owned) {
+    add(block, outputs -> owned.forEach(outputs::own));
+  }
+
+  private void add(Block block, Consumer<Outputs> prepare) {
     Uses uses = new Uses(block);
     Outputs outputs = new Outputs(uses, builder.machine(), builder.sizes());
 
-    owned.forEach(outputs::own);
+    prepare.accept(outputs);
     for (List<Operation> group : Fusions.of(block, builder.machine(), uses, Planner::finishes)) {
       Operation first = group.getFirst();
       if (ValueStorage.isStoredWeights(first)) continue;

@@ -10,6 +10,8 @@ public final class Buffer extends Lifetime {
     ARENA,
     /** Filled before the first run, and never written again. */
     CONSTANT,
+    /** In the memory of a {@link GrowingCache}, which may be elsewhere in each call. */
+    CACHE,
     /** The running thread's own memory, which holds nothing from one task to the next. */
     SCRATCH
   }

@@ -21,6 +21,8 @@ public final class SizeTable {
   /** No model's own symbol starts with this. */
   private static final String PREFIX = "#";
 
+  private static final long LEAST_GROWTH = 32;
+
   enum Operator {
     PLUS,
     TIMES,
@@ -37,6 +39,9 @@ public final class SizeTable {
 
   /** Every layer of a model asks for the same products, and polynomials are slow to multiply. */
   private final Map<Application, Optional<Size>> results = new HashMap<>();
+
+  /** From the symbol of each capacity to the length that it is for. */
+  private final Map<String, Dim> capacities = new HashMap<>();
 
   private long bindings;
 
@@ -58,12 +63,13 @@ public final class SizeTable {
   }
 
   public static long evaluate(Dim dim, long[] symbols) {
-    return dim.evaluate(
-        name -> {
-          if (!name.startsWith(PREFIX))
-            throw Code.UNSUPPORTED_OP.refuse("the size %s is unknown", dim);
-          return symbols[Integer.parseInt(name, PREFIX.length(), name.length(), 10)];
-        });
+    return dim.evaluate(name -> value(name, symbols));
+  }
+
+  private static long value(String symbol, long[] symbols) {
+    if (!symbol.startsWith(PREFIX))
+      throw Code.UNSUPPORTED_OP.refuse("the size %s is unknown", symbol);
+    return symbols[Integer.parseInt(symbol, PREFIX.length(), symbol.length(), 10)];
   }
 
   public Size of(Dim dim) {
@@ -81,6 +87,29 @@ public final class SizeTable {
 
   public List<Size> of(Shape shape) {
     return shape.dims().stream().map(this::of).toList();
+  }
+
+  /**
+   * A size that is at least the length, and grows in steps of up to a quarter. Copying all the rows
+   * at each step then costs a constant amount for each row.
+   */
+  Dim capacityFor(Dim length) {
+    String name = PREFIX + "room for " + length;
+    capacities.put(name, length);
+    return Dim.symbol(name);
+  }
+
+  private long value(Dim dim, long[] symbols) {
+    return dim.evaluate(
+        name ->
+            capacities.containsKey(name)
+                ? roomFor(evaluate(capacities.get(name), symbols))
+                : value(name, symbols));
+  }
+
+  private static long roomFor(long length) {
+    long step = Math.max(LEAST_GROWTH, Long.highestOneBit(length) / 4);
+    return Math.ceilDiv(length, step) * step;
   }
 
   /** Whether the plan has any open size. */
@@ -141,8 +170,7 @@ public final class SizeTable {
   public boolean bind(long[] symbols, boolean afresh) {
     bindings++;
     results.clear();
-
-    for (Size size : sizes) size.update(evaluate(size.dim(), symbols), afresh);
+    for (Size size : sizes) size.update(value(size.dim(), symbols), afresh);
     for (Guard guard : guards) {
       if (guard.lesser.get() > guard.greater.get()) return false;
     }

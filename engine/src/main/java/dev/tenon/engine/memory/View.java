@@ -61,8 +61,12 @@ public final class View {
   }
 
   public static View allocate(Encoding encoding, List<Size> sizes) {
+    return allocate(Buffer.Space.ARENA, encoding, sizes);
+  }
+
+  static View allocate(Buffer.Space space, Encoding encoding, List<Size> sizes) {
     Size bytes = Size.product(sizes).times(encoding.bytes());
-    return dense(new Buffer(Buffer.Space.ARENA, bytes), Size.ZERO, encoding, sizes);
+    return dense(new Buffer(space, bytes), Size.ZERO, encoding, sizes);
   }
 
   /** At the start of the running thread's own memory. */

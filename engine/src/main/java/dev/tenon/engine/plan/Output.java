@@ -4,6 +4,7 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.engine.memory.GrowingCache;
 import dev.tenon.engine.memory.Lifetime;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
@@ -39,6 +40,23 @@ public sealed interface Output {
 
     private TensorType current() {
       return type.shape().isStatic() ? type : type.with(Shape.of(view.sizes()));
+    }
+  }
+
+  record InCache(GrowingCache cache) implements Output {
+    @Override
+    public Lifetime place() {
+      return cache.whole().buffer();
+    }
+
+    @Override
+    public Tensor get() {
+      return cache.result();
+    }
+
+    @Override
+    public void copyTo(MemorySegment target) {
+      cache.copyTo(target);
     }
   }
 

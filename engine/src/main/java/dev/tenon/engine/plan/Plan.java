@@ -3,6 +3,7 @@ package dev.tenon.engine.plan;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.memory.Arena;
+import dev.tenon.engine.memory.GrowingCache;
 import dev.tenon.engine.memory.SizeTable;
 import java.util.Arrays;
 import java.util.List;
@@ -26,7 +27,10 @@ public final class Plan implements AutoCloseable {
   private long @Nullable [] ready;
 
   /** What depends on the sizes of the inputs. */
-  record Linkage(SizeTable sizes, List<Arena> arenas, List<KernelStep> steps) {}
+  record Linkage(
+      SizeTable sizes, List<Arena> arenas, List<KernelStep> steps, List<CachedInput> caches) {}
+
+  record CachedInput(int position, GrowingCache cache) {}
 
   Plan(
       List<Step> steps,
@@ -75,8 +79,22 @@ public final class Plan implements AutoCloseable {
       List<Tensor> arguments, ThreadPool pool, @Nullable ObjLongConsumer<Step> stopwatch) {
     pool.reserve(scratchBytes);
     for (int i = 0; i < inputs.size(); i++) inputs.get(i).set(arguments.get(i));
+    if (!linkage.caches.isEmpty()) receiveCaches(arguments);
     Step.run(steps, 0, steps.length, pool, stopwatch);
     return outputs;
+  }
+
+  private void receiveCaches(List<Tensor> arguments) {
+    // After a failure in here, some steps may point to memory that is gone.
+    long[] sizes = ready;
+    ready = null;
+    boolean moved = false;
+    for (int i = 0; i < linkage.caches.size(); i++) {
+      CachedInput input = linkage.caches.get(i);
+      moved |= input.cache.receive(arguments.get(input.position));
+    }
+    if (moved) linkage.steps.forEach(KernelStep::link);
+    ready = sizes;
   }
 
   @Override

@@ -1,11 +1,14 @@
 package dev.tenon.engine.plan;
 
+import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorType;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.memory.Arena;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.GrowingCache;
 import dev.tenon.engine.memory.Lifetime;
 import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.memory.View;
@@ -35,6 +38,7 @@ public final class PlanBuilder implements AutoCloseable {
   private final List<Step> steps = new ArrayList<>();
   private final Set<Lifetime> used = new LinkedHashSet<>();
   private final List<KernelStep> kernelSteps = new ArrayList<>();
+  private final List<Plan.CachedInput> caches = new ArrayList<>();
   private final SizeTable sizes = new SizeTable();
   private final List<ParallelLanes> forks = new ArrayList<>();
   private List<Runnable> releases = new ArrayList<>();
@@ -192,6 +196,14 @@ public final class PlanBuilder implements AutoCloseable {
     return slot;
   }
 
+  /** For a result that starts with the input at this position, whose extent is {@code past}. */
+  public GrowingCache cache(int input, TensorType result, int axis, Dim past) {
+    GrowingCache cache = new GrowingCache(resources.allocator, sizes, result, axis, sizes.of(past));
+    whenClosed(cache::close);
+    caches.add(new Plan.CachedInput(input, cache));
+    return cache;
+  }
+
   public void whenClosed(Runnable release) {
     releases.add(release);
   }
@@ -228,7 +240,7 @@ public final class PlanBuilder implements AutoCloseable {
             outputs,
             scratchBytes,
             releases,
-            new Plan.Linkage(sizes, memory, kernelSteps));
+            new Plan.Linkage(sizes, memory, kernelSteps, caches));
     releases = new ArrayList<>();
     return plan;
   }

@@ -7,6 +7,7 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.lower.Planner;
 import dev.tenon.engine.memory.SizeTable;
+import dev.tenon.engine.plan.Output;
 import dev.tenon.engine.plan.Plan;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -25,7 +26,7 @@ final class OpenStage implements AutoCloseable {
   private static final int MOST_FAILURES = 2;
 
   /** A plan for the calls in which no condition is negative. */
-  private record Variant(Plan plan, List<Dim> conditions) {
+  private record Variant(Plan plan, List<Dim> conditions, boolean reliesOnData) {
     boolean holdsFor(long[] symbols) {
       return conditions.stream().allMatch(each -> SizeTable.evaluate(each, symbols) >= 0);
     }
@@ -51,8 +52,20 @@ final class OpenStage implements AutoCloseable {
     extents = new long[pattern.symbols().size()];
   }
 
-  /** A plan that is resized for these inputs, or null if they need a plan of their own. */
-  @Nullable Plan planFor(List<Tensor> tensors) {
+  /** The results, or null if these inputs need a plan of their own. */
+  @Nullable List<Output> run(List<Tensor> tensors) {
+    Plan resized = planFor(tensors);
+    if (resized == null) return null;
+    try {
+      return session.execute(resized, tensors);
+    } catch (Refusal failure) {
+      if (variants.stream().anyMatch(each -> each.plan == resized && each.reliesOnData))
+        return null;
+      throw failure;
+    }
+  }
+
+  private @Nullable Plan planFor(List<Tensor> tensors) {
     justFailed = false;
     if (!pattern.read(tensors, extents)) return null;
     if (Arrays.equals(extents, lastExtents)) return last;
@@ -98,11 +111,13 @@ final class OpenStage implements AutoCloseable {
   }
 
   private @Nullable Variant plan(SizePattern wanted, long[] symbols) {
-    Plan general = plan(wanted, new Specializer());
-    if (general != null) return new Variant(general, List.of());
-    Speculator speculator = new Speculator(symbols);
-    Plan speculative = plan(wanted, speculator);
-    return speculative == null ? null : new Variant(speculative, speculator.conditions());
+    for (Speculator.Scope scope : Speculator.Scope.values()) {
+      Speculator speculator = new Speculator(block, symbols, scope);
+      Plan plan = plan(wanted, speculator);
+      if (plan != null)
+        return new Variant(plan, speculator.conditions(), speculator.reliesOnData());
+    }
+    return null;
   }
 
   private @Nullable Plan plan(SizePattern wanted, Specializer specializer) {

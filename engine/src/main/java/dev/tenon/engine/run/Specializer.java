@@ -47,6 +47,11 @@ class Specializer extends Copier {
     return operation.results().stream().map(this::copyOf).toList();
   }
 
+  /** Whether ops go into the block itself, and not into one of its regions. */
+  final boolean isOutermost(Builder b) {
+    return b == builder;
+  }
+
   Block finish(List<Value> results) {
     return builder.finish(results.stream().map(this::copyOf).toList());
   }

@@ -76,12 +76,12 @@ final class Stage implements AutoCloseable {
   }
 
   private List<Output> execute(List<Tensor> tensors, Set<Value> shapes) {
-    Plan general = open == null ? null : open.planFor(tensors);
+    List<Output> general = open == null ? null : open.run(tensors);
     if (general != null) {
       if (++openCalls == IDLE_CALLS) {
         while (!entries.isEmpty()) session.evict(entries.removeLast().plan);
       }
-      return session.execute(general, tensors);
+      return general;
     }
     openCalls = 0;
     int found = 0;
