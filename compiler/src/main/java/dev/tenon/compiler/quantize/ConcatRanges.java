@@ -11,10 +11,9 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
-import dev.tenon.core.nn.ElementwiseOps.Select;
-import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
@@ -130,10 +129,7 @@ final class ConcatRanges {
   }
 
   static boolean isElementwise(Op op) {
-    return op instanceof Unary
-        || op instanceof Binary
-        || op instanceof Clamp
-        || op instanceof Select;
+    return op instanceof Op.Elementwise && !(op instanceof Cast || op instanceof Compare);
   }
 
   /** Records the span of a join, and says whether it is much wider than one of its parts. */

@@ -9,9 +9,6 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ControlFlow.Case;
-import dev.tenon.core.nn.ControlFlow.If;
-import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.Slice;
@@ -106,9 +103,7 @@ final class Dataflow {
   }
 
   static boolean isControlFlow(Operation operation) {
-    return operation.op() instanceof If
-        || operation.op() instanceof Case
-        || operation.op() instanceof While;
+    return operation.op() instanceof Op.Control;
   }
 
   static boolean isSoftmax(Operation operation) {

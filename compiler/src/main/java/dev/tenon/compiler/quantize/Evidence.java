@@ -1,5 +1,7 @@
 package dev.tenon.compiler.quantize;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.compiler.quantize.calibrate.Moments;
 import dev.tenon.compiler.quantize.calibrate.Patches;
@@ -12,7 +14,9 @@ import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Layers.Pool;
+import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.TensorType;
@@ -37,6 +41,20 @@ record Evidence(Dataflow flow, Statistics statistics) {
         .tensor(flow.key(origin))
         .filter(seen -> seen.isFinite() && seen.magnitude() < HUGE)
         .or(() -> statistics.assumed().filter(_ -> trained(origin, DType.I8).isEmpty()));
+  }
+
+  /** The same, if it tells apart the channels on the value's own last axis. */
+  Optional<Distribution> seenByChannel(Value value) {
+    for (Value x = value; x != Dataflow.origin(value); ) {
+      Op move = requireNonNull(x.producer());
+      x = move.operands().getFirst();
+      if (!keepsChannels(move, x.rank())) return Optional.empty();
+    }
+    return seen(value).filter(seen -> seen.channels() > 1 && value.dim(-1).is(seen.channels()));
+  }
+
+  private static boolean keepsChannels(Op move, int rank) {
+    return move instanceof Reshapes || (move instanceof Gather gather && gather.axis() < rank - 1);
   }
 
   /** The greatest element of each row of a softmax's input. */

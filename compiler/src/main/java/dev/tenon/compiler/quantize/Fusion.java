@@ -19,8 +19,10 @@ import dev.tenon.core.nn.ControlFlow.Case;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.nn.Variables.ReadVariable;
@@ -53,7 +55,7 @@ final class Fusion {
   private final Evidence evidence;
   private final Selection selection;
   private final Solver solver;
-  private final Equalization equalization;
+  private final ChannelGains gains;
   private final StoredWeights storedWeights;
   private final Function<Operation, Choice> choices;
   private final Map<Value, Value> copies = new HashMap<>();
@@ -69,15 +71,20 @@ final class Fusion {
       Solver solver,
       Evidence evidence,
       StoredWeights storedWeights,
+      Set<Operation> widened,
       Function<Operation, Choice> choices) {
     this.selection = selection;
     this.solver = solver;
     this.evidence = evidence;
     this.storedWeights = storedWeights;
     this.choices = choices;
-    equalization =
-        new Equalization(
-            selection, solver, evidence, operation -> choices.apply(operation).perTensor());
+    gains =
+        new ChannelGains(
+            selection,
+            solver,
+            evidence,
+            widened,
+            operation -> choices.apply(operation).perTensor());
     for (Operation operation : evidence.flow().operations()) {
       if (operation.op() instanceof Weighted layer && layer.filter().isConstant())
         sharers.merge(layer.filter().tensor(), 1, Integer::sum);
@@ -245,9 +252,18 @@ final class Fusion {
           new ReadVariable(name, IntegerOps.type(solver.grid(name, storage), type.shape())));
     if (op instanceof WriteVariable(var value, var name))
       return b.emitAll(new WriteVariable(convert(value, solver.grid(name, storage), b), name));
+    // Integers have no NaN, so a guard against one, as after a masked softmax, has nothing to do.
+    if (op instanceof Select(var condition, _, var x)
+        && condition.producer() instanceof Compare(var kind, var lhs, var rhs)
+        && kind == Compare.Kind.NOT_EQUAL
+        && lhs == x
+        && rhs == x
+        && x.shape().equals(operation.result().shape())
+        && copies.getOrDefault(x, x).type().isQuantized())
+      return List.of(convert(x, solver.grid(operation.result(), storage), b));
     Emulation emulation = form.emulation();
     if (form.kernel().scales() == Scales.FREE) {
-      if (emulation == null) return b.emitAll(rescaling(operation, form, b));
+      if (emulation == null) return List.of(rescaling(operation, form, b));
       Affine wanted = solver.grid(operation.result(), storage);
       addRoundingNoise(operation, operation.result(), wanted);
       return emulation.emit(
@@ -270,17 +286,28 @@ final class Fusion {
     return b.emitAll(IntegerOps.wrap(same, form, grid));
   }
 
-  private Op rescaling(Operation operation, Form form, Builder b) {
+  private Value rescaling(Operation operation, Form form, Builder b) {
     DType storage = form.storage();
     Value result = form.results(operation).getFirst();
     Affine fixed = form.kernel().fixed();
-    Affine wanted = fixed != null ? fixed : solver.grid(result, storage);
+    RefinedRoot root =
+        storage == DType.I16 ? RefinedRoot.of(operation, evidence).orElse(null) : null;
+    if (root != null && copies.getOrDefault(root.deviations(), result).dtype() == DType.I16) {
+      Affine grid = solver.grid(result, storage);
+      Value variance = operand(operation, operation.operands().getFirst(), storage, grid, b);
+      addRoundingNoise(operation, result, grid);
+      return root.emit(operand(operation, root.deviations(), storage, grid, b), variance, grid, b);
+    }
+    Smoothing after = gains.after(operation).orElse(null);
+    Affine wanted =
+        fixed != null ? fixed : after != null ? after.grid(storage) : solver.grid(result, storage);
     Op op;
     if (operation.op() instanceof Weighted layer) {
-      Value input = operand(operation, layer.input(), storage, wanted, b);
-      IntegerLayer.Gains gains =
-          new IntegerLayer.Gains(
-              equalization.inputGains(operation), equalization.outputGains(operation));
+      Smoothing before = gains.before(operation).orElse(null);
+      Value input =
+          before == null
+              ? operand(operation, layer.input(), storage, wanted, b)
+              : before.narrow(operand(operation, layer.input(), DType.I16, wanted, b), b);
       IntegerLayer integer =
           layers.computeIfAbsent(
               operation,
@@ -290,7 +317,7 @@ final class Fusion {
                       Affine.of(input.type()),
                       wanted,
                       choices.apply(operation).perTensor(),
-                      gains,
+                      gains.of(operation),
                       inputs(operation)));
       addNoise(operation, integer.noise());
       op =
@@ -313,8 +340,16 @@ final class Fusion {
             storage,
             (float) Math.max(wanted.scale(), IntegerOps.unit(op) / form.kernel().mostMultiplier()),
             wanted.zero());
-    addRoundingNoise(operation, result, grid);
-    return IntegerOps.wrap(op, form, grid);
+    Value computed = b.emitAll(IntegerOps.wrap(op, form, grid)).getFirst();
+    if (after == null) {
+      addRoundingNoise(operation, result, grid);
+      return computed;
+    }
+    evidence
+        .seen(result)
+        .filter(seen -> seen.rms() > 0)
+        .ifPresent(seen -> addNoise(operation, after.roundingError() / seen.rms()));
+    return after.widen(computed, solver.grid(result, DType.I16), b);
   }
 
   /** The op with its real operands still those of the original. */
@@ -360,8 +395,7 @@ final class Fusion {
                     .moments(operation, patches)
                     .map(
                         moments ->
-                            new Rounding.Inputs(
-                                patches, moments, equalization.inputGains(operation))))
+                            new Rounding.Inputs(patches, moments, gains.of(operation).input())))
         .orElse(null);
   }
 

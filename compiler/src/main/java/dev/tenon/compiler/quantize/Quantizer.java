@@ -16,7 +16,9 @@ import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Tensor;
 import java.nio.charset.StandardCharsets;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -50,22 +52,22 @@ public final class Quantizer {
 
   private final Labels labels;
   private final Target target;
-  private final DType output;
+  private final Boundary.Types ports;
   private final Statistics statistics;
   private final StoredWeights storedWeights;
 
   /** With no statistics, so only the scales that the model has are known. */
   public Quantizer(Program model, Target target) {
-    this(model, target, DType.F32);
+    this(model, target, new Boundary.Types(DType.F32, DType.F32));
   }
 
-  /** The same, for a file that will give its real outputs in the type {@code output}. */
-  public Quantizer(Program model, Target target, DType output) {
-    this(new Labels(Trained.normalize(model)), target, output, new Statistics());
+  /** The same, for a file that will take and give its real numbers in these types. */
+  public Quantizer(Program model, Target target, Boundary.Types ports) {
+    this(new Labels(Trained.normalize(model)), target, ports, new Statistics());
   }
 
-  private Quantizer(Labels labels, Target target, DType output, Statistics statistics) {
-    this.output = output;
+  private Quantizer(Labels labels, Target target, Boundary.Types ports, Statistics statistics) {
+    this.ports = ports;
     this.labels = labels;
     this.target = target;
     this.statistics = statistics;
@@ -73,7 +75,7 @@ public final class Quantizer {
   }
 
   public Quantizer with(Statistics known) {
-    return new Quantizer(labels, target, output, known);
+    return new Quantizer(labels, target, ports, known);
   }
 
   /** The float model that results are compared with. */
@@ -94,6 +96,19 @@ public final class Quantizer {
   /** In the order that they run. */
   public List<RecipeLayer> layers() {
     return labels.layers();
+  }
+
+  /** The elements of the float constants. Those that layers share count once. */
+  public long weights() {
+    Set<Tensor> distinct = new HashSet<>();
+    for (Block body : model().bodies()) {
+      body.walk(
+          operation ->
+              operation.operands().stream()
+                  .filter(each -> each.isConstant() && each.dtype().isFloat())
+                  .forEach(each -> distinct.add(each.tensor())));
+    }
+    return distinct.stream().mapToLong(Tensor::count).sum();
   }
 
   /** Of the labels, ops and weights. Stored statistics hold it, so its formula must not change. */
@@ -169,10 +184,15 @@ public final class Quantizer {
         location -> choiceAt.apply(location).precision().activations();
     Program lowered = lower(storageAt);
     Evidence evidence = new Evidence(new Dataflow(lowered, storageAt), statistics);
+    Set<Operation> widened =
+        Widening.of(
+            evidence,
+            each -> storageAt.apply(each.location()) == DType.I8 && canWiden(each, lowered));
     Set<Operation> wide = Variances.needingWidth(evidence, target);
+    wide.addAll(widened);
     ConcatRanges joins =
         new ConcatRanges(
-            lowered, target, evidence, each -> storageAt.apply(each.location()), output);
+            lowered, target, evidence, each -> storageAt.apply(each.location()), ports.output());
     Function<Operation, DType> storageOf =
         operation -> {
           DType storage = storageAt.apply(operation.location());
@@ -199,9 +219,15 @@ public final class Quantizer {
     Fusion fusion =
         new Fusion(
             selection,
-            new Solver(lowered, selection, evidence, joins.unclipped()),
+            new Solver(
+                lowered,
+                selection,
+                evidence,
+                joins.unclipped(),
+                widened.isEmpty() ? Range.CLIPPING_WEIGHT : Range.OUTLIER_CLIPPING_WEIGHT),
             evidence,
             storedWeights,
+            widened,
             operation -> choiceAt.apply(operation.location()));
     Program fused = fusion.apply(lowered);
     Map<RecipeLayer, String> fallbacks = new LinkedHashMap<>();
@@ -217,6 +243,18 @@ public final class Quantizer {
             (operation, added) ->
                 noise.merge(labels.layer(operation.location()), added, Math::hypot));
     return new Result(fused, choices, fallbacks, noise);
+  }
+
+  /** An op at an integer input or output keeps the width that the port was asked to have. */
+  private boolean canWiden(Operation operation, Program program) {
+    for (Block body : program.bodies()) {
+      if ((ports.input().isInteger()
+              && operation.operands().stream()
+                  .anyMatch(x -> Dataflow.isReal(x) && body.parameters().contains(x)))
+          || (ports.output().isInteger()
+              && !Collections.disjoint(operation.results(), body.results()))) return false;
+    }
+    return target.takes(operation.op(), DType.I16);
   }
 
   /** The float ops that the target will run, each with the label of the op that it came from. */

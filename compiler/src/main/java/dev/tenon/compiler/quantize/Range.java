@@ -25,7 +25,13 @@ final class Range {
    * Clipping counts more than it measures: its errors all have one sign, and unseen data goes
    * further.
    */
-  private static final double CLIPPING_WEIGHT = 4;
+  static final double CLIPPING_WEIGHT = 4;
+
+  /**
+   * The same where a model has outliers by design. A transformer's few huge numbers steer its
+   * attention, so little but what an activation would discard may be clipped.
+   */
+  static final double OUTLIER_CLIPPING_WEIGHT = 1000;
 
   /** With 16 bits, one is well spent on data that goes beyond the samples. */
   private static final double WIDE_HEADROOM = 2;
@@ -116,7 +122,7 @@ final class Range {
    * Trades clipping against rounding, for the least squared error in {@code response}: the function
    * of the value that later ops see.
    */
-  Affine leastError(UnaryOperator<double[]> response) {
+  Affine leastError(UnaryOperator<double[]> response, double clippingWeight) {
     Optional<Affine> exact = lattice();
     if (exact.isPresent() || min() == max()) return whole();
     List<Bin> bins = bins();
@@ -138,7 +144,7 @@ final class Range {
     for (int round = 0; round < ROUNDS && sensitivity > 0; round++) {
       double least = Double.POSITIVE_INFINITY;
       for (int i = 0, end = last; i < n && x[i] <= requiredLow; i++) {
-        double error = rounding(x[i], x[end]) * sensitivity + CLIPPING_WEIGHT * below[i];
+        double error = rounding(x[i], x[end]) * sensitivity + clippingWeight * below[i];
         if (error < least) {
           least = error;
           first = i;
@@ -146,7 +152,7 @@ final class Range {
       }
       least = Double.POSITIVE_INFINITY;
       for (int i = n - 1; i >= 0 && x[i] >= requiredHigh; i--) {
-        double error = rounding(x[first], x[i]) * sensitivity + CLIPPING_WEIGHT * above[i];
+        double error = rounding(x[first], x[i]) * sensitivity + clippingWeight * above[i];
         if (error < least) {
           least = error;
           last = i;

@@ -1,6 +1,7 @@
 package dev.tenon.compiler.quantize;
 
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.diagnostic.Spelling;
 import dev.tenon.core.ir.Program;
 import java.util.ArrayList;
@@ -102,7 +103,7 @@ public record Recipe(Choice otherwise, SequencedMap<String, Choice> layers) {
                     .toList();
             unmatched.add(
                 Spelling.unknown("layer", entry, known)
-                    .hint("--save-recipe lists the model's layers")
+                    .hint(Setting.SAVE_RECIPE + " lists the model's layers")
                     .about("the recipe"));
           }
         });

@@ -65,6 +65,7 @@ final class Solver {
 
   private final Dataflow flow;
   private final Evidence evidence;
+  private final double clippingWeight;
 
   /** The outputs, and the other values that must keep their whole range. */
   private final Set<Value> unclipped;
@@ -76,7 +77,13 @@ final class Solver {
 
   private final Map<Port, Affine> fixed = new HashMap<>();
 
-  Solver(Program program, Selection selection, Evidence evidence, Set<Value> unclipped) {
+  Solver(
+      Program program,
+      Selection selection,
+      Evidence evidence,
+      Set<Value> unclipped,
+      double clippingWeight) {
+    this.clippingWeight = clippingWeight;
     this.flow = evidence.flow();
     this.evidence = evidence;
     this.unclipped = new HashSet<>(unclipped);
@@ -269,7 +276,8 @@ final class Solver {
     if (group.ordinal) return range.beyond(group.thresholds);
     if (values.stream().anyMatch(unclipped::contains)) return range.whole();
     return range.leastError(
-        sources.size() == 1 ? Response.of(sources.getFirst(), flow) : UnaryOperator.identity());
+        sources.size() == 1 ? Response.of(sources.getFirst(), flow) : UnaryOperator.identity(),
+        clippingWeight);
   }
 
   private Optional<Affine> pin(Value value, DType storage) {

@@ -4,9 +4,12 @@ import dev.tenon.compiler.quantize.Selection.Form;
 import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.ElementwiseOps.Binary;
 import dev.tenon.core.nn.Variables.ReadVariable;
 import dev.tenon.core.nn.Variables.WriteVariable;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.TensorType;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
@@ -101,6 +104,12 @@ public record Target(
   Optional<Kernel> kernel(Op op, DType storage) {
     return Optional.ofNullable(
         kernels.get(new Port(op instanceof Op.Moves ? MOVES : op.mnemonic(), storage)));
+  }
+
+  /** Whether it lacks the 16-bit arithmetic that repairs what 8 bits cannot hold. */
+  public boolean hasOnlyBytes() {
+    Value x = Value.parameter(TensorType.of(DType.F32, 1, 8));
+    return !takes(new Binary(Binary.Kind.MUL, x, x), DType.I16);
   }
 
   /** Whether a kernel takes a float op, with its ranks and attributes, once it is quantized. */

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.search.Attribution.Cost;
 import dev.tenon.compiler.quantize.search.Fidelity;
+import dev.tenon.compiler.quantize.search.Measure;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -46,24 +47,28 @@ public record QuantizeReport(
         measured -> {
           lines.add(
               format(
-                  "error      %.3g of the RMS of %s, on %s",
-                  measured.error(), measured.subject(), data));
-          measured
-              .agreement()
-              .ifPresent(
-                  share ->
-                      lines.add(
-                          format("top-1      %.1f%% agreement with the float model", 100 * share)));
+                  "error      %.3g of the %s of %s, on %s",
+                  measured.error(), measured.ofIds() ? "values" : "RMS", measured.subject(), data));
+          measured.measures().forEach((measure, value) -> lines.add(line(measure, value)));
         });
     if (!costs.isEmpty()) lines.add("costliest  output error  own rounding  precision     layer");
     for (Cost cost : costs.subList(0, Math.min(MOST_LISTED, costs.size()))) {
-      String alone = cost.alone().isPresent() ? format("%.3g", cost.alone().getAsDouble()) : "-";
+      String alone = format(cost.estimated() ? "~%.2g" : "%.3g", cost.alone());
       lines.add(
           format(
               "           %-12s  %-12.3g  %-12s  %s",
               alone, cost.noise(), RecipeFile.spell(cost.choice()), cost.layer().name()));
     }
     return lines;
+  }
+
+  private static String line(Measure measure, double value) {
+    return switch (measure) {
+      case TOP_1 -> format("top-1      %.1f%% agreement with the float model", 100 * value);
+      case COSINE -> format("cosine     %.4f to the float model's vectors", value);
+      case DIVERGENCE -> format("divergence %.3g nats from the float model's next token", value);
+      case EQUAL -> format("equal      %.1f%% of the float model's ids", 100 * value);
+    };
   }
 
   @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a run-time dependency.

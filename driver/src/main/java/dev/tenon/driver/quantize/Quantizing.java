@@ -99,8 +99,7 @@ public final class Quantizing {
     this.options = options;
     this.destination = destination;
     this.host = host;
-    Quantizer untaught =
-        new Quantizer(optimized, destination.target(), destination.ports().output());
+    Quantizer untaught = new Quantizer(optimized, destination.target(), destination.ports());
     Recipe given =
         options.recipe() != null
             ? withoutObsolete(RecipeFile.read(options.recipe()), untaught, source.program())
@@ -307,7 +306,12 @@ public final class Quantizing {
    */
   public QuantizeReport finish(@Nullable Supplier<Program> written, long bytes) {
     Optional<Fidelity> fidelity = written == null ? Optional.empty() : verify(written);
-    List<Cost> costs = Attribution.of(quantizer, result, fidelity.map(_ -> judge()));
+    List<Cost> costs =
+        Attribution.of(
+            quantizer,
+            result,
+            fidelity.map(_ -> judge()),
+            fidelity.stream().mapToDouble(Fidelity::error).findFirst());
     Map<Precision, Long> mix = new EnumMap<>(Precision.class);
     SequencedMap<String, Choice> listed = new LinkedHashMap<>();
     for (RecipeLayer layer : quantizer.layers()) {
@@ -332,13 +336,7 @@ public final class Quantizing {
                 ? " seeded inputs (" + Setting.CALIBRATION + " gives real ones)"
                 : data.isShared() ? " calibration samples" : " held-out samples");
     return new QuantizeReport(
-        bytes,
-        Float.BYTES * quantizer.layers().stream().mapToLong(RecipeLayer::weights).sum(),
-        mix,
-        fidelity,
-        samples,
-        costs,
-        saved);
+        bytes, Float.BYTES * quantizer.weights(), mix, fidelity, samples, costs, saved);
   }
 
   private Optional<Fidelity> verify(Supplier<Program> written) {
@@ -390,6 +388,13 @@ public final class Quantizing {
           .hint(Setting.QUANTIZE.to("auto") + " finds a mix that keeps the limit");
     }
     if (measured.error() > ALARMING && data != null && options.maxError().isEmpty()) {
+      if (recipe.precisions().contains(Precision.INT8) && destination.target().hasOnlyBytes()) {
+        throw Code.QUANTIZATION
+            .refuse(
+                "the target computes only in 8 bits, where the output %s has the error %.3g; nothing was written",
+                measured.subject(), measured.error())
+            .hint("choose another target or mode, or accept that error with " + Setting.MAX_ERROR);
+      }
       warn(
           String.format(
               Locale.ROOT,

@@ -1,28 +1,24 @@
 package dev.tenon.driver.quantize;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.jr.ob.JSON;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Recipe.Choice;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
-import dev.tenon.core.diagnostic.Spelling;
+import dev.tenon.core.diagnostic.Setting;
+import dev.tenon.driver.json.JsonNode;
+import dev.tenon.driver.json.JsonText;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.Ledger;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.function.Consumer;
 import java.util.zip.CRC32;
-import org.jspecify.annotations.Nullable;
 
 /** A {@link Recipe} as JSON. A choice is a precision, and then " per-tensor" if its weights are. */
 final class RecipeFile {
@@ -36,48 +32,36 @@ final class RecipeFile {
   private RecipeFile() {}
 
   static Recipe read(Path file) {
-    String text = Disk.text(file);
+    JsonNode root = JsonNode.parse(Disk.text(file), file.toString());
     try {
-      return parse(text.isBlank() ? null : JSON.std.anyFrom(text));
-    } catch (JsonProcessingException e) {
-      String place = e.getLocation() == null ? "" : " at line " + e.getLocation().getLineNr();
-      throw Code.WRONG_FORMAT.refuse(
-          "%s is not JSON%s: %s",
-          file, place, e.getOriginalMessage().lines().findFirst().orElse(""));
-    } catch (IOException e) {
-      throw Disk.failure("read", file, e);
+      return parse(root);
     } catch (Refusal refusal) {
       throw refusal.about(file);
     }
   }
 
-  private static Recipe parse(@Nullable Object json) {
-    if (!(json instanceof Map<?, ?> fields && fields.get(MARK) instanceof Number version)) {
+  private static Recipe parse(JsonNode root) {
+    if (!(root.value() instanceof Map<?, ?> fields && fields.containsKey(MARK))) {
       throw Code.WRONG_FORMAT
           .refuse("it is not a recipe, which has \"%s\": %d", MARK, VERSION)
-          .hint("--save-recipe writes one to start from");
+          .hint(Setting.SAVE_RECIPE + " writes one to start from");
     }
-    if (!version.equals(VERSION)) {
+    int version = root.get(MARK).count();
+    if (version != VERSION) {
       throw Code.WRONG_FORMAT
-          .refuse("the recipe has version %s, but this Tenon reads version %d", version, VERSION)
+          .refuse("the recipe has version %d, but this Tenon reads version %d", version, VERSION)
           .hint("upgrade Tenon");
     }
-    List<String> keys = List.of(MARK, DEFAULT, LAYERS, CHECKSUM);
-    for (Object key : fields.keySet()) {
-      if (!keys.contains(key)) throw Spelling.unknown("key", String.valueOf(key), keys);
-    }
-    if (!((fields.containsKey(LAYERS) ? fields.get(LAYERS) : Map.of())
-        instanceof Map<?, ?> layers)) {
-      throw Code.WRONG_FORMAT.refuse("\"%s\" must map layers' names to precisions", LAYERS);
-    }
+    root.only(MARK, DEFAULT, LAYERS, CHECKSUM);
     SequencedMap<String, Choice> choices = new LinkedHashMap<>();
-    layers.forEach((name, choice) -> choices.put(String.valueOf(name), choice(name, choice)));
-    return new Recipe(choice(DEFAULT, fields.get(DEFAULT)), choices);
+    root.find(LAYERS)
+        .ifPresent(
+            layers -> layers.fields().forEach((name, each) -> choices.put(name, choice(each))));
+    return new Recipe(choice(root.get(DEFAULT)), choices);
   }
 
-  private static Choice choice(Object key, @Nullable Object json) {
-    if (!(json instanceof String text))
-      throw Code.WRONG_FORMAT.refuse("\"%s\" must be a precision, such as \"int8\"", key);
+  private static Choice choice(JsonNode node) {
+    String text = node.text();
     boolean perTensor = text.endsWith(PER_TENSOR);
     return new Choice(
         Precision.named(perTensor ? text.substring(0, text.length() - PER_TENSOR.length()) : text),
@@ -142,11 +126,7 @@ final class RecipeFile {
   }
 
   private static String text(Map<String, Object> fields) {
-    try {
-      return JSON.std.with(JSON.Feature.PRETTY_PRINT_OUTPUT).asString(fields) + "\n";
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return JsonText.of(fields) + "\n";
   }
 
   private static void write(Path file, String text) {

@@ -1,6 +1,7 @@
 package dev.tenon.driver.report;
 
 import dev.tenon.compiler.quantize.search.Attribution;
+import dev.tenon.compiler.quantize.search.Measure;
 import dev.tenon.driver.json.JsonText;
 import dev.tenon.driver.quantize.QuantizeReport;
 import java.util.LinkedHashMap;
@@ -23,7 +24,9 @@ public final class QuantizationJson {
               object.put("error", JsonText.finite(measured.error()));
               object.put("worst_output", measured.output());
               object.put("samples", measured.samples());
-              measured.agreement().ifPresent(share -> object.put("top1_agreement", share));
+              measured
+                  .measures()
+                  .forEach((measure, value) -> object.put(key(measure), JsonText.finite(value)));
             });
     report.recipe().ifPresent(file -> object.put("recipe", file.toString()));
     object.put("layers", report.costs().stream().map(QuantizationJson::of).toList());
@@ -35,7 +38,17 @@ public final class QuantizationJson {
     object.put("name", cost.layer().name());
     object.put("precision", cost.choice().precision().toString());
     object.put("rounding_error", JsonText.finite(cost.noise()));
-    cost.alone().ifPresent(error -> object.put("output_error", JsonText.finite(error)));
+    object.put("output_error", JsonText.finite(cost.alone()));
+    object.put("output_error_estimated", cost.estimated());
     return object;
+  }
+
+  private static String key(Measure measure) {
+    return switch (measure) {
+      case TOP_1 -> "top1_agreement";
+      case COSINE -> "cosine";
+      case DIVERGENCE -> "divergence";
+      case EQUAL -> "equal_share";
+    };
   }
 }

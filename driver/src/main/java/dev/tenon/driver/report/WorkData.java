@@ -3,6 +3,7 @@ package dev.tenon.driver.report;
 import dev.tenon.compiler.Pass;
 import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.place.Placement;
+import dev.tenon.compiler.quantize.search.Measure;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
@@ -17,6 +18,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.OptionalDouble;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -173,7 +175,11 @@ final class WorkData {
                                 .text("name", cost.layer().name())
                                 .put("precision", cost.choice().precision().toString())
                                 .put("rounding", cost.noise())
-                                .put("alone", cost.alone())
+                                .put(
+                                    "alone",
+                                    cost.estimated()
+                                        ? OptionalDouble.empty()
+                                        : OptionalDouble.of(cost.alone()))
                                 .done())
                     .toList());
     report
@@ -184,7 +190,11 @@ final class WorkData {
                     .put("error", measured.error())
                     .text("output", measured.output())
                     .put("data", report.data())
-                    .put("agreement", measured.agreement()));
+                    .put(
+                        "agreement",
+                        Stream.ofNullable(measured.measures().get(Measure.TOP_1))
+                            .mapToDouble(x -> x)
+                            .findFirst()));
     return fields.done();
   }
 }

@@ -114,7 +114,8 @@ class JoinsTest {
   }
 
   private static Program withOutputs(Specimen specimen, DType type) {
-    Quantizer quantizer = new Quantizer(specimen.model(), Specimen.LITERT, type);
+    Quantizer quantizer =
+        new Quantizer(specimen.model(), Specimen.LITERT, new Boundary.Types(type, type));
     Precision precision = type == DType.I16 ? Precision.INT16X8 : Precision.INT8;
     Statistics seen =
         quantizer.calibrate(Set.of(precision), samples(specimen)::forEach, Host.REFERENCE);

@@ -19,6 +19,8 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.text.IrParser;
 import dev.tenon.driver.LiteRt;
+import dev.tenon.driver.run.Kernels;
+import dev.tenon.driver.run.Runners;
 import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.io.WriteOptions;
 import dev.tenon.formats.tflite.read.LiteReader;
@@ -117,7 +119,10 @@ record Specimen(Program model, List<List<Tensor>> calls) {
   }
 
   Quantizer.Result quantize(Recipe recipe, Target target) {
-    Quantizer quantizer = quantizer(target);
+    return quantize(recipe, quantizer(target));
+  }
+
+  Quantizer.Result quantize(Recipe recipe, Quantizer quantizer) {
     List<Sample> samples =
         calls.stream().map(inputs -> new Sample(Map.of(signature(), inputs))).toList();
     return quantizer
@@ -133,6 +138,13 @@ record Specimen(Program model, List<List<Tensor>> calls) {
   double errorOnLiteRt(Program quantized) {
     try (LiteRt runtime = new LiteRt(LiteRt.bytes(quantized), LiteRt.Resolver.STOCK)) {
       return error(inputs -> runtime.call(signature(), inputs));
+    }
+  }
+
+  double errorOnEngine(Program other) {
+    try (Runners runners = new Runners(Kernels.AUTO);
+        Runners.Runner runner = runners.open(new State(other.globals()), 1)) {
+      return error(inputs -> runner.run(other.signatures().getFirst().body(), inputs));
     }
   }
 

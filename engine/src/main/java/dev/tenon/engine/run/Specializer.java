@@ -30,6 +30,7 @@ class Specializer extends Copier {
   private static final long SMALL = 4096;
 
   private final Builder builder = new Builder();
+  private final Int16InFloats wide = new Int16InFloats();
 
   /** Makes a parameter for an input. If its elements may be relied on, they take its place. */
   void assume(Value input, Tensor tensor, boolean elementsToo) {
@@ -79,6 +80,8 @@ class Specializer extends Copier {
     if (onBytes != null) return List.of(onBytes);
     Value respelled = op instanceof Windowed sliding ? WindowForms.of(sliding, b) : null;
     if (respelled != null) return List.of(respelled);
+    Value inFloats = wide.emit(op, b);
+    if (inFloats != null) return List.of(inFloats);
     if (op instanceof MatMul product
         && product.rhs().isConstant()
         && product.rhs().dtype() == DType.F32

@@ -8,6 +8,7 @@ import dev.tenon.core.tensor.TensorType;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -266,6 +267,24 @@ public final class Distribution {
     double squares =
         bins.stream().mapToDouble(bin -> bin.count() * bin.value() * bin.value()).sum();
     return Math.sqrt(squares / Math.max(1, bins.stream().mapToDouble(Bin::count).sum()));
+  }
+
+  /**
+   * The magnitude that this share of the counted elements is below, or 0 if none was counted. Zeros
+   * are left out, since every grid holds them exactly.
+   */
+  public double magnitudeQuantile(double share) {
+    List<Bin> rising =
+        bins().stream()
+            .filter(bin -> bin.value() != 0)
+            .sorted(Comparator.comparingDouble(bin -> Math.abs(bin.value())))
+            .toList();
+    double rest = share * rising.stream().mapToDouble(Bin::count).sum();
+    for (Bin bin : rising) {
+      rest -= bin.count();
+      if (rest <= 0) return Math.abs(bin.value());
+    }
+    return 0;
   }
 
   /** The distinct elements, rising, or none if there are too many for 8 bits. */

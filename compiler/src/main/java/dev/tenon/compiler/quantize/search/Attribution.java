@@ -31,16 +31,23 @@ public final class Attribution {
    * One layer's cost.
    *
    * @param noise the relative error that its rounding adds to its own weights and results
-   * @param alone the error of the model's output if only this layer is quantized, where that was
-   *     measured
+   * @param alone the error of the model's output if only this layer is quantized
+   * @param estimated whether that is worked out from the noise, and not measured
    */
-  public record Cost(RecipeLayer layer, Choice choice, double noise, OptionalDouble alone) {}
+  public record Cost(
+      RecipeLayer layer, Choice choice, double noise, double alone, boolean estimated) {}
 
   private Attribution() {}
 
-  /** The costliest first. The noisiest layers are tried alone, as many as is quick. */
+  /**
+   * The costliest first. The noisiest layers are tried alone, as many as is quick. Squared errors
+   * nearly add, so the others share what is left of the whole {@code error} by their noise.
+   */
   public static List<Cost> of(
-      Quantizer quantizer, Quantizer.Result result, Optional<CandidateEvaluator> judge) {
+      Quantizer quantizer,
+      Quantizer.Result result,
+      Optional<CandidateEvaluator> judge,
+      OptionalDouble error) {
     CandidateEvaluator quick = judge.map(each -> each.limitedTo(MOST_SAMPLES)).orElse(null);
     long ops = quantizer.model().bodies().stream().mapToLong(Block::size).sum();
     double affordable =
@@ -50,19 +57,27 @@ public final class Attribution {
                 MOST_WORK / (work(quantizer.model()) * quick.samples() + 1),
                 (double) MOST_OPS / (double) Math.max(1, ops));
     List<Cost> costs = new ArrayList<>();
+    double untriedNoise = result.noise().values().stream().mapToDouble(each -> each * each).sum();
+    double unexplained = error.isPresent() ? Math.pow(error.getAsDouble(), 2) : untriedNoise;
     for (Map.Entry<RecipeLayer, Double> noisy :
         result.noise().entrySet().stream()
             .sorted(Map.Entry.<RecipeLayer, Double>comparingByValue().reversed())
             .toList()) {
       RecipeLayer layer = noisy.getKey();
       Choice choice = requireNonNull(result.choices().get(layer));
-      OptionalDouble alone =
-          quick != null && affordable >= LEAST_TRIALS && costs.size() < affordable
-              ? OptionalDouble.of(alone(quantizer, layer, choice, quick))
-              : OptionalDouble.empty();
-      costs.add(new Cost(layer, choice, noisy.getValue(), alone));
+      double noise = noisy.getValue();
+      if (quick != null && affordable >= LEAST_TRIALS && costs.size() < affordable) {
+        double alone = alone(quantizer, layer, choice, quick);
+        costs.add(new Cost(layer, choice, noise, alone, false));
+        untriedNoise -= noise * noise;
+        unexplained -= alone * alone;
+      } else {
+        double gain =
+            unexplained > 0 && untriedNoise > 0 ? Math.sqrt(unexplained / untriedNoise) : 0;
+        costs.add(new Cost(layer, choice, noise, gain * noise, true));
+      }
     }
-    costs.sort(Comparator.comparingDouble(cost -> -cost.alone().orElse(-1)));
+    costs.sort(Comparator.comparingDouble(cost -> -cost.alone()));
     return costs;
   }
 

@@ -13,12 +13,13 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.DoubleSummaryStatistics;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalDouble;
 import java.util.Set;
 import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +40,7 @@ public final class CandidateEvaluator {
   private final Host host;
   private final List<Map<String, Tensor>> expected;
   private final Map<String, List<Part>> parts;
+  private final Map<String, OutputKind> kinds;
   private final long mostSteps;
 
   public CandidateEvaluator(Program model, List<Sample> samples, Host host) {
@@ -51,10 +53,14 @@ public final class CandidateEvaluator {
     // A format may spell as a loop what was none in the model.
     mostSteps = state.steps() == 0 ? Long.MAX_VALUE : MOST_LOOP_GROWTH * (state.steps() + 1000);
     parts = new HashMap<>();
+    kinds = new HashMap<>();
     Set<String> probabilities = new HashSet<>();
     for (Signature signature : model.signatures()) {
       for (int i = 0; i < signature.outputs().size(); i++) {
         String name = signature.outputs().get(i);
+        OutputKind kind = OutputKind.of(signature.body().results().get(i), signature.body());
+        kinds.putIfAbsent(name, kind);
+        kinds.put(signature.name() + "/" + name, kind);
         if (Part.isProbability(signature.body().results().get(i)))
           probabilities.addAll(List.of(name, signature.name() + "/" + name));
       }
@@ -70,17 +76,13 @@ public final class CandidateEvaluator {
     values.forEach((name, all) -> parts.put(name, Part.of(all)));
   }
 
-  private CandidateEvaluator(
-      List<Sample> samples,
-      Host host,
-      List<Map<String, Tensor>> expected,
-      Map<String, List<Part>> parts,
-      long mostSteps) {
-    this.parts = parts;
-    this.mostSteps = mostSteps;
-    this.samples = samples;
-    this.host = host;
-    this.expected = expected;
+  private CandidateEvaluator(CandidateEvaluator whole, int count) {
+    samples = whole.samples.subList(0, count);
+    expected = whole.expected.subList(0, count);
+    host = whole.host;
+    parts = whole.parts;
+    kinds = whole.kinds;
+    mostSteps = whole.mostSteps;
   }
 
   public int samples() {
@@ -89,9 +91,7 @@ public final class CandidateEvaluator {
 
   /** A quicker judge, with at most this many of the samples. */
   public CandidateEvaluator limitedTo(int most) {
-    int count = Math.min(most, samples.size());
-    return new CandidateEvaluator(
-        samples.subList(0, count), host, expected.subList(0, count), parts, mostSteps);
+    return new CandidateEvaluator(this, Math.min(most, samples.size()));
   }
 
   private static Map<String, Tensor> outputs(Program program, Sample sample, Frame.Runner runner) {
@@ -149,25 +149,34 @@ public final class CandidateEvaluator {
           }
         });
     List<Tally> tallies = byOutput.values().stream().flatMap(List::stream).toList();
-    long rows = tallies.stream().mapToLong(tally -> tally.rows).sum();
-    long agreed = tallies.stream().mapToLong(tally -> tally.agreed).sum();
+    Map<Measure, DoubleSummaryStatistics> rows = new EnumMap<>(Measure.class);
+    for (Tally tally : tallies)
+      tally.rows.forEach(
+          (measure, own) ->
+              rows.computeIfAbsent(measure, _ -> new DoubleSummaryStatistics()).combine(own));
+    Map<Measure, Double> measures = new EnumMap<>(Measure.class);
+    rows.forEach((measure, all) -> measures.put(measure, all.getAverage()));
     Tally worst =
         tallies.stream()
             .max(Comparator.comparingDouble(tally -> tally.error(0)))
-            .orElseGet(() -> new Tally("", null));
+            .orElseGet(() -> new Tally("", OutputKind.OTHER, null));
     return new Fidelity(
         worst.error(0),
         tallies.stream().mapToDouble(tally -> tally.error(CAUTION)).max().orElse(0),
         tallies.stream().mapToDouble(tally -> tally.first).max().orElse(0),
         worst.output,
         worst.part == null ? "" : worst.part.describe(),
-        rows == 0 ? OptionalDouble.empty() : OptionalDouble.of((double) agreed / (double) rows),
+        worst.kind == OutputKind.IDS,
+        measures,
         samples.size());
   }
 
   private List<Tally> tallies(String output) {
-    List<Tally> tallies = new ArrayList<>(List.of(new Tally(output, null)));
-    parts.getOrDefault(output, List.of()).forEach(part -> tallies.add(new Tally(output, part)));
+    OutputKind kind = kinds.getOrDefault(output, OutputKind.OTHER);
+    List<Tally> tallies = new ArrayList<>(List.of(new Tally(output, kind, null)));
+    parts
+        .getOrDefault(output, List.of())
+        .forEach(part -> tallies.add(new Tally(output, kind, part)));
     return tallies;
   }
 
@@ -180,10 +189,11 @@ public final class CandidateEvaluator {
     private double errorSquares;
     private double first;
     private int samples;
-    private long rows;
-    private long agreed;
+    private final OutputKind kind;
+    private final Map<Measure, DoubleSummaryStatistics> rows = new EnumMap<>(Measure.class);
 
-    Tally(String output, @Nullable Part part) {
+    Tally(String output, OutputKind kind, @Nullable Part part) {
+      this.kind = kind;
       this.output = output;
       this.part = part;
     }
@@ -199,34 +209,29 @@ public final class CandidateEvaluator {
         double x = i < wanted.length ? wanted[i] : 0;
         if (!Double.isFinite(x) || !counts.test(i)) continue;
         double miss = (i < given.length ? given[i] : 0) - x;
-        signal += x * x;
-        own += Double.isNaN(miss) ? Double.POSITIVE_INFINITY : miss * miss;
+        if (kind == OutputKind.IDS) {
+          signal++;
+          if (miss != 0 || i >= Math.min(wanted.length, given.length)) own++;
+        } else {
+          signal += x * x;
+          own += Double.isNaN(miss) ? Double.POSITIVE_INFINITY : miss * miss;
+        }
       }
       error += own;
       errorSquares += own * own;
       if (part != null) return;
       if (samples == 1) first = error(0);
-      int classes =
-          want.shape().rank() == 0 || !want.type().expressed().isFloat()
-              ? 0
-              : (int) want.shape().size(-1);
-      for (int at = 0; classes > 1 && at < wanted.length; at += classes) {
-        rows++;
-        if (got.shape().equals(want.shape()) && top(given, at, classes) == top(wanted, at, classes))
-          agreed++;
+      int length = want.shape().rank() == 0 ? 1 : (int) want.shape().size(-1);
+      double[] aligned = got.shape().equals(want.shape()) ? given : new double[wanted.length];
+      for (Measure measure : kind.measures) {
+        for (int at = 0; at < wanted.length; at += length)
+          rows.computeIfAbsent(measure, _ -> new DoubleSummaryStatistics())
+              .accept(measure.ofRow(aligned, wanted, at, at + length));
       }
     }
 
     private static double[] numbers(Tensor tensor) {
       return tensor.dequantized().toDoubles();
-    }
-
-    private static int top(double[] values, int first, int length) {
-      int best = first;
-      for (int i = first; i < first + length; i++) {
-        if (values[i] > values[best]) best = i;
-      }
-      return best;
     }
 
     /** The relative error, with its sum of squares raised by some standard errors. */
@@ -237,7 +242,8 @@ public final class CandidateEvaluator {
               ? error
               : Math.sqrt(
                   Math.max(0, errorSquares - error * error / samples) * samples / (samples - 1));
-      return Math.sqrt((error + deviations * spread) / signal);
+      double share = (error + deviations * spread) / signal;
+      return kind == OutputKind.IDS ? share : Math.sqrt(share);
     }
   }
 }

@@ -1,6 +1,6 @@
 package dev.tenon.compiler.quantize.search;
 
-import java.util.OptionalDouble;
+import java.util.Map;
 
 /**
  * How near a quantized model's outputs are to the float model's.
@@ -10,8 +10,8 @@ import java.util.OptionalDouble;
  * @param bound what the error is unlikely to exceed on other samples like these
  * @param first the error on the first sample alone
  * @param part which positions of the output have that error, or empty for all of it
- * @param agreement the share of rows whose greatest element is in the same place, if any output has
- *     rows
+ * @param ofIds whether that output holds ids, whose error is the share of them that differ
+ * @param measures those that suit the outputs, each over all the rows that it suits
  */
 public record Fidelity(
     double error,
@@ -19,7 +19,8 @@ public record Fidelity(
     double first,
     String output,
     String part,
-    OptionalDouble agreement,
+    boolean ofIds,
+    Map<Measure, Double> measures,
     int samples) {
   /** Of a model in which rounding keeps a loop from ending. */
   public static final Fidelity ENDLESS =
@@ -29,7 +30,8 @@ public record Fidelity(
           Double.POSITIVE_INFINITY,
           "",
           "",
-          OptionalDouble.empty(),
+          false,
+          Map.of(),
           0);
 
   /** The output with the worst error, or its part, as messages name it. */
