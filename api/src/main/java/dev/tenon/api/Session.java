@@ -2,6 +2,7 @@ package dev.tenon.api;
 
 import dev.tenon.core.ir.Program;
 import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Feedback;
 import java.lang.foreign.MemorySegment;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
@@ -25,6 +26,7 @@ import org.jspecify.annotations.Nullable;
 public final class Session implements AutoCloseable {
   private final Model model;
   private final Object lock = new Object();
+  private final Feedback feedback;
 
   /** Null once this is closed, when the execution may already serve another session. */
   private volatile SessionPool.@Nullable Lease lease;
@@ -32,6 +34,7 @@ public final class Session implements AutoCloseable {
   Session(Model model, SessionPool.Lease lease) {
     this.model = model;
     this.lease = lease;
+    feedback = new Feedback(model.executable.program().signatures());
   }
 
   Execution execution() {
@@ -72,11 +75,41 @@ public final class Session implements AutoCloseable {
     Map<String, dev.tenon.core.tensor.Tensor> given = new LinkedHashMap<>();
     inputs.forEach((name, input) -> given.put(name, stateful ? input.owned() : input.stored));
     Map<String, Tensor> outputs = new LinkedHashMap<>();
-    inTurn(() -> execution.call(called, given))
-        .forEach(
-            (name, output) ->
-                outputs.put(name, detached(new Tensor(output, false), inputs.values())));
+    inTurn(
+        () -> {
+          Map<String, dev.tenon.core.tensor.Tensor> kept = new HashMap<>();
+          execution
+              .call(called, feedback.complete(called, given))
+              .forEach(
+                  (name, output) ->
+                      outputs.put(name, detached(new Tensor(output, false), inputs.values())));
+          outputs.forEach((name, output) -> kept.put(name, output.stored));
+          feedback.carry(kept);
+          return true;
+        });
     return Collections.unmodifiableMap(outputs);
+  }
+
+  /**
+   * From now on, each {@code run} that is not given the input gets what the output last was. If
+   * both names have a {@code *}, it stands for the same text in each, as in {@code
+   * feed("present.*", "past_key_values.*")}. The input starts as zeros, or as an empty cache if its
+   * length is open. A call that fails carries nothing over.
+   *
+   * @return this session
+   */
+  public Session feed(String output, String input) {
+    withExecution(_ -> feedback.add(output, input));
+    return this;
+  }
+
+  /** Forgets what {@link #feed} has carried over, and gives the variables their first values. */
+  public void reset() {
+    withExecution(
+        execution -> {
+          execution.reset();
+          feedback.reset();
+        });
   }
 
   /**
@@ -89,6 +122,8 @@ public final class Session implements AutoCloseable {
   public Runnable bind(
       String signature, Map<String, Tensor> inputs, Map<String, MemorySegment> outputs) {
     Execution execution = execution();
+    if (inTurn(() -> !feedback.inputs().isEmpty()))
+      throw new IllegalStateException("a bound call cannot feed outputs back; use run");
     List<TensorSpec> specs = model.signature(signature).outputs();
     List<String> names = specs.stream().map(TensorSpec::name).toList();
     if (!outputs.keySet().equals(Set.copyOf(names)))
@@ -181,6 +216,7 @@ public final class Session implements AutoCloseable {
     synchronized (lock) {
       SessionPool.Lease held = lease;
       lease = null;
+      feedback.reset();
       if (held != null) model.sessions.giveBack(held);
     }
   }

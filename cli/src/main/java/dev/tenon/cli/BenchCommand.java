@@ -5,13 +5,16 @@ import dev.tenon.driver.device.CpuCosts;
 import dev.tenon.driver.json.JsonText;
 import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Generation;
 import dev.tenon.driver.run.Profile;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -27,6 +30,7 @@ import picocli.CommandLine.Option;
 final class BenchCommand extends ExecutingCommand {
 
   private static final int MOST_PROFILED_CALLS = 200;
+  private static final int PROMPT_TOKENS = 128;
 
   @Option(names = "--json", description = "Prints JSON.")
   boolean json;
@@ -51,11 +55,18 @@ final class BenchCommand extends ExecutingCommand {
 
   @Override
   public void run() {
+    if (!feed.feeds.isEmpty()
+        && (profile || costs != null || hasRanges() || !input.folders().isEmpty()))
+      throw wrongUsage("--feed takes one set of inputs, and neither --profile nor --write-costs");
     List<List<String>> files = filesOfEachCall();
     List<InputFlags.Source> given = input.read(files.getFirst());
     long start = System.nanoTime();
     try (Execution execution = load(given)) {
       double load = (double) (System.nanoTime() - start) / 1e6;
+      if (feed.tokens != null) {
+        timeGeneration(execution, given, feed.tokens, load);
+        return;
+      }
       List<Request> requests = requests(execution, files, given);
       List<Timings.Call> calls = requests.stream().map(each -> asCall(execution, each)).toList();
       long shapes = calls.stream().map(Timings.Call::shapes).distinct().count();
@@ -118,9 +129,59 @@ final class BenchCommand extends ExecutingCommand {
   }
 
   private Timings.Call asCall(Execution execution, Request request) {
+    UnaryOperator<Map<String, Tensor>> calls = sequence(execution, request.files);
     return new Timings.Call(
         new TreeMap<>(request.data).values().stream().map(Tensor::shape).toList(),
-        () -> call(execution, request.data, request.files));
+        () -> calls.apply(request.data));
+  }
+
+  /** Times the second of two conversations, since the first makes the plans. */
+  private void timeGeneration(
+      Execution execution, List<InputFlags.Source> given, int tokens, double load) {
+    if (given.isEmpty())
+      messages().note("there is no --input, so the prompt is " + PROMPT_TOKENS + " tokens of id 0");
+    Map<String, Tensor> prompt =
+        given.isEmpty()
+            ? Generation.blankPrompt(execution.first(), PROMPT_TOKENS)
+            : input.bind(given, execution.first(), messages());
+    double first = 0;
+    double[] millis = new double[tokens + 1];
+    for (int conversation = 0; conversation < 2; conversation++) {
+      first = millis[0];
+      Generation generation = new Generation(execution.first(), prompt);
+      UnaryOperator<Map<String, Tensor>> calls = sequence(execution, input.files);
+      for (int step = 0; step < millis.length; step++) {
+        long start = System.nanoTime();
+        generation.next(calls);
+        millis[step] = (double) Math.max(1, System.nanoTime() - start) / 1e6;
+      }
+    }
+    double token = Arrays.stream(millis, 1, millis.length).sum() / tokens;
+    if (json) {
+      printJson(
+          new TreeMap<>(
+              Map.of(
+                  "kernels",
+                  execution.kernels(),
+                  "threads",
+                  threads,
+                  "load_ms",
+                  load,
+                  "first_ms",
+                  first,
+                  "prompt_ms",
+                  millis[0],
+                  "token_ms",
+                  token,
+                  "tokens_per_second",
+                  1000 / token)));
+      return;
+    }
+    line("kernels     %s", execution.kernels());
+    line("load        %9.3f ms", load);
+    line("first call  %9.3f ms", first);
+    line("prompt      %9.3f ms", millis[0]);
+    line("token       %9.3f ms, %.1f tokens a second on %d threads", token, 1000 / token, threads);
   }
 
   private void print(Timings timings) {

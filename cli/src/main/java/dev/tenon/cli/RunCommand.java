@@ -6,11 +6,13 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.json.JsonText;
 import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Execution;
+import dev.tenon.driver.run.Generation;
 import dev.tenon.driver.verify.Background;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -63,6 +65,8 @@ final class RunCommand extends ExecutingCommand {
   public void run() {
     positive("--repeat", repeat);
     positive("--top", top);
+    if (feed.tokens != null && repeat > 1)
+      throw wrongUsage("--generate and --repeat exclude each other");
     if (labelFile == null && spec.commandLine().getParseResult().hasMatchedOption("--top"))
       throw wrongUsage("--top needs --labels");
     List<String> labels = labelFile == null ? List.of() : readLabels(labelFile);
@@ -113,8 +117,13 @@ final class RunCommand extends ExecutingCommand {
     List<InputFlags.Source> given = input.read();
     Map<String, Tensor> results = Map.of();
     try (Execution execution = load(given)) {
+      UnaryOperator<Map<String, Tensor>> calls = sequence(execution, input.files);
+      if (feed.tokens != null) {
+        Map<String, Tensor> prompt = input.bind(given, execution.first(), messages());
+        return Map.of("tokens", new Generation(execution.first(), prompt).take(feed.tokens, calls));
+      }
       Map<String, Tensor> data = inputs(given, execution);
-      for (int i = 0; i < repeat; i++) results = call(execution, data);
+      for (int i = 0; i < repeat; i++) results = calls.apply(data);
     }
     return results;
   }

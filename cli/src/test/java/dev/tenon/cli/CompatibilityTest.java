@@ -131,6 +131,11 @@ final class CompatibilityTest {
     addJson("inspect", graph, "--outputs=c");
     addJson("run", lite, "--labels", Files.writeString(folder.resolve("labels.txt"), "a\nb"));
     addJson("bench", model, "--profile", "--threads=1");
+    addJson(
+        "bench",
+        Outcome.ROOT.resolve("examples/generation/counter.ir"),
+        "--feed=present.*=past_key_values.*",
+        "--generate=1");
     addJson("bench", angles, "--threads=1", "--input-shape=x=1..2,2");
     addJson(
         "diff",
