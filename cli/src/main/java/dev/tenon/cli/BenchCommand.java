@@ -132,7 +132,9 @@ final class BenchCommand extends ExecutingCommand {
     UnaryOperator<Map<String, Tensor>> calls = sequence(execution, request.files);
     return new Timings.Call(
         new TreeMap<>(request.data).values().stream().map(Tensor::shape).toList(),
-        () -> calls.apply(request.data));
+        () -> {
+          var _ = calls.apply(request.data);
+        });
   }
 
   /** Times the second of two conversations, since the first makes the plans. */
