@@ -121,6 +121,8 @@ final class TensorFlowOpsTest {
 
     check(name, "as read", evaluate(read, inputs), expected);
     check(name, "optimized", evaluate(optimized, inputs), expected);
+    // LiteRT has few operators for strings, so these cases need only run.
+    if (name.startsWith("strings_")) return;
     if (nodes.stream()
         .allMatch(
             node ->

@@ -118,8 +118,39 @@ public final class GaussianElimination {
         });
   }
 
+  /**
+   * The pivots of square matrices, negated where rows were exchanged. Their product is the
+   * determinant.
+   */
+  public static Value signedPivots(Builder b, Value matrices) {
+    List<Value> factors = lu(b, matrices);
+    Value pivots = Diagonals.MAIN.pack(b, factors.get(0), b.like(matrices, 0));
+    Value stayed = b.equal(factors.get(1), b.add(b.positions(matrices, matrices.rank() - 1), 1));
+    return b.select(stayed, pivots, b.neg(pivots));
+  }
+
+  /** Where each row of square matrices came from, given the exchanges that {@link #lu} made. */
+  public static Value permutation(Builder outer, Value exchanges) {
+    int last = exchanges.rank() - 1;
+    Value at = outer.positions(exchanges, last);
+    return Regions.repeat(
+            outer,
+            outer.extent(exchanges, last),
+            List.of(outer.broadcastTo(at, outer.shapeOf(exchanges))),
+            (b, k, state) -> {
+              Value rows = state.getFirst();
+              Value other = b.add(line(b, exchanges, last, k), -1);
+              return List.of(
+                  b.select(
+                      b.equal(at, k),
+                      b.emit(new Gather(rows, other, last, last)),
+                      b.select(b.equal(at, other), line(b, rows, last, k), rows)));
+            })
+        .getFirst();
+  }
+
   /** One row or column, which keeps its axis. */
-  private static Value line(Builder b, Value matrices, int axis, Value index) {
+  static Value line(Builder b, Value matrices, int axis, Value index) {
     return b.slice(matrices, axis, index, b.index(1));
   }
 }

@@ -106,4 +106,27 @@ public final class Searches {
           TensorType.of(DType.I32));
     }
   }
+
+  /**
+   * The prefix beam search of connectionist temporal classification, on logits of [time, batch,
+   * class] whose last class is the blank. The results are the labels of the likeliest paths, as
+   * [batch, path, time] padded with -1, and the logarithms of their probabilities.
+   *
+   * @param mergeRepeated whether equal neighbours in a finished path become one label
+   */
+  @Mnemonic("nn.ctc_beam_search")
+  public record BeamSearch(Value logits, Value lengths, int width, int paths, boolean mergeRepeated)
+      implements Op {
+    @Override
+    public List<TensorType> inferAll() {
+      Check.type(DType::isInteger, lengths);
+      Check.shape(lengths, Shape.of(Check.rank(logits, 3).dim(1)));
+      Check.that(!logits.dim(2).is(0), "%s has no classes", logits);
+      Check.that(paths > 0 && paths <= width, "a beam of %d cannot give %d paths", width, paths);
+      Shape each = Shape.of(logits.dim(1), Dim.of(paths));
+      return List.of(
+          new TensorType(DType.I32, each.insert(2, logits.dim(0))),
+          new TensorType(Check.type(DType::isFloat, logits), each));
+    }
+  }
 }

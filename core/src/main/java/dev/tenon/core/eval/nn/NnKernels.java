@@ -9,6 +9,7 @@ public final class NnKernels {
       KernelTable.scan(
           MethodHandles.lookup(),
           AudioKernels.class,
+          BeamSearchKernels.class,
           CheckKernels.class,
           CompositeKernels.class,
           DetectionKernels.class,

@@ -1,7 +1,6 @@
 package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
-import dev.tenon.core.compose.Diagonals;
 import dev.tenon.core.compose.GaussianElimination;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
@@ -38,16 +37,12 @@ final class MatrixLowerings {
     return b.sub(b.positions(x, rank - 1), b.positions(x, rank - 2));
   }
 
-  /** The product of the pivots, whose sign changes with each exchange of rows. */
   @LowersOnnx("Det")
   static Value determinant(OnnxNode node, Builder b) {
     Value x = ReductionLowerings.wide(node.input(0), b);
     int rows = Check.leastRank(x, 2).rank() - 2;
     Check.same(x.dim(rows), x.dim(rows + 1), "the matrix's height and width");
-    List<Value> factors = GaussianElimination.lu(b, x);
-    Value pivots = Diagonals.MAIN.pack(b, factors.get(0), b.like(x, 0));
-    Value stayed = b.equal(factors.get(1), b.add(b.positions(x, rows + 1), 1));
-    Value signed = b.select(stayed, pivots, b.neg(pivots));
+    Value signed = GaussianElimination.signedPivots(b, x);
     return b.cast(b.reduce(Reduce.Kind.PROD, signed, List.of(rows), false), node.input(0).dtype());
   }
 }

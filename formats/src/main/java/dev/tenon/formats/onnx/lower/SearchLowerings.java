@@ -3,8 +3,8 @@ package dev.tenon.formats.onnx.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.compose.RunTimeAxes;
+import dev.tenon.core.compose.Sorting;
 import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.NonZero;
 import dev.tenon.core.nn.Searches.TopK;
@@ -26,16 +26,12 @@ final class SearchLowerings {
     int axis = node.axis(-1, x.rank());
     int last = x.rank() - 1;
     Value k = node.has("k") ? b.index(node.integer("k")) : b.reshape(node.sizes(1));
-    UnaryOperator<Value> ordered = each -> node.flag("largest", true) ? each : flipped(each, b);
+    UnaryOperator<Value> ordered =
+        each -> node.flag("largest", true) ? each : Sorting.flipped(b, each);
     List<Value> top = b.emitAll(new TopK(ordered.apply(b.moveAxis(x, axis, last)), k));
     return List.of(
         b.moveAxis(ordered.apply(top.get(0)), last, axis),
         b.cast(b.moveAxis(top.get(1), last, axis), DType.I64));
-  }
-
-  /** Reverses the order of numbers, and is its own inverse. Negating an integer could overflow. */
-  private static Value flipped(Value x, Builder b) {
-    return x.dtype().isFloat() ? b.neg(x) : b.unary(Unary.Kind.NOT, x);
   }
 
   /** As in ONNX Runtime and NumPy, a scalar counts as a vector. */
@@ -60,7 +56,7 @@ final class SearchLowerings {
     Value firsts = b.emit(new Segment(Segment.Kind.MIN, b.iota(length), ids, count));
     if (node.flag("sorted", true)) {
       if (x.dtype() == DType.STRING) throw node.unsupported("sorting strings");
-      Value order = lexicographicOrder(b.gather(rows, firsts, 0), b);
+      Value order = Sorting.lexicographicOrder(b, b.gather(rows, firsts, 0));
       firsts = b.gather(firsts, order, 0);
       ids = b.gather(RunTimeAxes.inverse(b, order), ids, 0);
     }
@@ -91,25 +87,5 @@ final class SearchLowerings {
 
   private static Value numberedElements(Value vector, Builder b) {
     return b.emitAll(new Unique(vector, DType.I32)).get(1);
-  }
-
-  /** A radix sort: each pass sorts by one column, from the last, and ties keep their order. */
-  private static Value lexicographicOrder(Value rows, Builder b) {
-    if (rows.dim(1).is(1)) return risingOrder(b.flatten(rows), b);
-    Value columns = b.extent(rows, 1);
-    return Regions.repeat(
-            b,
-            columns,
-            List.of(b.iota(b.extent(rows, 0))),
-            (on, pass, state) -> {
-              Value order = state.getFirst();
-              Value keys = on.gather(rows, on.sub(on.add(columns, -1), pass), 1);
-              return List.of(on.gather(order, risingOrder(on.gather(keys, order, 0), on), 0));
-            })
-        .getFirst();
-  }
-
-  private static Value risingOrder(Value vector, Builder b) {
-    return b.emitAll(new TopK(flipped(vector, b), b.extent(vector, 0))).get(1);
   }
 }

@@ -227,7 +227,7 @@ public final class OpResolver implements Function<String, Lowering> {
 
     @Override
     public List<String> outputNames(TfNode node) {
-      return List.of(row.annotation().outputs());
+      return node.outputNames(row.annotation().outputs());
     }
   }
 }

@@ -14,7 +14,10 @@ import java.lang.annotation.Target;
 public @interface Lowers {
   String[] value();
 
-  /** The names of the outputs, for an op with several. Functions refer to outputs by name. */
+  /**
+   * The names of the outputs, for an op with several. Functions refer to outputs by name. A list of
+   * outputs is written {@code name*attribute}, where the attribute gives its length.
+   */
   String[] outputs() default {};
 
   Support support() default Support.CONVERTS;

@@ -2,6 +2,7 @@ package dev.tenon.formats.tensorflow.graph;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.diagnostic.Code;
+import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
@@ -10,6 +11,8 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.formats.tensorflow.data.Protos;
 import dev.tenon.formats.tensorflow.structure.Graph;
 import dev.tenon.formats.tensorflow.structure.Node;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -158,6 +161,26 @@ public final class TfNode {
 
   public Map<String, AttrValue> attributes() {
     return def.attributes();
+  }
+
+  /** A name for each output, from the names that {@link Lowers#outputs} declares. */
+  public List<String> outputNames(String... declared) {
+    List<String> names = new ArrayList<>();
+    for (String each : declared) {
+      String[] parts = each.split("\\*", 2);
+      int count = parts.length == 1 ? 1 : listLength(def.attribute(parts[1]));
+      Check.that(count >= 0, "the attribute of the output %s is negative", each);
+      Limit.REPEATED_PARTS.check(count, "an output");
+      names.addAll(Collections.nCopies(count, parts[0]));
+    }
+    return names;
+  }
+
+  /** The length of a list of tensors is stated as a number, or as a type for each. */
+  private static int listLength(AttrValue attribute) {
+    return attribute.hasList()
+        ? attribute.getList().getTypeCount()
+        : Limit.narrow(attribute.getI());
   }
 
   /** The name of the function that an attribute refers to. */

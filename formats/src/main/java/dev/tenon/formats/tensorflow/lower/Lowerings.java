@@ -14,9 +14,11 @@ import java.util.stream.Stream;
 public final class Lowerings {
   private static final List<Class<?>> STATELESS =
       List.of(
+          BincountOps.class,
           ComplexOps.class,
           CallModuleOps.class,
           ConvolutionOps.class,
+          CtcOps.class,
           DetectionOps.class,
           DiagonalOps.class,
           GradientOps.class,
@@ -24,10 +26,12 @@ public final class Lowerings {
           ImageOps.class,
           IndexingOps.class,
           LayoutOps.class,
+          LinearAlgebraOps.class,
           MathOps.class,
           MatrixOps.class,
           NormalizationOps.class,
           PatchOps.class,
+          RaggedOps.class,
           RandomOps.class,
           RearrangementOps.class,
           RecurrentOps.class,
@@ -37,8 +41,11 @@ public final class Lowerings {
           ScatterOps.class,
           SearchOps.class,
           SignalOps.class,
+          SparseMathOps.class,
+          SparseOps.class,
           SpecialOps.class,
           UniformOps.class,
+          WarpOps.class,
           WindowGradientOps.class);
 
   /** Graph structure, control flow and state. */

@@ -11,7 +11,6 @@ import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.ScatterNd;
 import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Searches.NonZero;
-import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.formats.tensorflow.graph.Lowers;
@@ -154,41 +153,6 @@ final class ScatterOps {
   static Value tally(Builder b, Value ids, Value count) {
     return b.emit(
         new Segment(Segment.Kind.SUM, b.broadcastTo(b.index(1), b.shapeOf(ids)), ids, count));
-  }
-
-  /**
-   * Values of {@code size} or more are left out. A dense count of a matrix counts each row alone.
-   */
-  @Lowers({"Bincount", "DenseBincount"})
-  static Value bincount(TfNode node, Builder b) {
-    boolean byRow = node.is("DenseBincount") && node.input(0).rank() == 2;
-    Value x = byRow ? node.input(0) : b.flatten(node.input(0));
-    Value size = b.cast(b.reshape(node.input(1)), DType.I32);
-    b.require(b.less(b.like(x, -1), x), "a value to count is negative: {0}", x);
-    Value bins = b.cast(x, DType.I32);
-    if (byRow) bins = b.add(bins, b.mul(b.positions(x, 0), size));
-    Value ids = b.select(b.less(x, b.cast(size, x.dtype())), bins, b.index(-1));
-    Value count = byRow ? b.mul(b.extent(x, 0), size) : size;
-    Value weights = node.input(2);
-    boolean binary = node.flag("binary_output", false);
-    Value totals =
-        binary || weights.shape().product().is(0)
-            ? b.cast(
-                binary ? b.min(tally(b, ids, count), b.index(1)) : tally(b, ids, count),
-                weights.dtype())
-            : b.emit(new Segment(Segment.Kind.SUM, weightsOrOnes(b, weights, x), ids, count));
-    return byRow ? b.reshapeTo(totals, b.extent(x, 0), size) : totals;
-  }
-
-  /** No weights at all stand for ones, which may only show at run time. */
-  private static Value weightsOrOnes(Builder b, Value weights, Value x) {
-    Value flat = b.flatten(weights);
-    Value count = b.extent(x, Axes.range(0, x.rank()));
-    return b.reshapeTo(
-        weights.shape().surelyEquals(x.shape())
-            ? flat
-            : b.pad(flat, 0, b.index(0), b.sub(count, b.extent(flat, 0)), 1),
-        b.shapeOf(x));
   }
 
   @Lowers("DynamicPartition")
