@@ -7,6 +7,7 @@ module dev.tenon.api {
   requires dev.tenon.core;
   requires dev.tenon.driver;
   requires dev.tenon.formats;
+  requires static java.desktop;
   requires static org.jspecify;
 
   exports dev.tenon.api;

@@ -15,6 +15,8 @@ module dev.tenon.driver {
       dev.tenon.api;
   exports dev.tenon.driver.device to
       dev.tenon.api;
+  exports dev.tenon.driver.image to
+      dev.tenon.api;
   exports dev.tenon.driver.inspect to
       dev.tenon.api;
   exports dev.tenon.driver.json to

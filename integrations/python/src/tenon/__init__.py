@@ -2,7 +2,7 @@
 
 from tenon import lite
 from tenon._errors import ConversionWarning, ConverterError, Diagnostic, JavaNotFoundError
-from tenon.lite import OpsSet, Optimize, RepresentativeDataset, TargetSpec, TFLiteConverter
+from tenon.lite import OpsSet, Optimize, Photos, RepresentativeDataset, TargetSpec, TFLiteConverter
 
 __version__ = "0.1.0"
 
@@ -22,6 +22,7 @@ __all__ = [
     "JavaNotFoundError",
     "OpsSet",
     "Optimize",
+    "Photos",
     "RepresentativeDataset",
     "TFLiteConverter",
     "TargetSpec",

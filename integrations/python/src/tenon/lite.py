@@ -15,7 +15,7 @@ from typing import Any
 from tenon import _export, _java, _settings
 from tenon._errors import ConversionWarning, ConverterError, diagnostics
 
-__all__ = ["OpsSet", "Optimize", "RepresentativeDataset", "TFLiteConverter", "TargetSpec"]
+__all__ = ["OpsSet", "Optimize", "Photos", "RepresentativeDataset", "TFLiteConverter", "TargetSpec"]
 
 
 class Optimize(enum.Enum):
@@ -44,6 +44,18 @@ class RepresentativeDataset:
         self.input_gen = input_gen
 
 
+class Photos:
+    """A folder of photos as the representative dataset. The input is (pixel - mean) / std, for pixels from 0 to 255."""
+
+    def __init__(self, folder: str | os.PathLike[str], mean: Sequence[float] = (), std: Sequence[float] = ()) -> None:
+        self.folder, self.mean, self.std = Path(folder).absolute(), mean, std
+
+    def _flags(self) -> list[str]:
+        scale = {"mean": self.mean, "std": self.std}
+        given = [f"--{name}={','.join(str(float(x)) for x in each)}" for name, each in scale.items() if len(each)]
+        return [f"--calibration={self.folder}", *given]
+
+
 class TargetSpec:
     """What the device supports."""
 
@@ -70,7 +82,7 @@ class TFLiteConverter:
     def __init__(self, export: Callable[[Path], _export.Exported]) -> None:
         self._export = export
         self.optimizations: Any = set()
-        self.representative_dataset: Callable[[], Iterable[Any]] | RepresentativeDataset | None
+        self.representative_dataset: Callable[[], Iterable[Any]] | RepresentativeDataset | Photos | None
         self.representative_dataset = None
         self.target_spec = TargetSpec()
         self.inference_input_type: Any = "float32"
@@ -133,7 +145,9 @@ class TFLiteConverter:
                 warnings.warn(note, ConversionWarning, stacklevel=2)
             output, samples = folder / "model.tflite", folder / "samples"
             command = ["convert", *model.arguments(), f"--output={output}", *settings.flags]
-            if settings.calibrates:
+            if settings.calibrates and isinstance(self.representative_dataset, Photos):
+                command += self.representative_dataset._flags()
+            elif settings.calibrates:
                 from tenon import _samples  # It imports NumPy, which takes a tenth of a second.
 
                 dataset: Any = self.representative_dataset

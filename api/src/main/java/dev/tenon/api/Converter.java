@@ -5,11 +5,14 @@ import dev.tenon.core.eval.State;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.device.Catalog;
+import dev.tenon.driver.image.PixelScale;
 import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.quantize.Photos;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.SampleSpool;
 import dev.tenon.driver.quantize.StatisticsFile;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
@@ -42,6 +45,9 @@ public final class Converter {
   private List<DataType> ioTypes = List.of();
   private @Nullable String target;
   private @Nullable String minRuntime;
+  private List<Double> means = List.of();
+  private List<Double> deviations = List.of();
+  private boolean smallest;
   private boolean perTensor;
   private boolean strict;
   private boolean verify = true;
@@ -75,7 +81,10 @@ public final class Converter {
     return this;
   }
 
-  /** Takes sample inputs from a .npz by input name, a .npy, or a folder of them. */
+  /**
+   * Takes sample inputs from a .npz by input name, a .npy, or a folder of them or of photos. Photos
+   * need {@link #mean} or {@link #std}, and the module java.desktop.
+   */
   public Converter calibration(Path data) {
     sampleFile = data;
     samples = null;
@@ -89,6 +98,27 @@ public final class Converter {
   public Converter calibration(Iterable<Map<String, Tensor>> samples) {
     this.samples = samples;
     sampleFile = null;
+    return this;
+  }
+
+  /**
+   * A calibration photo's input is {@code (pixel - mean) / std}, for pixels from 0 to 255. Give one
+   * number, or one for each channel. The default is 0.
+   */
+  public Converter mean(double... values) {
+    means = Arrays.stream(values).boxed().toList();
+    return this;
+  }
+
+  /** See {@link #mean}. The default is 1. */
+  public Converter std(double... values) {
+    deviations = Arrays.stream(values).boxed().toList();
+    return this;
+  }
+
+  /** Makes {@link QuantizeMode#AUTO} choose the smallest mix, and not the fastest. */
+  public Converter smallest(boolean on) {
+    smallest = on;
     return this;
   }
 
@@ -189,7 +219,7 @@ public final class Converter {
     withSamples(
         data -> {
           if (data == null) throw new IllegalArgumentException("calibrate needs calibration data");
-          Conversion.calibrate(readSettings(), data, statisticsFile, this::report);
+          Conversion.calibrate(readSettings(), data, photos(), statisticsFile, this::report);
           return true;
         });
   }
@@ -230,6 +260,10 @@ public final class Converter {
     progress.update(task, done, total);
   }
 
+  private Photos photos() {
+    return new Photos(file -> PhotoDecoder.read(file), new PixelScale(means, deviations));
+  }
+
   private ModelSource readSettings() {
     ModelSource settings = source.settings();
     settings.allowFlex(allowFlex, null);
@@ -251,7 +285,10 @@ public final class Converter {
               strict,
               null,
               null,
-              this::report);
+              this::report,
+              photos(),
+              smallest,
+              List.of());
       try {
         quantize.check(verify);
       } catch (IllegalArgumentException e) {

@@ -26,6 +26,9 @@ final class Methods {
           case CALIBRATION -> "Converter.calibration";
           case IO_TYPE -> "Converter.ioType";
           case MAX_ERROR -> "Converter.maxError";
+          case MEAN -> "Converter.mean";
+          case STD -> "Converter.std";
+          case SMALLEST -> "Converter.smallest";
           case MIN_RUNTIME -> "Converter.minRuntime";
           case NO_VERIFY -> "Converter.verify(false)";
           case PER_TENSOR -> "Converter.perTensor";

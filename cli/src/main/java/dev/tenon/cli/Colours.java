@@ -1,11 +1,11 @@
 package dev.tenon.cli;
 
-import static dev.tenon.cli.Pixels.ALPHA;
-import static dev.tenon.cli.Pixels.FULL;
+import static dev.tenon.driver.image.Pixels.ALPHA;
+import static dev.tenon.driver.image.Pixels.FULL;
 
-import dev.tenon.cli.Pixels.Samples;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.driver.image.Pixels.Samples;
 import java.awt.color.ColorSpace;
 import java.awt.image.BufferedImage;
 import java.awt.image.ColorModel;

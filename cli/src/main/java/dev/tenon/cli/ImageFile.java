@@ -12,6 +12,7 @@ import com.drew.metadata.jpeg.JpegDirectory;
 import com.drew.metadata.png.PngDirectory;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.driver.image.Pixels;
 import java.awt.image.BufferedImage;
 import java.awt.image.ColorModel;
 import java.awt.image.WritableRaster;
@@ -34,7 +35,6 @@ import org.jspecify.annotations.Nullable;
  * TwelveMonkeys' plug-in for TIFF, and metadata-extractor gives the tags that say what they mean.
  */
 final class ImageFile {
-  static final long MOST_PIXELS = 1L << 27;
 
   /** TIFF's numbers for grey (either way round), RGB, a palette, CMYK and YCbCr. */
   private static final Set<Integer> PHOTOMETRICS = Set.of(0, 1, 2, 3, 5, 6);
@@ -72,8 +72,10 @@ final class ImageFile {
             (_, warning) -> {
               if (warning.matches("(?is).*(truncated|premature|corrupt).*")) throw damaged(warning);
             });
-        if ((long) reader.getWidth(0) * reader.getHeight(0) > MOST_PIXELS)
-          throw Code.LIMIT.refuse("it has more than %,d pixels", MOST_PIXELS).hint("scale it down");
+        if ((long) reader.getWidth(0) * reader.getHeight(0) > Pixels.MOST_PIXELS)
+          throw Code.LIMIT
+              .refuse("it has more than %,d pixels", Pixels.MOST_PIXELS)
+              .hint("scale it down");
         return new ImageFile(reader, ImageMetadataReader.readMetadata(file.toFile())).decode();
       } finally {
         reader.dispose();

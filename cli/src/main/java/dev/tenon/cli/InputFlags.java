@@ -3,25 +3,22 @@ package dev.tenon.cli;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.diagnostic.Spelling;
-import dev.tenon.core.fixed.Affine;
 import dev.tenon.core.ir.Signature;
-import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.image.Picture;
+import dev.tenon.driver.image.PixelScale;
 import dev.tenon.driver.model.UserFiles;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiConsumer;
-import java.util.function.LongToDoubleFunction;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -83,7 +80,8 @@ final class InputFlags {
 
   List<Source> read(List<String> arguments) {
     List<Source> sources = arguments.stream().map(InputFlags::read).toList();
-    if (isScaled() && sources.stream().allMatch(each -> each.picture == null))
+    if (new PixelScale(means, deviations).isGiven()
+        && sources.stream().allMatch(each -> each.picture == null))
       throw Code.BAD_INPUT
           .refuse("--mean and --std apply to images, and no --input is one")
           .hint("leave them out");
@@ -104,7 +102,8 @@ final class InputFlags {
     Path file = file(argument);
     Optional<Tensor> array = UserFiles.readNpy(file);
     if (array.isPresent()) return new Source(file, Map.of(name, array.get()), name, null);
-    if (!UserFiles.isNpz(file)) return new Source(file, Map.of(), name, Picture.read(file));
+    if (!UserFiles.isNpz(file))
+      return new Source(file, Map.of(), name, new Picture(ImageFile.read(file)));
     if (!name.isEmpty())
       throw Code.BAD_INPUT
           .refuse("%s has names of its own, so it cannot be '%s'", file, name)
@@ -164,50 +163,13 @@ final class InputFlags {
                 + String.join(", ", signature.inputs()));
   }
 
-  private boolean isScaled() {
-    return !means.isEmpty() || !deviations.isEmpty();
-  }
-
   private Tensor fit(Picture picture, TensorType type, Messages messages) {
     Picture.Fitted fitted = picture.fit(type.shape());
     if (!fitted.resizing().isEmpty()) messages.note(fitted.resizing());
-    Tensor pixels = fitted.pixels();
-    DType dtype = type.dtype();
-    if (!dtype.isReal())
-      throw Code.BAD_INPUT
-          .refuse("an image cannot be the input %s", type)
-          .hint("give it as a .npy file");
-    TensorType result = type.with(pixels.shape());
-    // A model that takes bytes, or plain integers, takes the pixels themselves.
-    if (!isScaled() && dtype.isInteger() && (dtype.bits() == Byte.SIZE || !type.isQuantized()))
-      return Tensor.ofLongs(
-          result, i -> Math.round(pixels.getDouble(i)) + (dtype == DType.I8 ? Byte.MIN_VALUE : 0));
-    if (!isScaled())
+    PixelScale scale = new PixelScale(means, deviations);
+    Tensor input = scale.apply(fitted, type);
+    if (!scale.isGiven() && !PixelScale.takesPixels(type))
       messages.note("pixels are scaled to 0..1; --mean and --std choose another range");
-    double[] mean = perChannel("--mean", means, 0, fitted.channels());
-    double[] deviation =
-        perChannel("--std", deviations, means.isEmpty() ? 255 : 1, fitted.channels());
-    if (Arrays.stream(deviation).anyMatch(each -> each == 0))
-      throw Code.BAD_INPUT.refuse("--std cannot be 0");
-    LongToDoubleFunction real =
-        i -> (pixels.getDouble(i) - mean[fitted.channel(i)]) / deviation[fitted.channel(i)];
-    if (dtype.isFloat()) return Tensor.ofDoubles(result, real);
-    if (!type.isQuantized())
-      throw Code.BAD_INPUT
-          .refuse("the input %s has no scale, so it takes pixels as they are", type)
-          .hint("leave out --mean and --std");
-    Affine grid = Affine.of(type);
-    return Tensor.ofLongs(result, i -> grid.quantize((float) real.applyAsDouble(i)));
-  }
-
-  private static double[] perChannel(
-      String flag, List<Double> given, double otherwise, int channels) {
-    if ((given.size() > 1 && given.size() != channels)
-        || !given.stream().allMatch(Double::isFinite))
-      throw Code.BAD_INPUT.refuse(
-          "%s needs one finite number, or one for each of the input's %d channels", flag, channels);
-    return IntStream.range(0, channels)
-        .mapToDouble(c -> given.isEmpty() ? otherwise : given.get(c % given.size()))
-        .toArray();
+    return input;
   }
 }

@@ -1,5 +1,7 @@
 package dev.tenon.cli;
 
+import dev.tenon.driver.image.PixelScale;
+import dev.tenon.driver.quantize.Photos;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.QuantizeOptions.Progress;
 import java.nio.file.Path;
@@ -28,8 +30,24 @@ final class QuantizeFlags {
   @Option(
       names = "--calibration",
       paramLabel = "DATA",
-      description = "Sample inputs: a .npz by input name, a .npy, or a folder of them.")
+      description =
+          "Sample inputs: a .npz by input name, a .npy, or a folder of them or of photos.")
   @Nullable Path calibration;
+
+  @Option(
+      names = "--mean",
+      split = ",",
+      paramLabel = "M",
+      description = "A photo's input is (pixel - M) / S. One number, or one for each channel.")
+  List<Double> means = new ArrayList<>();
+
+  @Option(names = "--std", split = ",", paramLabel = "S", description = "See --mean. Default: 1.")
+  List<Double> deviations = new ArrayList<>();
+
+  @Option(
+      names = "--smallest",
+      description = "Makes auto choose the smallest mix, and not the fastest.")
+  boolean smallest;
 
   @Option(
       names = "--max-error",
@@ -77,6 +95,9 @@ final class QuantizeFlags {
       for (String flag :
           List.of(
               "--calibration",
+              "--mean",
+              "--std",
+              "--smallest",
               "--max-error",
               "--per-tensor",
               "--strict",
@@ -99,7 +120,10 @@ final class QuantizeFlags {
             strict,
             saveRecipe,
             saveStatistics,
-            progress);
+            progress,
+            new Photos(ImageFile::read, new PixelScale(means, deviations)),
+            smallest,
+            List.of());
     try {
       options.check(verifies);
     } catch (IllegalArgumentException e) {

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.within;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.driver.image.Picture;
 import dev.tenon.formats.numpy.Npy;
 import java.io.IOException;
 import java.io.InputStream;
@@ -58,7 +59,7 @@ final class ImageFileTest {
   @MethodSource("readable")
   void givesPillowsPixels(Path image) {
     Tensor expected = Npy.read(folder.resolve("expected").resolve(image.getFileName() + ".npy"));
-    Tensor pixels = Picture.read(image).fit(Shape.partial(-1, -1, 4)).pixels();
+    Tensor pixels = new Picture(ImageFile.read(image)).fit(Shape.partial(-1, -1, 4)).pixels();
     assertThat(pixels.shape()).isEqualTo(expected.shape());
     assertThat(pixels.toDoubles()).containsExactly(expected.toDoubles(), within(1.0));
   }
@@ -66,7 +67,7 @@ final class ImageFileTest {
   @ParameterizedTest
   @MethodSource("unreadable")
   void refusesWhatHasNoOneMeaning(Path image) {
-    assertThatThrownBy(() -> Picture.read(image))
+    assertThatThrownBy(() -> new Picture(ImageFile.read(image)))
         .isInstanceOf(Refusal.class)
         .hasMessageContainingAll(image.toString(), "cannot tell what a model should see", ".npy");
   }

@@ -43,12 +43,14 @@ public final class Quantizer {
    *
    * @param fallbacks why a layer that should be integer has an op in floats
    * @param noise for each layer that changed, the relative RMS error that its own rounding adds
+   * @param widened whether parts of an int8 transformer were given 16 bits
    */
   public record Result(
       Program program,
       Map<RecipeLayer, Choice> choices,
       Map<RecipeLayer, String> fallbacks,
-      Map<RecipeLayer, Double> noise) {}
+      Map<RecipeLayer, Double> noise,
+      boolean widened) {}
 
   private final Labels labels;
   private final Target target;
@@ -71,7 +73,7 @@ public final class Quantizer {
     this.labels = labels;
     this.target = target;
     this.statistics = statistics;
-    this.storedWeights = new StoredWeights(target);
+    this.storedWeights = new StoredWeights(target, new Vocabulary(labels.program()));
   }
 
   public Quantizer with(Statistics known) {
@@ -242,7 +244,7 @@ public final class Quantizer {
         .forEach(
             (operation, added) ->
                 noise.merge(labels.layer(operation.location()), added, Math::hypot));
-    return new Result(fused, choices, fallbacks, noise);
+    return new Result(fused, choices, fallbacks, noise, !widened.isEmpty());
   }
 
   /** An op at an integer input or output keeps the width that the port was asked to have. */

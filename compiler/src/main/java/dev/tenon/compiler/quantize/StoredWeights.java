@@ -46,20 +46,35 @@ final class StoredWeights {
   private static final int MOST_RAW_CHANNELS = 4;
 
   /**
-   * Rounded weights, with the scales of their blocks if they have any, and the bias's correction.
+   * Rounded weights, with the scales of their blocks if they have any, the bias's correction, and
+   * what the input must be multiplied by, if anything.
    */
   @SuppressWarnings("ArrayRecordComponent") // It is never compared.
-  private record Stored(Tensor integers, @Nullable Tensor blocks, double[] shifts, double noise) {}
+  private record Stored(
+      Tensor integers,
+      @Nullable Tensor blocks,
+      double[] shifts,
+      double noise,
+      @Nullable Tensor attenuation) {}
 
-  private record Key(Tensor weights, int axis, Choice choice) {}
+  /** What is rounded for one layer's {@code inputs} serves no other user of the same weights. */
+  private record Key(Tensor weights, int axis, Choice choice, boolean inputs) {
+    Key(Tensor weights, int axis, Choice choice) {
+      this(weights, axis, choice, false);
+    }
+  }
+
+  private static final Choice BY_ROWS = new Choice(Precision.WEIGHTS_INT8, false);
 
   private final Target target;
+  private final Vocabulary vocabulary;
 
   /** A search tries the same choices many times, and layers that share weights should still. */
   private final Map<Key, Stored> cache = new HashMap<>();
 
-  StoredWeights(Target target) {
+  StoredWeights(Target target, Vocabulary vocabulary) {
     this.target = target;
+    this.vocabulary = vocabulary;
   }
 
   /**
@@ -85,6 +100,9 @@ final class StoredWeights {
     }
     Value weights = weights(op);
     if (weights == null) return b.emitAll(op);
+    if (op instanceof Gather gather && vocabulary.isTable(op) && !choice.perTensor())
+      return List.of(
+          pickRows(gather, store(new Key(weights.tensor(), 0, BY_ROWS), null, noise), b));
     if (op instanceof Gather gather) {
       // The rows are widened after they are picked, so the table never is.
       Stored table =
@@ -99,11 +117,13 @@ final class StoredWeights {
         op instanceof Weighted layer
             ? layer.filterOutputAxis()
             : choice.precision() == Precision.WEIGHTS_INT4 ? 0 : -1;
-    Stored stored = store(new Key(weights.tensor(), axis, choice), inputs, noise);
+    boolean head = vocabulary.isHead(op) && !choice.perTensor();
+    Stored stored =
+        head
+            ? store(new Key(weights.tensor(), axis, BY_ROWS), null, noise)
+            : store(new Key(weights.tensor(), axis, choice, inputs != null), inputs, noise);
     Op corrected =
-        inputs != null && op instanceof Weighted layer
-            ? layer.with(weights, shifted(layer.bias(), stored.shifts()))
-            : op;
+        inputs != null && op instanceof Weighted layer ? corrected(layer, stored, b) : op;
     Function<Value, Op> with =
         other ->
             OpSchema.map(
@@ -130,6 +150,28 @@ final class StoredWeights {
                 ? widened
                 : b.reshape(widened, weights.shape().sizes()));
     return b.emitAll(target.runs().test(plain) ? plain : op);
+  }
+
+  private static Op corrected(Weighted layer, Stored stored, Builder b) {
+    Value bias = shifted(layer.bias(), stored.shifts());
+    Tensor attenuation = stored.attenuation();
+    return attenuation == null
+        ? layer.with(layer.filter(), bias)
+        : new FullyConnected(b.mul(layer.input(), Value.of(attenuation)), layer.filter(), bias);
+  }
+
+  /** A gather takes no table with a scale for each row, so the scales are gathered beside it. */
+  private static Value pickRows(Gather gather, Stored table, Builder b) {
+    Tensor integers = table.integers();
+    List<Double> scales = requireNonNull(integers.type().quantization()).scales();
+    DType type = gather.input().dtype();
+    Tensor steps =
+        integers.as(new TensorType(DType.I8, integers.shape(), Quantization.perTensor(1, 0)));
+    Tensor column =
+        Tensor.ofDoubles(
+            TensorType.of(type, integers.shape().size(0), 1), row -> scales.get((int) row));
+    Value rows = b.emit(new Dequantize(b.gather(Value.of(steps), gather.indices(), 0)));
+    return b.mul(b.cast(rows, type), b.gather(Value.of(column), gather.indices(), 0));
   }
 
   /** The constant that an op multiplies by or picks from, if it is worth quantizing. */
@@ -182,11 +224,14 @@ final class StoredWeights {
     boolean searches =
         (key.choice().precision() == Precision.DYNAMIC || inputs != null)
             && filter.size() <= IntegerLayer.MOST_SEARCHED;
+    Salience salience =
+        narrow && !perTensor && inputs != null ? Salience.of(inputs).orElse(null) : null;
+    if (salience != null) salience.amplify(filter);
     WeightScales scales =
         narrow
-            ? WeightScales.int4(filter, perTensor)
+            ? WeightScales.int4(filter, perTensor, salience == null ? null : salience.variances())
             : WeightScales.int8(filter, perTensor, searches);
-    Rounding rounding = new Rounding(filter, scales, inputs);
+    Rounding rounding = new Rounding(filter, scales, salience == null ? inputs : salience.inputs());
     double[] shifts = IntStream.range(0, filter.rows).mapToDouble(rounding::shift).toArray();
     Tensor integers = rounding.weights(narrow ? DType.I4 : DType.I8);
     if (!narrow || perTensor) {
@@ -196,7 +241,8 @@ final class StoredWeights {
           integers.as(new TensorType(integers.dtype(), integers.shape(), parameters)),
           null,
           shifts,
-          rounding.noise());
+          rounding.noise(),
+          null);
     }
     // A file's own scales take 12 bytes each, which is why those of blocks are a tensor of f16.
     float unit = scales.greatest();
@@ -208,7 +254,8 @@ final class StoredWeights {
         integers.as(new TensorType(DType.I4, blocked, Quantization.perTensor(unit, 0))),
         Tensor.ofDoubles(shares, i -> scales.scales()[(int) i] / unit),
         shifts,
-        rounding.noise());
+        rounding.noise(),
+        salience == null ? null : salience.attenuation(key.weights().dtype()));
   }
 
   private static Value shifted(Value bias, double[] shifts) {
@@ -274,6 +321,10 @@ final class StoredWeights {
       out.bytes().asSlice(at * Short.BYTES).copyFrom(MemorySegment.ofArray(halves));
     }
     return new Stored(
-        out.freeze().parked(), null, new double[0], error == 0 ? 0 : Math.sqrt(error / signal));
+        out.freeze().parked(),
+        null,
+        new double[0],
+        error == 0 ? 0 : Math.sqrt(error / signal),
+        null);
   }
 }

@@ -6,6 +6,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The scales of a {@link WeightMatrix}: one for each run of {@code block} neighbours in a row,
@@ -40,7 +41,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
       if (liesOn(filter, from, to, magnitude / (float) top)) return magnitude / (float) top;
     }
     return searches
-        ? best(filter, from, to, -127, 127, i -> magnitude / (128 - 0.37 * i))
+        ? best(filter, from, to, -127, 127, null, i -> magnitude / (128 - 0.37 * i))
         : magnitude / 127;
   }
 
@@ -54,8 +55,10 @@ record WeightScales(float[] scales, int block, int least, int most) {
 
   /**
    * 4 bits. A block's scale may be negative, so that its extreme gets the level that has no twin.
+   *
+   * @param importance the weight of each column's squared error, or null if they are alike
    */
-  static WeightScales int4(WeightMatrix filter, boolean perTensor) {
+  static WeightScales int4(WeightMatrix filter, boolean perTensor, float @Nullable [] importance) {
     int block = perTensor || filter.axis() > 0 ? filter.depth : blockSize(filter.depth);
     int run = perTensor ? filter.size() : block;
     float[] scales = new float[filter.size() / block];
@@ -73,6 +76,7 @@ record WeightScales(float[] scales, int block, int least, int most) {
                       (i + 1) * run,
                       -8,
                       7,
+                      importance,
                       k -> reach / (7 + k * (perTensor ? 0.5 : 0.2)));
     }
     WeightScales chosen = new WeightScales(scales, block, -8, 7);
@@ -104,7 +108,13 @@ record WeightScales(float[] scales, int block, int least, int most) {
   }
 
   private static float best(
-      WeightMatrix filter, int from, int to, int least, int most, IntToDoubleFunction candidate) {
+      WeightMatrix filter,
+      int from,
+      int to,
+      int least,
+      int most,
+      float @Nullable [] importance,
+      IntToDoubleFunction candidate) {
     float[] values = new float[Math.min(to - from, Tensor.PIECE)];
     float best = 0;
     double leastError = Double.POSITIVE_INFINITY;
@@ -114,11 +124,12 @@ record WeightScales(float[] scales, int block, int least, int most) {
       float steps = 0;
       for (int at = from; at < to; at += Math.min(values.length, to - at)) {
         int length = Math.min(values.length, to - at);
-        filter.read(at, values, length);
+        if (k == 0 || values.length < to - from) filter.read(at, values, length);
+        int column = importance == null ? 0 : at % filter.depth;
         for (int i = 0; i < length; i++) {
           float exact = values[i] * inverse;
           float miss = exact - (float) Math.max(least, Math.min(most, round(exact)));
-          steps += miss * miss;
+          steps += importance == null ? miss * miss : miss * miss * importance[column + i];
         }
       }
       double error = (double) steps * scale * scale;

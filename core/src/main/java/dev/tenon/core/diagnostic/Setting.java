@@ -32,6 +32,7 @@ public enum Setting {
   KERNELS,
   LAYERS,
   MAX_ERROR,
+  MEAN,
   MIN_RUNTIME,
   NO_VERIFY,
   OUTPUTS,
@@ -41,7 +42,9 @@ public enum Setting {
   SAVE_RECIPE,
   SAVE_STATISTICS,
   SIGNATURE,
+  SMALLEST,
   STABLEHLO_VERSION,
+  STD,
   STRICT,
   TARGET;
 

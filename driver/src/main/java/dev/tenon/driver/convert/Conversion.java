@@ -24,6 +24,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.verify.Verifier;
 import dev.tenon.driver.device.Targeting;
 import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.quantize.Photos;
 import dev.tenon.driver.quantize.QuantizeOptions;
 import dev.tenon.driver.quantize.QuantizeReport;
 import dev.tenon.driver.quantize.Quantizing;
@@ -331,13 +332,18 @@ public final class Conversion {
 
   /** Only calibrates, as a conversion to .tflite would, but with no sample held out. */
   public static void calibrate(
-      ModelSource model, Path samples, Path statistics, QuantizeOptions.Progress progress) {
+      ModelSource model,
+      Path samples,
+      Photos photos,
+      Path statistics,
+      QuantizeOptions.Progress progress) {
     Program source =
         Assertions.removed(model.file().read(model.options(), LiteFormat.INSTANCE), Assert.class);
     Quantizer quantizer =
         new Quantizer(Passes.optimize(source), target(LiteFormat.INSTANCE, LiteTarget.STOCK));
     try (Runners runners = new Runners(Kernels.AUTO)) {
-      StatisticsFile.gather(source, quantizer, samples, runners.host(), progress, statistics);
+      StatisticsFile.gather(
+          source, quantizer, samples, photos, runners.host(), progress, statistics);
     }
   }
 

@@ -3,6 +3,7 @@ package dev.tenon.driver.quantize;
 import dev.tenon.compiler.quantize.calibrate.Sample;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.diagnostic.Setting;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Signature;
@@ -43,6 +44,7 @@ final class CalibrationData {
   }
 
   private final List<Path> files;
+  private final Photos photos;
   private final List<Signature> signatures;
   private final Consumer<String> warn;
   private final Progress progress;
@@ -54,14 +56,21 @@ final class CalibrationData {
   private boolean seenAll;
 
   private interface Reading {
-    void read(SampleFile file) throws IOException;
+    void read(SampleReader file) throws IOException;
   }
 
   /**
    * Checks the names, shapes and types of all the data. Its elements are checked as they are read.
    */
-  CalibrationData(Path path, Program model, Split split, Consumer<String> warn, Progress progress) {
-    this.files = list(path);
+  CalibrationData(
+      Path path,
+      Photos photos,
+      Program model,
+      Split split,
+      Consumer<String> warn,
+      Progress progress) {
+    this.photos = photos;
+    this.files = list(path, photos, warn);
     this.signatures = distinct(model);
     this.warn = warn;
     this.progress = progress;
@@ -116,15 +125,29 @@ final class CalibrationData {
     return model.signatures().stream().filter(each -> bodies.add(each.body())).toList();
   }
 
-  private static List<Path> list(Path path) {
-    return Files.isDirectory(path)
-        ? Disk.list(path, name -> name.matches("(?i)[^.].*\\.np[yz]"))
-        : List.of(path);
+  /** A folder's arrays, or its photos if it has none. */
+  private static List<Path> list(Path path, Photos photos, Consumer<String> warn) {
+    List<Path> files =
+        Files.isDirectory(path)
+            ? Disk.list(path, name -> name.matches("(?i)[^.].*\\.np[yz]"))
+            : List.of(path);
+    if (files.isEmpty()) return photos.list(path, warn);
+    if (photos.scale().isGiven() && !isPhoto(files.getFirst())) {
+      throw Code.BAD_INPUT
+          .refuse("%s and %s apply to photos, but %s holds arrays", Setting.MEAN, Setting.STD, path)
+          .hint("leave them out, and scale the arrays as the application does");
+    }
+    return files;
+  }
+
+  private static boolean isPhoto(Path file) {
+    return Photos.isPhoto(String.valueOf(file.getFileName()));
   }
 
   private void read(LongSupplier position, Reading reading) {
     for (Path path : files) {
-      try (SampleFile file = new SampleFile(path, signatures)) {
+      try (SampleReader file =
+          isPhoto(path) ? photos.open(path, signatures) : new SampleFile(path, signatures)) {
         reading.read(file);
       } catch (IOException e) {
         throw Disk.failure("read", path, e);

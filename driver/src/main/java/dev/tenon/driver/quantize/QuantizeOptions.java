@@ -10,10 +10,11 @@ import org.jspecify.annotations.Nullable;
  * How a model is quantized.
  *
  * @param mode a precision for all layers, or {@link #AUTO}; null with a recipe
- * @param calibration a .npz or .npy file of samples, or a folder of them
+ * @param calibration a .npz or .npy file of samples, or a folder of them or of photos
  * @param statistics files of saved statistics, which are merged and used in place of calibrating
  * @param maxError the budget of a search; with any other mode, a limit that the result must keep
  * @param strict refuse a model that should be integer but has an op in floats
+ * @param smallest whether a search wants the smallest mix, and not the fastest
  * @param assumedRange nothing, or the least and greatest value of any tensor that has no other
  *     range
  */
@@ -28,31 +29,9 @@ public record QuantizeOptions(
     @Nullable Path saveRecipe,
     @Nullable Path saveStatistics,
     Progress progress,
+    Photos photos,
+    boolean smallest,
     List<Double> assumedRange) {
-  public QuantizeOptions(
-      @Nullable String mode,
-      @Nullable Path recipe,
-      boolean perTensor,
-      @Nullable Path calibration,
-      List<Path> statistics,
-      OptionalDouble maxError,
-      boolean strict,
-      @Nullable Path saveRecipe,
-      @Nullable Path saveStatistics,
-      Progress progress) {
-    this(
-        mode,
-        recipe,
-        perTensor,
-        calibration,
-        statistics,
-        maxError,
-        strict,
-        saveRecipe,
-        saveStatistics,
-        progress,
-        List.of());
-  }
 
   /** To int8, by the ranges from training. */
   public static QuantizeOptions uncalibrated(boolean strict, List<Double> assumedRange) {
@@ -67,6 +46,8 @@ public record QuantizeOptions(
         null,
         null,
         Progress.NONE,
+        Photos.UNREADABLE,
+        false,
         assumedRange);
   }
 
@@ -93,7 +74,10 @@ public record QuantizeOptions(
         false,
         null,
         null,
-        Progress.NONE);
+        Progress.NONE,
+        Photos.UNREADABLE,
+        false,
+        List.of());
   }
 
   /** Throws an {@link IllegalArgumentException} for settings that contradict each other. */
@@ -130,6 +114,10 @@ public record QuantizeOptions(
     require(
         !strict || mode == null || auto || mode.startsWith("int"),
         Setting.STRICT + " is for integer models, and " + mode + " computes in floats");
+    require(!smallest || auto, Setting.SMALLEST + " needs " + Setting.QUANTIZE.to(AUTO));
+    require(
+        !photos.scale().isGiven() || calibration != null,
+        Setting.MEAN + " and " + Setting.STD + " need " + Setting.CALIBRATION);
     require(
         saveStatistics == null || calibration != null || !statistics.isEmpty(),
         Setting.SAVE_STATISTICS + " needs " + Setting.CALIBRATION);

@@ -56,6 +56,9 @@ public final class Quantizing {
   /** Two runtimes differ by about this in floats, so no file can promise less. */
   private static final double LEAST_ERROR = 1e-6;
 
+  /** A model with fewer weights is quick in any mix, so a search makes it small. */
+  private static final long MOST_WEIGHTS_FOR_SIZE = 1 << 20;
+
   /** An error that users should not overlook. */
   private static final double ALARMING = 0.25;
 
@@ -117,7 +120,12 @@ public final class Quantizing {
         options.calibration() == null
             ? null
             : new CalibrationData(
-                options.calibration(), untaught.model(), split, this::warn, options.progress());
+                options.calibration(),
+                options.photos(),
+                untaught.model(),
+                split,
+                this::warn,
+                options.progress());
     Set<Precision> needed =
         mixes ? EnumSet.allOf(Precision.class) : requireNonNull(given).precisions();
     quantizer = untaught.with(statistics(source, untaught, needed));
@@ -161,7 +169,11 @@ public final class Quantizing {
   private List<Precision> ladder() {
     return options.strict() || destination.ports().hasInteger()
         ? Search.FOR_INTEGERS
-        : Search.FOR_SIZE;
+        : wantsSpeed() ? Search.FOR_SPEED : Search.FOR_SIZE;
+  }
+
+  private boolean wantsSpeed() {
+    return !options.smallest() && quantizer.weights() > MOST_WEIGHTS_FOR_SIZE;
   }
 
   private Statistics statistics(Source source, Quantizer model, Set<Precision> needed) {
@@ -193,11 +205,19 @@ public final class Quantizing {
                 ladder,
                 options.perTensor(),
                 destination.size(),
-                () -> options.progress().update("trying mixes", ++trials[0], 0));
+                left ->
+                    options
+                        .progress()
+                        .update("trying mixes", ++trials[0], left == 0 ? 0 : trials[0] + left + 1));
     Search search = over.apply(ladder());
-    Optional<Outcome> found = budget < LEAST_ERROR ? Optional.empty() : search.within(budget);
+    Optional<Outcome> found =
+        budget < LEAST_ERROR
+            ? Optional.empty()
+            : wantsSpeed()
+                ? fastest(over.apply(Search.FOR_INTEGERS), search, budget)
+                : search.within(budget);
     // Integer layers need no ops that widen their weights, and shrink small constants too.
-    long toBeat = found.map(each -> bytes(each.recipe())).orElse(0L);
+    long toBeat = found.filter(_ -> !wantsSpeed()).map(each -> bytes(each.recipe())).orElse(0L);
     if (ladder().equals(Search.FOR_SIZE)
         && bytes(Recipe.uniform(new Choice(Precision.INT8, options.perTensor()))) < toBeat) {
       Optional<Outcome> integer =
@@ -234,6 +254,17 @@ public final class Quantizing {
     }
     options.progress().update("trying mixes", trials[0], trials[0]);
     return found.orElseThrow().recipe();
+  }
+
+  /** Nothing beats int8 unless parts of it need 16 bits or floats. The ladder's foot comes next. */
+  private Optional<Outcome> fastest(Search integers, Search search, double budget) {
+    Quantizer.Result bytes =
+        quantizer.apply(Recipe.uniform(new Choice(Precision.INT8, options.perTensor())));
+    Optional<Outcome> plain =
+        bytes.widened() || !bytes.fallbacks().isEmpty()
+            ? Optional.empty()
+            : integers.lowest(budget);
+    return plain.or(() -> search.lowest(budget)).or(() -> search.within(budget));
   }
 
   private long bytes(Recipe candidate) {

@@ -34,7 +34,7 @@ import java.util.zip.ZipFile;
 import org.jspecify.annotations.Nullable;
 
 /** An open .npz or .npy file of calibration samples, which are read one at a time. */
-final class SampleFile implements Closeable {
+final class SampleFile implements SampleReader {
   private record Source(NpyRows rows, InputStream stream, long checksum) {}
 
   /** One input of one signature, or of several if they declare it alike. */
@@ -169,16 +169,18 @@ final class SampleFile implements Closeable {
         .hint("save the samples by input name: numpy.savez(path, name=array)");
   }
 
-  long count() {
+  @Override
+  public long count() {
     return calls.values().iterator().next().getFirst().feed().count();
   }
 
-  /** The arrays that are no input's. */
-  Set<String> unused() {
+  @Override
+  public Set<String> unused() {
     return unused;
   }
 
-  Sample next() throws IOException {
+  @Override
+  public Sample next() throws IOException {
     Map<String, List<Tensor>> arguments = new LinkedHashMap<>();
     for (Map.Entry<String, List<Column>> call : calls.entrySet()) {
       List<Tensor> tensors = new ArrayList<>();
@@ -189,8 +191,8 @@ final class SampleFile implements Closeable {
     return new Sample(arguments);
   }
 
-  /** Checks that what was read is what was written. */
-  void finish() throws IOException {
+  @Override
+  public void finish() throws IOException {
     for (Column column : calls.values().stream().flatMap(List::stream).toList()) {
       if (column.source().stream() instanceof CheckedInputStream checked) {
         checked.transferTo(OutputStream.nullOutputStream());

@@ -20,11 +20,22 @@ public final class StatisticsFile {
 
   /** Saves what every mode needs to know of all the samples. */
   public static void gather(
-      Program source, Quantizer quantizer, Path samples, Host host, Progress progress, Path file) {
+      Program source,
+      Quantizer quantizer,
+      Path samples,
+      Photos photos,
+      Host host,
+      Progress progress,
+      Path file) {
     // A part of the data may well be small or uniform, so the warnings about that do not apply.
     CalibrationData data =
         new CalibrationData(
-            samples, quantizer.model(), CalibrationData.Split.FOR_REPORT, _ -> {}, progress);
+            samples,
+            photos,
+            quantizer.model(),
+            CalibrationData.Split.FOR_REPORT,
+            _ -> {},
+            progress);
     Sample.Source all =
         action -> {
           data.forCalibration(action);

@@ -1,16 +1,38 @@
 package dev.tenon.driver.quantize;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.compiler.Passes;
 import dev.tenon.compiler.quantize.Boundary;
 import dev.tenon.compiler.quantize.Precision;
 import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
+import dev.tenon.compiler.quantize.Target;
+import dev.tenon.compiler.quantize.calibrate.Host;
+import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.ir.Signature;
+import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.Quantized;
+import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorType;
+import dev.tenon.driver.LiteRt;
+import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.numpy.Npz;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalDouble;
+import java.util.Random;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -97,5 +119,124 @@ final class TransformersTest {
             specimen.quantize(Recipe.uniform(Precision.INT8), quantizer).program(), bytes);
     assertThat(hasWideTensors(program)).isTrue();
     assertThat(Specimen.tensors(program)).noneMatch(type -> type.dtype().isFloat());
+  }
+
+  private static Quantizing quantizing(
+      Specimen specimen, Target target, QuantizeOptions options, Path folder) {
+    Boundary.Types floats = new Boundary.Types(DType.F32, DType.F32);
+    return new Quantizing(
+        new Quantizing.Source(specimen.model(), false),
+        Passes.optimize(specimen.model()),
+        options,
+        new Quantizing.Destination(
+            folder.resolve("out.tflite"),
+            target,
+            program -> LiteRt.bytes(program).length,
+            floats,
+            true),
+        Host.REFERENCE);
+  }
+
+  private static QuantizeOptions options(
+      Specimen specimen, String mode, OptionalDouble limit, boolean smallest, Path folder) {
+    Signature signature = specimen.model().signatures().getFirst();
+    Path data = folder.resolve("data");
+    Disk.makeFolder(data);
+    for (int i = 0; i < specimen.calls().size(); i++)
+      Npz.write(
+          data.resolve(i + ".npz"),
+          Map.of(signature.inputs().getFirst(), specimen.calls().get(i).getFirst()));
+    return new QuantizeOptions(
+        mode,
+        null,
+        false,
+        data,
+        List.of(),
+        limit,
+        false,
+        null,
+        null,
+        QuantizeOptions.Progress.NONE,
+        Photos.UNREADABLE,
+        smallest,
+        List.of());
+  }
+
+  @Test
+  void aUselessResultInEightBitsIsRefusedUnlessItIsAllowed(@TempDir Path folder) {
+    Specimen specimen = block(1, 100);
+    Target bytes =
+        new Target(
+            Target.LITERT,
+            Specimen.LITERT.legalize(),
+            op -> op.inferAll().getFirst().dtype() != DType.I16 && Specimen.LITERT.runs().test(op));
+    Quantizing plain =
+        quantizing(
+            specimen,
+            bytes,
+            options(specimen, "int8", OptionalDouble.empty(), false, folder),
+            folder);
+    assertThatThrownBy(() -> plain.finish(plain::program, 0))
+        .hasMessageContaining("only in 8 bits");
+    Quantizing allowed =
+        quantizing(
+            specimen,
+            bytes,
+            options(specimen, "int8", OptionalDouble.of(9), false, folder),
+            folder);
+    assertThat(allowed.finish(allowed::program, 0).fidelity().orElseThrow().error())
+        .isGreaterThan(0.25);
+  }
+
+  @Test
+  void aSearchOfALargeModelPrefersSpeedUnlessSizeIsAskedFor(@TempDir Path folder) {
+    Builder b = new Builder();
+    Random random = new Random(1);
+    Tensor filter =
+        Tensor.ofDoubles(TensorType.of(DType.F32, 1025, 1024), _ -> random.nextGaussian());
+    Value x = b.parameter(TensorType.of(DType.F32, 1, 1024));
+    Value y = b.emit(new FullyConnected(x, Value.of(filter), b.zeros(DType.F32, Shape.of(1025))));
+    List<List<Tensor>> calls =
+        Stream.generate(() -> List.of(Tensor.ofDoubles(x.type(), _ -> random.nextGaussian())))
+            .limit(4)
+            .toList();
+    Specimen specimen = new Specimen(Program.of(b.finish(List.of(y))), calls);
+    for (boolean smallest : List.of(false, true)) {
+      QuantizeOptions options = options(specimen, "auto", OptionalDouble.of(0.5), smallest, folder);
+      assertThat(quantizing(specimen, Specimen.LITERT, options, folder).finish(null, 0).mix())
+          .containsOnlyKeys(smallest ? Precision.WEIGHTS_INT4 : Precision.INT8);
+    }
+  }
+
+  @Test
+  void tiedWeightsAreStoredOnceInEightBits() {
+    Specimen specimen =
+        Specimen.of(
+            """
+            (%ids: i32[1,4]) { %w = nn.reshape #f32[256,4,16], i32[2][256, 64]
+              %e = nn.gather %w, %ids, axis=0, batchAxes=0  %t = nn.tanh %e
+              %y = nn.fully_connected %t, %w, f32[256][0]  return %y }""");
+    for (Precision precision :
+        List.of(Precision.WEIGHTS_INT4, Precision.WEIGHTS_INT8, Precision.DYNAMIC)) {
+      Program program = specimen.quantize(precision).program();
+      assertThat(specimen.errorOnLiteRt(program)).as("%s", precision).isLessThan(0.015);
+      assertThat(LiteRt.bytes(program).length).as("%s", precision).isLessThan(256 * 64 * 3 / 2);
+    }
+  }
+
+  /** Rounding that treats all the columns alike has an error of about 0.08. */
+  @Test
+  void fourBitsFavourTheColumnsThatMeetLoudInputs() {
+    Specimen plain =
+        Specimen.of(
+            "(%x: f32[4,64]) { %y = nn.fully_connected %x, #f32[1100,64], #f32[1100]  return %y }");
+    UnaryOperator<Tensor> loud =
+        x -> Tensor.ofDoubles(x.type(), i -> x.getDouble(i) * (i % 32 == 0 ? 20 : 1));
+    Specimen specimen =
+        new Specimen(
+            plain.model(),
+            plain.calls().stream().map(call -> List.of(loud.apply(call.getFirst()))).toList());
+    assertThat(specimen.errorOnLiteRt(specimen.quantize(Precision.WEIGHTS_INT4).program()))
+        .isLessThan(0.06);
   }
 }

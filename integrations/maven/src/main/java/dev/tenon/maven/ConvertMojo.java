@@ -39,8 +39,14 @@ public final class ConvertMojo extends AbstractMojo {
   /** fp16, dynamic, weights-int8, weights-int4, int8, int16x8 or auto. */
   @Parameter @Nullable String quantize;
 
-  /** Sample inputs: a .npz, a .npy or a folder of them. */
+  /** Sample inputs: a .npz, a .npy or a folder of them or of photos. */
   @Parameter @Nullable File calibration;
+
+  /** A photo's input is (pixel - mean) / std. One number, or one for each channel with commas. */
+  @Parameter @Nullable String mean;
+
+  /** See mean. */
+  @Parameter @Nullable String std;
 
   /** The build fails if the relative RMS error of a quantized model's worst output is greater. */
   @Parameter @Nullable Double maxError;
@@ -101,6 +107,8 @@ public final class ConvertMojo extends AbstractMojo {
     if (channelsLast) command.add("--channels-last");
     if (quantize != null) command.add("--quantize=" + quantize);
     if (calibration != null) command.add("--calibration=" + calibration);
+    if (mean != null) command.add("--mean=" + mean);
+    if (std != null) command.add("--std=" + std);
     if (maxError != null) command.add("--max-error=" + maxError);
     command.addAll(arguments);
     List<Path> classPath = jars.stream().map(each -> each.getFile().toPath()).toList();

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.SequencedMap;
+import java.util.function.LongConsumer;
 import java.util.function.ToLongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -33,6 +34,9 @@ public final class Search {
           Precision.WEIGHTS_INT8,
           Precision.FP16,
           Precision.FLOAT);
+
+  /** From the fastest up. Four bits are widened in every call, and so are slower than floats. */
+  public static final List<Precision> FOR_SPEED = FOR_SIZE.subList(1, FOR_SIZE.size());
 
   public static final List<Precision> FOR_INTEGERS = List.of(Precision.INT8, Precision.INT16X8);
 
@@ -58,14 +62,15 @@ public final class Search {
   private final List<Precision> ladder;
   private final boolean perTensor;
   private final ToLongFunction<Program> size;
-  private final Runnable progress;
+  private final LongConsumer progress;
   private final Map<Recipe, Outcome> outcomes = new HashMap<>();
 
   /** The rungs that differ for each layer. Few weights, for one, are never stored in 4 bits. */
   private final Map<RecipeLayer, List<Integer>> rungs = new LinkedHashMap<>();
 
   /**
-   * {@code size} gives the bytes of a program's file, and {@code progress} is told of each trial.
+   * {@code size} gives the bytes of a program's file, and {@code progress} is told before each
+   * trial how many are known to follow it.
    */
   public Search(
       Quantizer quantizer,
@@ -73,18 +78,28 @@ public final class Search {
       List<Precision> ladder,
       boolean perTensor,
       ToLongFunction<Program> size,
-      Runnable progress) {
+      LongConsumer progress) {
     this.quantizer = quantizer;
     this.judge = judge;
     this.ladder = ladder;
     this.perTensor = perTensor;
     this.size = size;
     this.progress = progress;
+  }
+
+  private void findRungs() {
+    if (!rungs.isEmpty()) return;
     for (int rung = 0; rung < ladder.size() - 1; rung++) {
       for (RecipeLayer layer : quantizer.apply(Recipe.uniform(choice(rung))).noise().keySet())
         rungs.computeIfAbsent(layer, _ -> new ArrayList<>()).add(rung);
     }
     rungs.values().forEach(each -> each.add(ladder.size() - 1));
+  }
+
+  /** The whole model on the lowest rung, if that is within the budget. It takes one trial. */
+  public Optional<Outcome> lowest(double budget) {
+    return Optional.of(trial(Recipe.uniform(choice(0))))
+        .filter(each -> each.fidelity().bound() <= budget);
   }
 
   /** The whole model on each rung, from the lowest. */
@@ -105,6 +120,7 @@ public final class Search {
   }
 
   private Outcome mix(double budget) {
+    findRungs();
     Outcome best = trial(recipe(List.of()));
     if (best.fidelity().bound() <= budget) return best;
     Outcome top = trial(Recipe.uniform(choice(ladder.size() - 1)));
@@ -146,13 +162,19 @@ public final class Search {
             (int)
                 Math.max(
                     LEAST_SAMPLES, MOST_WORK / (1 + trials * Attribution.work(quantizer.model()))));
+    long[] left = {
+      rungs.values().stream()
+          .flatMap(List::stream)
+          .filter(rung -> ladder.get(rung) != Precision.FLOAT)
+          .count()
+    };
     List<Step> steps = new ArrayList<>();
     rungs.forEach(
         (layer, own) -> {
           double[] errors = new double[ladder.size()];
           for (int rung : own) {
             if (ladder.get(rung) == Precision.FLOAT) continue;
-            progress.run();
+            progress.accept(--left[0]);
             errors[rung] =
                 Math.pow(
                     Math.min(1e6, Attribution.alone(quantizer, layer, choice(rung), quick)), 2);
@@ -210,7 +232,7 @@ public final class Search {
     return outcomes.computeIfAbsent(
         recipe,
         _ -> {
-          progress.run();
+          progress.accept(0);
           return new Outcome(recipe, judge.measure(quantizer.apply(recipe).program()));
         });
   }

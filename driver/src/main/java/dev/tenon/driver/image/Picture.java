@@ -1,14 +1,16 @@
-package dev.tenon.cli;
+package dev.tenon.driver.image;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 
-/** An image file, as the input of a model. */
-final class Picture {
+/** An image, as the input of a model. */
+public final class Picture {
+  /** The share of a photo that the usual crop keeps: 224 pixels of 256. */
+  private static final double CROP = 0.875;
+
   /** The shares of red, green and blue in grey, from ITU-R BT.601. */
   private static final double[] LUMA = {0.299, 0.587, 0.114};
 
@@ -18,7 +20,7 @@ final class Picture {
    * @param resizing what was done to its size, or nothing
    * @param stride how many elements lie between two channels of a pixel
    */
-  record Fitted(Tensor pixels, int channels, long stride, String resizing) {
+  public record Fitted(Tensor pixels, int channels, long stride, String resizing) {
     int channel(long element) {
       return (int) (element / stride % channels);
     }
@@ -26,18 +28,26 @@ final class Picture {
 
   private final Pixels image;
 
-  private Picture(Pixels image) {
+  public Picture(Pixels image) {
     this.image = image;
-  }
-
-  static Picture read(Path file) {
-    return new Picture(ImageFile.read(file));
   }
 
   /**
    * Stretches the image to an input of one sample, whose channels come last, first or not at all.
    */
-  Fitted fit(Shape input) {
+  public Fitted fit(Shape input) {
+    return fit(input, false);
+  }
+
+  /**
+   * Fits the middle of the image without stretching it, as classifiers are evaluated. An image that
+   * has the input's size already is taken whole.
+   */
+  public Fitted cropTo(Shape input) {
+    return fit(input, true);
+  }
+
+  private Fitted fit(Shape input, boolean crops) {
     long[] sizes = input.partialSizes();
     int rank = sizes.length;
     boolean last = rank >= 3 && isChannels(sizes[rank - 1]);
@@ -59,11 +69,21 @@ final class Picture {
     Arrays.fill(sizes, 0, batches, 1);
     if (sizes[spatial] < 0) sizes[spatial] = image.height();
     if (sizes[spatial + 1] < 0) sizes[spatial + 1] = image.width();
-    if ((double) sizes[spatial] * (double) sizes[spatial + 1] > ImageFile.MOST_PIXELS)
+    if ((double) sizes[spatial] * (double) sizes[spatial + 1] > Pixels.MOST_PIXELS)
       throw Code.LIMIT.refuse(
           "an input of the shape %s is too large for an image", Arrays.toString(sizes));
     int height = (int) sizes[spatial];
     int width = (int) sizes[spatial + 1];
+    boolean same = width == image.width() && height == image.height();
+    if (crops && !same) {
+      double zoom =
+          CROP * Math.min((double) image.width() / width, (double) image.height() / height);
+      Pixels middle =
+          image.centre(
+              (int) Math.max(1, Math.round(zoom * width)),
+              (int) Math.max(1, Math.round(zoom * height)));
+      return new Picture(middle).fit(Shape.of(sizes));
+    }
     int channels = last ? (int) sizes[rank - 1] : first ? (int) sizes[rank - 3] : 1;
     int stride = last ? 1 : height * width;
     float[] pixels = new float[height * width * channels];
@@ -73,7 +93,6 @@ final class Picture {
       for (int i = 0; i < plane.length; i++)
         pixels[last ? i * channels + channel : channel * stride + i] = plane[i];
     }
-    boolean same = width == image.width() && height == image.height();
     return new Fitted(
         Tensor.floats(Shape.of(sizes), pixels),
         channels,
