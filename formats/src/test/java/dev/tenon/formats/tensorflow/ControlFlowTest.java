@@ -176,4 +176,17 @@ final class ControlFlowTest {
                     "y")))
         .containsExactly("nn.neg");
   }
+
+  @Test
+  void aFunctionFindsTheOutputsThatFollowAList() {
+    String graph =
+        """
+        def halves v -> s:output_values:1 s:output_shape:0
+        s = SparseSplit i64[][0] i64[2,1][0,2] v i64[1][3] num_split=2
+        end
+        x: f32[2]
+        y = PartitionedCall x f=@halves
+        """;
+    run(read(graph, "y y:1")).gives("f32[2][5, 6]", "f32[1][6], i64[1][2]");
+  }
 }

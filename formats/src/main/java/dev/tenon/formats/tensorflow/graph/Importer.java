@@ -57,6 +57,7 @@ public final class Importer {
   private final Library library;
   private final VariableStore variables;
   private final LayerNames layers;
+  private final Squeezes squeezes = new Squeezes();
 
   /** The signature's inputs, from whose shapes all symbolic sizes come. */
   private List<Value> parameters = List.of();
@@ -86,6 +87,10 @@ public final class Importer {
 
   public VariableStore variables() {
     return variables;
+  }
+
+  public Squeezes squeezes() {
+    return squeezes;
   }
 
   public Library library() {

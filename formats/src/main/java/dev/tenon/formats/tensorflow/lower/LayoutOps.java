@@ -55,9 +55,14 @@ final class LayoutOps {
     return RunTimeAxes.along(b, node.input(1), x.rank() + 1, (on, axis) -> on.expandDims(x, axis));
   }
 
-  @Lowers(value = "Squeeze", limits = "Without `squeeze_dims`, every extent must be fixed")
+  @Lowers(
+      value = "Squeeze",
+      limits = "Without `squeeze_dims`, the later ops must show which open sizes are 1")
   static Value squeeze(TfNode node, Builder b) {
-    return b.squeeze(node.input(0), node.integers("squeeze_dims"));
+    long[] axes = node.integers("squeeze_dims");
+    return axes.length > 0
+        ? b.squeeze(node.input(0), axes)
+        : node.importer().squeezes().squeeze(node, b);
   }
 
   @Lowers({"Transpose", "ConjugateTranspose"})

@@ -17,6 +17,7 @@ final class MatrixOps {
 
   @Lowers("MatMul")
   static Value matMul(TfNode node, Builder b) {
+    node.inputs().forEach(matrix -> Check.rank(matrix, 2));
     return b.emit(
         new MatMul(
             node.input(0),

@@ -34,6 +34,7 @@ final class Expansions {
   static final List<Rule> RULES =
       Lists.concat(
           FlowExpansions.RULES,
+          RatioExpansions.RULES,
           RankExpansions.RULES,
           TypeExpansions.RULES,
           WindowExpansions.RULES,
@@ -53,7 +54,10 @@ final class Expansions {
 
   static Rewriter rewriter(Predicate<Op> spared) {
     return new Rewriter(
-        RULES, op -> !Encoders.isLegal(op) && !computesInDoubles(op) && !spared.test(op));
+        RULES,
+        op ->
+            (RatioExpansions.appliesTo(op) || (!Encoders.isLegal(op) && !computesInDoubles(op)))
+                && !spared.test(op));
   }
 
   /** No builtin can, and an expansion would only hide from the message which op it is. */
