@@ -1,9 +1,6 @@
 package dev.tenon.engine.lower;
 
-import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Operation;
-import dev.tenon.core.ir.Value;
-import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Layers.FullyConnected;
@@ -25,7 +22,9 @@ import dev.tenon.engine.plan.PlanBuilder;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The steps that read {@link BlockWeights} as they are packed, and that round their inputs. */
+/**
+ * The steps that multiply by {@link BlockWeights} as they are packed, and that round their inputs.
+ */
 final class BlockSteps {
   private static final Encoding CHUNKS = new Encoding(DType.I8, 0);
   private static final int CYCLES_TO_ROUND_A_NUMBER = 1;
@@ -161,30 +160,5 @@ final class BlockSteps {
               Argument.of(band.length()),
               Argument.of(count));
     }
-  }
-
-  @Plans(openSizes = true)
-  static boolean dequantizeRows(DequantizeRows op, PlanSite site) {
-    BlockWeights table = BlockWeights.of(op.table());
-    return table != null && lookUp(table, op.ids(), site);
-  }
-
-  /** Reads an embedding's rows from the panels, which a tied output layer shares. */
-  static boolean lookUp(BlockWeights table, Value ids, PlanSite site) {
-    if (!IndexSteps.isIndex(ids)) return false;
-    BlockWeights.Packed packed = table.pack(site.builder);
-    View rows = site.storage.plain(ids);
-    View result = View.allocate(Encoding.F32, site.extents());
-    site.java(
-        "block rows",
-        List.of(rows.buffer(), result.buffer()),
-        () -> {
-          for (long i = 0, count = rows.count(); i < count; i++)
-            packed.unpack(
-                Check.index(IndexSteps.index(rows, i), table.channels()),
-                result.buffer().memory(),
-                i * table.depth() * Float.BYTES);
-        });
-    return site.is(result);
   }
 }

@@ -130,7 +130,7 @@ final class IndexSteps {
   static boolean gather(Gather op, PlanSite site) {
     BlockWeights blocks = BlockWeights.of(op.input());
     if (blocks != null && op.axis() == 0 && op.input().dtype() == DType.F32)
-      return BlockSteps.lookUp(blocks, op.indices(), site);
+      return EmbeddingSteps.lookUp(blocks, op.indices(), site);
     if (!isIndex(op.indices())) return false;
     List<Size> shape = site.extents(op.input());
     List<Size> indexShape = site.extents(op.indices());

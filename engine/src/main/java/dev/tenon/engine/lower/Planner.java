@@ -39,6 +39,7 @@ public final class Planner {
               CheckSteps.class,
               ControlSteps.class,
               ConvolutionSteps.class,
+              EmbeddingSteps.class,
               IndexSteps.class,
               LoopSteps.class,
               MatrixSteps.class,

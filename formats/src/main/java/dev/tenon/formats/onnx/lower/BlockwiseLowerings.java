@@ -3,6 +3,8 @@ package dev.tenon.formats.onnx.lower;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.tensor.DType;
@@ -13,6 +15,7 @@ import dev.tenon.formats.onnx.graph.OnnxNode;
 import dev.tenon.formats.onnx.quantized.PackedBits;
 import dev.tenon.formats.onnx.quantized.QdqParameters;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /** ONNX Runtime's ops on weights that have a scale for each block of neighbours. */
 final class BlockwiseLowerings {
@@ -111,6 +114,14 @@ final class BlockwiseLowerings {
     Value extent = b.index(shape.size(axis));
     Value given = node.sizes(1);
     Value ids = b.checked(b.select(b.less(given, 0), b.add(given, extent), given), extent);
+    Value table =
+        inBytes && !node.has(3) && axis == 0 && blocked == 1
+            ? symmetric(data, bits, scales, blockSize, b)
+            : null;
+    if (table != null) {
+      Value rows = b.emit(new DequantizeRows(table, b.flatten(ids)));
+      return b.cast(b.reshapeTo(rows, b.shapeOf(ids), b.extent(table, 1)), scales.dtype());
+    }
     Value blockIds = axis == blocked ? b.div(ids, b.index(blockSize)) : ids;
     Value positions = b.div(b.iota(b.index(shape.size(blocked))), b.index(blockSize));
     int moved = blocked < axis ? blocked : blocked + ids.rank() - 1;
@@ -127,6 +138,26 @@ final class BlockwiseLowerings {
     }
     Value factors = spread.apply(b.cast(b.gather(scales, blockIds, axis), DType.F32));
     return b.cast(b.mul(steps, factors), scales.dtype());
+  }
+
+  /**
+   * A matrix of whole blocks as the same constant that {@code MatMulNBits} makes of it, so that a
+   * tied output layer shares it. Null for any other table.
+   */
+  private static @Nullable Value symmetric(
+      Value packed, int bits, Value scales, int blockSize, Builder b) {
+    if (!packed.isConstant()
+        || !scales.isConstant()
+        || packed.rank() != 2
+        || (bits != 4 && bits != Byte.SIZE)) return null;
+    long depth = packed.shape().size(1) * Byte.SIZE / bits;
+    if (depth % blockSize != 0 || scales.shape().count() < 2 || blockSize % Byte.SIZE != 0)
+      return null;
+    Value stored = PackedBits.unpack(packed, bits, depth, b);
+    Value real =
+        new QdqParameters(scales, b.scalar(stored.dtype(), 1 << (bits - 1)), 1, blockSize)
+            .dequantize(stored, b);
+    return real.producer() instanceof Dequantize(Value table) ? table : null;
   }
 
   /** Some slices of a table as f32. The shape is that of its numbers, however they are packed. */

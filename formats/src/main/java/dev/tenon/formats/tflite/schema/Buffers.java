@@ -76,9 +76,11 @@ public final class Buffers {
         || q.zeroPoints().stream().anyMatch(zero -> zero != 0)
         || q.scales().stream()
             .anyMatch(
-                scale -> Float.float16ToFloat(Float.floatToFloat16(scale.floatValue())) != scale))
+                scale ->
+                    scale < 0
+                        || Float.float16ToFloat(Float.floatToFloat16(scale.floatValue())) != scale))
       throw Code.NOT_CONVERTIBLE.refuse(
-          ".tflite has no blocks but along a matrix's rows, with f16 scales and no zero points");
+          ".tflite has no blocks but along a matrix's rows, with positive f16 scales and no zero points");
   }
 
   static Tensor blockScales(TensorType type) {

@@ -24,9 +24,11 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.Set;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -55,6 +57,11 @@ public final class LiteSerializer {
   /** Where each bytecode goes, by its offset and size in the source. Operators may share one. */
   private final Map<List<Long>, Placed> bytecode = new LinkedHashMap<>();
 
+  /** The matrices that operators pick rows from. */
+  private final List<Tensor> tables;
+
+  private final Map<Tensor, Tensor> tied = new HashMap<>();
+
   private record Placed(long offset, Tensor code) {}
 
   private final LiteModel model;
@@ -82,6 +89,7 @@ public final class LiteSerializer {
     this.external = external;
     base = draft == null ? 0 : draft.header.length;
     end = draft == null ? 0 : base + draft.dataBytes + ALIGNMENT;
+    tables = tables(model);
     header = header();
   }
 
@@ -193,7 +201,40 @@ public final class LiteSerializer {
   private int bufferOf(@Nullable Tensor data) {
     if (data == null || data.count() == 0) return 0;
     return buffers.computeIfAbsent(
-        data.as(TensorType.of(data.dtype(), data.count())), _ -> buffers.size() + 1);
+        tied.computeIfAbsent(flat(data), this::asTable), _ -> buffers.size() + 1);
+  }
+
+  private static Tensor flat(Tensor data) {
+    return data.as(TensorType.of(data.dtype(), data.count()));
+  }
+
+  /**
+   * The embedding with the same elements, or else the constant itself. A source may store a tied
+   * output layer's weights transposed, and only their bytes then show that they are the same.
+   */
+  private Tensor asTable(Tensor constant) {
+    for (Tensor table : tables) {
+      if (table.type().equals(constant.type())
+          && (table.equals(constant) || table.bytes().mismatch(constant.bytes()) < 0)) return table;
+    }
+    return constant;
+  }
+
+  private static List<Tensor> tables(LiteModel model) {
+    Set<Tensor> tables = new LinkedHashSet<>();
+    for (Subgraph graph : model.subgraphs()) {
+      for (Operator operator : graph.operators()) {
+        int position =
+            List.of(Builtin.GATHER, Builtin.EMBEDDING_LOOKUP).indexOf(operator.builtin());
+        if (position < 0
+            || position >= operator.inputs().size()
+            || operator.inputs().get(position) < 0) continue;
+        Tensor table = graph.tensors().get(operator.inputs().get(position)).data();
+        if (table != null && table.shape().rank() > 1 && table.dtype().isReal())
+          tables.add(flat(table));
+      }
+    }
+    return List.copyOf(tables);
   }
 
   private int subgraph(Subgraph graph) {

@@ -6,6 +6,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.Integers.DequantizeRows;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Integers.Requantize;
@@ -27,6 +28,8 @@ final class QuantizedExpansions {
           Rule.of("widenByWayOf32Bits", Requantize.class, QuantizedExpansions::widenByWayOf32Bits)
               .alsoQuantized(),
           Rule.of("scaleBlocks", Dequantize.class, QuantizedExpansions::scaleBlocks)
+              .alsoQuantized(),
+          Rule.of("scalePickedBlocks", DequantizeRows.class, QuantizedExpansions::scalePickedBlocks)
               .alsoQuantized());
 
   private QuantizedExpansions() {}
@@ -59,12 +62,49 @@ final class QuantizedExpansions {
     Shape each = blocks.insert(q.axis() + 1, Dim.ONE);
     Value steps = integers(stored.tensor(), blocks.insert(q.axis() + 1, Dim.of(q.blockSize())), b);
     if (!q.isSymmetric()) steps = b.sub(steps, integers(q.zeroPointTensor(stored.type()), each, b));
-    Value scales = Value.of(q.scaleTensor(stored.shape()).reshape(each).parked());
+    Value scales = floats(Value.of(scales(stored, each)), b);
     return b.reshape(b.mul(steps, scales), stored.shape().sizes());
   }
 
+  /** The same for an embedding, which scales only the rows that it picks. */
+  private static @Nullable Value scalePickedBlocks(DequantizeRows op, RewriteSite site) {
+    Value table = op.table();
+    if (!table.isConstant()
+        || !Legality.hasBlocks(table)
+        || !table.dtype().isSigned()
+        || table.rank() != 2) return null;
+    Quantization q = requireNonNull(table.type().quantization());
+    if (q.axis() != 1) return null;
+    Builder b = site.builder();
+    Shape blocks = q.parameterShape(table.shape());
+    Value ids = b.flatten(op.ids());
+    Value steps =
+        b.emit(
+            new DequantizeRows(
+                unscaled(table.tensor(), blocks.insert(2, Dim.of(q.blockSize()))), ids));
+    Value scales = floats(b.gather(Value.of(scales(table, blocks.insert(2, Dim.ONE))), ids, 0), b);
+    return b.reshapeTo(b.mul(steps, scales), b.shapeOf(op.ids()), b.extent(table, 1));
+  }
+
+  /** In f16 if that holds them all exactly. */
+  private static Tensor scales(Value stored, Shape shape) {
+    Tensor wide = requireNonNull(stored.type().quantization()).scaleTensor(stored.shape());
+    boolean narrow =
+        wide.allMatch(scale -> Float.float16ToFloat(Float.floatToFloat16((float) scale)) == scale);
+    return (narrow ? Tensor.ofDoubles(wide.type().with(DType.F16), wide::getDouble) : wide)
+        .reshape(shape)
+        .parked();
+  }
+
+  private static Value floats(Value scales, Builder b) {
+    return scales.dtype() == DType.F32 ? scales : b.emit(new Dequantize(scales));
+  }
+
+  private static Value unscaled(Tensor stored, Shape shape) {
+    return Value.of(stored.as(new TensorType(stored.dtype(), shape, Quantization.perTensor(1, 0))));
+  }
+
   private static Value integers(Tensor stored, Shape shape, Builder b) {
-    TensorType type = new TensorType(stored.dtype(), shape, Quantization.perTensor(1, 0));
-    return b.emit(new Dequantize(Value.of(stored.as(type))));
+    return b.emit(new Dequantize(unscaled(stored, shape)));
   }
 }
