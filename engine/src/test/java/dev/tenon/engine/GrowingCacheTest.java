@@ -166,6 +166,30 @@ final class GrowingCacheTest {
   }
 
   @Test
+  void aBranchOnSizesGoesEitherWay() {
+    Builder b = new Builder();
+    Value past = b.parameter(new TensorType(DType.F32, Shape.partial(-1, 2, -1, 5)));
+    Value fresh = b.parameter(new TensorType(DType.F32, Shape.partial(-1, 2, -1, 5)));
+    b.parameter(TensorType.of(DType.BOOL));
+    Value all =
+        Regions.ifElse(
+                b,
+                b.less(b.extent(past, 2), 6),
+                (on, _) -> List.of(on.concat(List.of(past, fresh), 2)),
+                (on, _) -> List.of(on.neg(fresh)))
+            .getFirst();
+    Block block = b.finish(List.of(all, b.neg(all)));
+    try (Engine engine = new Engine(Backends.best().orElseThrow());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      Cache cache = empty(1);
+      for (int count : List.of(3, 2, 2, 4, 2, 3)) {
+        cache = call(session, block, cache, count, APPEND);
+        cache.assertRight();
+      }
+    }
+  }
+
+  @Test
   void theBranchThatAppendsIsOnePlanAndTheOtherIsStillRight() {
     Block branching = step(true);
     try (Engine engine = new Engine(Backends.best().orElseThrow());

@@ -96,8 +96,9 @@ final class DecoderTest {
     assertThat(LiteRt.bytes(read("tied.onnx", model)).length).isLessThan(100 * 64 * 4 + 3000);
   }
 
-  @Test
-  void groupQueryAttentionIsOnePlanWhileItsCacheGrows() throws IOException {
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void groupQueryAttentionIsOnePlanWhileItsCacheGrows(boolean converted) throws IOException {
     String text =
         """
         opset 21 (f32[b=1,n=1,64] x, f32[b=1,2,p=0,8] k, f32[b=1,2,p=0,8] v, i64[b=1,t=1] mask) {
@@ -106,7 +107,9 @@ final class DecoderTest {
           y, keys, values = com.microsoft.GroupQueryAttention[num_heads=4, kv_num_heads=2, do_rotary=1](
               x, _, _, k, v, lasts, total, f32[60,4], f32[60,4]) }
         """;
-    Block step = read("gqa.onnx", new OnnxText(text).bytes()).bodies().getFirst();
+    Program source = read("gqa.onnx", new OnnxText(text).bytes());
+    Block step =
+        (converted ? read("gqa.tflite", LiteRt.bytes(source)) : source).bodies().getFirst();
     Samples samples = new Samples(1, 1);
     try (Engine engine = new Engine(Backends.best().orElseThrow());
         EngineSession session = engine.open(new State(List.of()), 1)) {
@@ -123,14 +126,23 @@ final class DecoderTest {
         inputs.add(Tensor.ofLongs(TensorType.of(DType.I64, 1, seen), _ -> 1));
         steps.clear();
         List<Tensor> actual = session.run(step, inputs);
-        List<Tensor> expected = reference(step, inputs);
+        List<Tensor> expected = reference(source.bodies().getFirst(), inputs);
         for (int i = 0; i < actual.size(); i++)
           assertThat(TOLERANCE.mismatch(actual.get(i), expected.get(i))).isEmpty();
         if (seen > 6) assertThat(steps).isEqualTo(planned);
         planned = Set.copyOf(steps);
         cache = actual.subList(1, 3);
+        assertThat(cache).allMatch(each -> each.source() != null, "is not gathered");
       }
       assertThat(kernels(steps)).doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
+      List<Tensor> again =
+          List.of(
+              samples.next(TensorType.of(DType.F32, 1, 3, 64)),
+              empty,
+              empty,
+              Tensor.ofLongs(TensorType.of(DType.I64, 1, 3), _ -> 1));
+      session.run(step, again);
+      assertThat(steps).as("after a new prompt").isEqualTo(planned);
     }
   }
 }

@@ -11,6 +11,7 @@ import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.nn.ControlFlow.If;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Layout.Concat;
+import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -91,7 +92,7 @@ final class Speculator extends Specializer {
     Value condition = copyOf(branch.condition());
     boolean holds = true;
     if (condition.producer() instanceof Compare compare && comparesSizes(compare)) {
-      holds = decided(compare, b).isAll(1);
+      holds = decided(compare, b).tensor().getBoolean(0);
     } else {
       if (condition.isConstant() || !canRestart) return false;
       b.at(operation.location());
@@ -115,6 +116,10 @@ final class Speculator extends Specializer {
 
   @Override
   protected List<Value> emit(Op op, Builder b) {
+    // A .tflite reshapes some outputs to their own shapes, which would hide that they are caches.
+    if (op instanceof Reshape reshape
+        && reshape.infer().shape().surelyEquals(reshape.input().shape()))
+      return List.of(reshape.input());
     return scope == Scope.ALL && op instanceof Compare compare && comparesSizes(compare)
         ? List.of(decided(compare, b))
         : super.emit(op, b);

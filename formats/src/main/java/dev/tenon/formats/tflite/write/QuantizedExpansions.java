@@ -62,7 +62,7 @@ final class QuantizedExpansions {
     Shape each = blocks.insert(q.axis() + 1, Dim.ONE);
     Value steps = integers(stored.tensor(), blocks.insert(q.axis() + 1, Dim.of(q.blockSize())), b);
     if (!q.isSymmetric()) steps = b.sub(steps, integers(q.zeroPointTensor(stored.type()), each, b));
-    Value scales = floats(Value.of(scales(stored, each)), b);
+    Value scales = scales(stored, each, b);
     return b.reshape(b.mul(steps, scales), stored.shape().sizes());
   }
 
@@ -82,22 +82,19 @@ final class QuantizedExpansions {
         b.emit(
             new DequantizeRows(
                 unscaled(table.tensor(), blocks.insert(2, Dim.of(q.blockSize()))), ids));
-    Value scales = floats(b.gather(Value.of(scales(table, blocks.insert(2, Dim.ONE))), ids, 0), b);
+    Value scales = b.gather(scales(table, blocks.insert(2, Dim.ONE), b), ids, 0);
     return b.reshapeTo(b.mul(steps, scales), b.shapeOf(op.ids()), b.extent(table, 1));
   }
 
-  /** In f16 if that holds them all exactly. */
-  private static Tensor scales(Value stored, Shape shape) {
-    Tensor wide = requireNonNull(stored.type().quantization()).scaleTensor(stored.shape());
-    boolean narrow =
-        wide.allMatch(scale -> Float.float16ToFloat(Float.floatToFloat16((float) scale)) == scale);
-    return (narrow ? Tensor.ofDoubles(wide.type().with(DType.F16), wide::getDouble) : wide)
-        .reshape(shape)
-        .parked();
-  }
-
-  private static Value floats(Value scales, Builder b) {
-    return scales.dtype() == DType.F32 ? scales : b.emit(new Dequantize(scales));
+  /** They are stored as f16 if that holds them all exactly. */
+  private static Value scales(Value stored, Shape shape, Builder b) {
+    Tensor wide =
+        requireNonNull(stored.type().quantization()).scaleTensor(stored.shape()).reshape(shape);
+    if (!wide.allMatch(scale -> Float.float16ToFloat(Float.floatToFloat16((float) scale)) == scale))
+      return Value.of(wide.parked());
+    return b.emit(
+        new Dequantize(
+            Value.of(Tensor.ofDoubles(wide.type().with(DType.F16), wide::getDouble).parked())));
   }
 
   private static Value unscaled(Tensor stored, Shape shape) {
