@@ -1,5 +1,6 @@
 package dev.tenon.engine;
 
+import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.Composites.Norm;
@@ -10,9 +11,11 @@ import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layout;
+import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -177,6 +180,49 @@ enum OpenProgram {
                   0,
                   3,
                   1))),
+  PAD_AND_REVERSE(
+      t -> {
+        Value x = t.b.pad(floats(t, "a", "b"), new long[] {1, 0, 0, 2}, 7);
+        Value rest = t.b.sub(t.b.extent(floats(t, "c"), 0), t.b.index(1));
+        return t.b.emit(
+            new Reverse(
+                t.b.pad(x, t.between(0, 1), rest, t.b.index(1), -2), List.of(t.between(0, 1))));
+      }),
+  BRANCH(
+      t -> {
+        Value x = floats(t, "a", "c");
+        return Regions.ifElse(
+                t.b,
+                t.b.less(floats(t), t.b.scalar(DType.F32, 10)),
+                (b, _) -> List.of(b.neg(x)),
+                (b, _) -> List.of(b.relu(x)))
+            .getFirst();
+      }),
+  RECURRENCE(
+      t -> {
+        Value xs = floats(t, "a", "c", 5);
+        Value weights = t.weights(0.2, 5, 5);
+        List<Value> initial = List.of(t.b.index(0), floats(t, "c", 5), xs);
+        return Regions.loop(
+                t.b,
+                initial,
+                initial.stream().map(Value::type).toList(),
+                (b, carried) -> List.of(b.less(carried.getFirst(), b.extent(xs, 0))),
+                (b, carried) -> {
+                  Value at = carried.getFirst();
+                  Value sum =
+                      b.emit(
+                          new FullyConnected(
+                              carried.get(1), weights, b.zeros(DType.F32, Shape.of(5))));
+                  Value state = b.unary(Unary.Kind.TANH, b.add(sum, b.gather(xs, at, 0)));
+                  Value list =
+                      b.emit(
+                          new UpdateSlice(
+                              carried.getLast(), b.expandDims(state, 0), b.perAxis(3, 0, at, 0)));
+                  return List.of(b.add(at, b.index(1)), state, list);
+                })
+            .getLast();
+      }),
   WIDE_INTEGERS(
       t -> {
         Value x = t.b.parameter(new TensorType(DType.I64, shape("c", "a")));

@@ -4,6 +4,7 @@ import static dev.tenon.engine.OpenProgram.floats;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tenon.core.build.Copier;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.Evaluator;
@@ -34,10 +35,13 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
 import java.util.Set;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /**
  * Holds plans with open sizes to the reference evaluator. {@code -Dtenon.trials=N} draws N times as
@@ -149,6 +153,43 @@ final class OpenSizesTest {
     String about = which + " on " + inputs.stream().map(Tensor::type).toList();
     assertThat(actual.type()).as(about).isEqualTo(expected.type());
     assertThat(new Tolerance(1e-4, 2e-5).mismatch(actual, expected)).as(about).isEmpty();
+  }
+
+  /** Most of these meet open sizes in steps that were drawn without a thought of them. */
+  @ParameterizedTest
+  @EnumSource(Subject.class)
+  void openingSizesChangesNoResult(Subject subject) {
+    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory())) {
+      for (int i = 0; i < 4 * REPEATS; i++) {
+        Trial t = new Trial(new Random(Objects.hash(subject.name(), i)).nextLong());
+        Block fixed = t.b.finish(List.of(subject.draw.apply(t)));
+        List<TensorType> open =
+            fixed.parameterTypes().stream()
+                .map(
+                    type ->
+                        type.with(
+                            Shape.generate(
+                                type.shape().rank(),
+                                axis -> t.flip() ? Dim.UNKNOWN : type.shape().dim(axis))))
+                .toList();
+        Block block = new Copier().copy(fixed, open);
+        Tensor expected = Rig.run(engine, fixed, t.inputs, 1, 1).results().getFirst();
+        Tensor actual = Rig.run(engine, block, t.inputs, 3, 1).results().getFirst();
+        assertThat(actual.type()).as("trial " + i).isEqualTo(expected.type());
+        if (expected.type().isQuantized())
+          assertThat(
+                  LongStream.range(0, actual.count())
+                      .map(at -> Math.abs(actual.getLong(at) - expected.getLong(at)))
+                      .max()
+                      .orElseThrow())
+              .as("trial " + i)
+              .isLessThanOrEqualTo(1);
+        else
+          assertThat(new Tolerance(1e-4, 3e-5).mismatch(actual, expected))
+              .as("trial " + i)
+              .isEmpty();
+      }
+    }
   }
 
   private static Value unnamed(Trial t, long... sizes) {

@@ -127,8 +127,7 @@ record Microkernel(
       if (left.isOpen()) left.addTo(e, a, 1);
       if (right.isOpen()) right.addTo(e, b, 1);
     }
-    if (!kernel.inBlocks() || down.length() == kernel.tile().rows())
-      kernel.prefetch(e, arguments, count);
+    kernel.prefetch(e, arguments, count * Math.ceilDiv(across.vectors(e), kernel.tile().vectors()));
     if (!left.isOpen()) left.addTo(e, a, count);
     if (!right.isOpen()) right.addTo(e, b, count);
   }

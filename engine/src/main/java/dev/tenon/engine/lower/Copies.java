@@ -87,29 +87,33 @@ final class Copies {
         builder
             .constant(Tensor.scalar(view.encoding().storage(), view.encoding().zero()))
             .with(view.encoding());
-    pad(view, zero, before, result);
+    pad(view, zero, Size.listOf(before), result);
     return result;
   }
 
-  void pad(View view, View fill, long[] before, View result) {
+  void pad(View view, View fill, List<Size> before, View result) {
     List<List<KernelCall>> borders = new ArrayList<>();
     View inner = result;
     for (int axis = 0; axis < view.rank(); axis++) {
-      long end = before[axis] + view.size(axis);
+      Size end = before.get(axis).plus(view.extent(axis));
+      end.requireAtMost(inner.extent(axis));
       for (View border :
           List.of(
-              inner.slice(axis, 0, before[axis]), inner.slice(axis, end, inner.size(axis) - end))) {
-        if (border.count() > 0) borders.addAll(tasks(fill.broadcastTo(border.sizes()), border));
+              inner.slice(axis, Size.ZERO, before.get(axis), 1),
+              inner.slice(axis, end, inner.extent(axis).minus(end), 1))) {
+        if (!border.elements().is(0))
+          borders.addAll(tasks(fill.broadcastTo(border.extents()), border));
       }
-      inner = inner.slice(axis, before[axis], view.size(axis));
+      inner = inner.slice(axis, before.get(axis), view.extent(axis), 1);
     }
     List<List<KernelCall>> tasks = new ArrayList<>(tasks(view, inner));
-    if (!borders.isEmpty())
+    if (view.isOpen() || result.isOpen()) tasks.addAll(borders);
+    else if (!borders.isEmpty())
       tasks.set(
           0,
           TaskSplit.bundle(Stream.concat(borders.stream(), Stream.of(tasks.getFirst())).toList(), 1)
               .getFirst());
-    add("pad", view.bytes() + result.bytes(), tasks);
+    add("pad", view.footprint().plus(result.footprint()), tasks);
   }
 
   /** Copies between views of the same sizes, and changes the encoding if they differ in it. */

@@ -6,6 +6,7 @@ import static dev.tenon.engine.lower.ControlSteps.homes;
 import static dev.tenon.engine.lower.ControlSteps.info;
 import static dev.tenon.engine.lower.ControlSteps.isFixed;
 
+import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
@@ -18,13 +19,13 @@ import java.util.List;
 import java.util.function.IntSupplier;
 
 /**
- * Loops whose shapes never vary, as jumps within the plan. An iteration then costs no look-up,
- * allocation or copy beyond that of the carried values.
+ * Loops whose shapes are the same in every iteration, as jumps within the plan. An iteration then
+ * costs no look-up, allocation or copy beyond that of the carried values.
  */
 final class LoopSteps {
   private LoopSteps() {}
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean loop(While op, PlanSite site) {
     if (!isFixed(site.operation())) return false;
     List<View> carried = homes(site);
@@ -34,6 +35,9 @@ final class LoopSteps {
     int start = site.builder.position();
     int[] exit = new int[1];
     MapLoop parts = MapLoop.of(op, site.builder.threads());
+    // Whether threads gain by taking an iteration each depends on the sizes.
+    if (parts != null && carried.stream().anyMatch(View::isOpen))
+      throw Code.UNSUPPORTED_OP.refuse("a parallel loop needs fixed sizes");
     if (parts == null) iteration(op, carried, exit, site);
     else round(op, parts, carried, exit, site);
     site.builder.jump(info(site), carried.stream().map(View::buffer).toList(), () -> start);
@@ -125,7 +129,7 @@ final class LoopSteps {
         () -> {
           bind(op.condition(), carried, site);
           site.planner.add(op.condition(), List.of());
-          View condition = site.storage.plain(op.condition().results().getFirst());
+          View condition = ControlSteps.single(op.condition().results().getFirst(), site);
           site.builder.jump(
               info(site),
               List.of(condition.buffer()),
@@ -138,7 +142,9 @@ final class LoopSteps {
   }
 
   private static void bind(Block region, List<View> arguments, PlanSite site) {
-    for (int i = 0; i < arguments.size(); i++)
-      site.storage.bind(region.parameters().get(i), arguments.get(i));
+    for (int i = 0; i < arguments.size(); i++) {
+      Value parameter = region.parameters().get(i);
+      site.storage.bind(parameter, arguments.get(i).assuming(site.extents(parameter)));
+    }
   }
 }

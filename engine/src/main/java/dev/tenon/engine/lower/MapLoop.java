@@ -10,6 +10,7 @@ import dev.tenon.core.nn.ControlFlow.While;
 import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Weighted;
+import dev.tenon.core.tensor.Dim;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -34,6 +35,9 @@ record MapLoop(
 
   /** The work must be this many times what the threads cannot share. */
   private static final int LEAST_RATIO = 4;
+
+  /** What an open extent counts as in an estimate. */
+  private static final long USUAL_EXTENT = 64;
 
   /**
    * Null if the iterations depend on each other, or if threads would not gain by taking one each.
@@ -63,7 +67,7 @@ record MapLoop(
         lists.add(i);
         writes.add(user);
         written.addAll(List.of(update, begin));
-        iterations = Math.max(iterations, list.shape().count() / update.shape().count());
+        iterations = Math.max(iterations, count(list) / count(update));
       } else if (after != before) {
         counters.add(i);
       }
@@ -105,7 +109,7 @@ record MapLoop(
       Op op = operation.op().unwrapped();
       long results = elements(operation.results());
       if (op instanceof Weighted || op instanceof Layers.MatMul)
-        cost += results * op.operands().getFirst().shape().size(-1);
+        cost += results * extent(op.operands().getFirst().dim(-1));
       else if (op instanceof Op.Moves) cost += results;
       else cost += results + elements(op.operands());
     }
@@ -113,6 +117,14 @@ record MapLoop(
   }
 
   private static long elements(List<Value> values) {
-    return values.stream().mapToLong(value -> value.shape().count()).sum();
+    return values.stream().mapToLong(MapLoop::count).sum();
+  }
+
+  private static long count(Value value) {
+    return value.shape().dims().stream().mapToLong(MapLoop::extent).reduce(1, (a, b) -> a * b);
+  }
+
+  private static long extent(Dim dim) {
+    return dim.isStatic() ? dim.size() : USUAL_EXTENT;
   }
 }

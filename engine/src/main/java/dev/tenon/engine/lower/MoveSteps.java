@@ -87,10 +87,11 @@ final class MoveSteps {
     return reshaped(view, site);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean reverse(Reverse op, PlanSite site) {
     View view = site.view(op.input());
-    for (int axis : op.axes()) view = view.slice(axis, view.size(axis) - 1, view.size(axis), -1);
+    for (int axis : op.axes())
+      view = view.slice(axis, view.extent(axis).plus(-1), view.extent(axis), -1);
     return site.is(view);
   }
 
@@ -248,19 +249,19 @@ final class MoveSteps {
     return site.is(whole);
   }
 
-  @Plans
+  @Plans(openSizes = true)
   static boolean pad(Pad op, PlanSite site) {
-    if (!op.amounts().isConstant()
-        || op.amounts().tensor().resolved().allMatch(amount -> amount == 0)
-        || !op.amounts().tensor().allMatch(amount -> amount >= 0)
+    if (!ValueStorage.followsFromSizes(op.amounts())
         || !Objects.equals(op.fill().type().quantization(), op.input().type().quantization()))
       return false;
-    long[] amounts = op.amounts().tensor().toLongs();
+    List<Size> amounts = site.contents(op.amounts());
+    if (amounts.stream().anyMatch(amount -> !amount.isOpen() && amount.get() < 0)) return false;
+    amounts.forEach(Size.ZERO::requireAtMost);
     View result = site.outputs.of(site.result());
     site.copies.pad(
         site.view(op.input()),
         site.view(op.fill()),
-        IntStream.range(0, result.rank()).mapToLong(axis -> amounts[2 * axis]).toArray(),
+        IntStream.range(0, result.rank()).mapToObj(axis -> amounts.get(2 * axis)).toList(),
         result);
     return site.is(result);
   }

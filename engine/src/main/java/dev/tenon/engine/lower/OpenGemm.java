@@ -205,7 +205,8 @@ final class OpenGemm {
       for (GemmKernel kernel : kernels) {
         if (kernel.rows() == rows && kernel.columns() == width) return kernel;
       }
-      long prefetch = matrices == null ? Amount.OPEN : 0;
+      long prefetch =
+          matrices == null && (rows == Amount.OPEN || rows > tile.rows()) ? Amount.OPEN : 0;
       kernels.add(
           new GemmKernel(arithmetic, tile, rows, width, layout, right, prefetch, true, epilogue));
       return kernels.getLast();
@@ -225,9 +226,10 @@ final class OpenGemm {
       arguments.add(start);
       arguments.add(start);
       arguments.add(Argument.of(blocks));
-      boolean prefetches = matrices == null && wholeTiles > 0;
+      // Each band of rows prefetches its share of the next block. One band alone is a plain stream.
+      long bands = Math.ceilDiv(rows, tile.rows());
       arguments.add(
-          Argument.of(prefetches ? Math.ceilDiv(right.stepStride(), Math.max(2, wholeTiles)) : 0));
+          Argument.of(matrices == null && bands > 1 ? Math.ceilDiv(right.stepStride(), bands) : 0));
       if (kernel.rows() == Amount.OPEN) {
         arguments.add(Argument.of(wholeTiles));
         arguments.add(Argument.of(rows % tile.rows()));

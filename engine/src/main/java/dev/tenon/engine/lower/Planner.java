@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
@@ -79,7 +80,7 @@ public final class Planner {
         planner.storage.bind(block.parameters().get(i), inputs.get(i));
       // Every step must find the table open, also one that comes before the first open tensor.
       block.parameters().forEach(parameter -> builder.sizes().of(parameter.shape()));
-      Block steps = builder.sizes().isOpen() ? withoutShapeArithmetic(block) : block;
+      Block steps = planner.withoutShapeArithmetic(block);
       Caches caches = new Caches(steps, builder, planner.storage);
       planner.add(steps, caches::placeIn);
       return builder.finish(inputs, block.results().stream().map(caches::output).toList());
@@ -91,6 +92,8 @@ public final class Planner {
     for (Operation operation : block.operations()) {
       if (!operation.results().stream()
           .allMatch(result -> SizeTable.canEvaluate(result.shape().dims()))) return false;
+      if (operation.op() instanceof Op.Control
+          && !operation.regions().stream().allMatch(Planner::takesOpenSizes)) return false;
       AnnotatedMethod<Plans> lowering = LOWERINGS.get(subject(operation).getClass());
       if (lowering != null
           && !lowering.annotation().openSizes()
@@ -105,7 +108,8 @@ public final class Planner {
     return ValueStorage.isOpenShape(value);
   }
 
-  private static Block withoutShapeArithmetic(Block block) {
+  private Block withoutShapeArithmetic(Block block) {
+    if (!builder.sizes().isOpen()) return block;
     List<Operation> kept =
         block.operations().stream()
             .filter(
@@ -121,7 +125,7 @@ public final class Planner {
    * owns.
    */
   void add(Block block, List<Value> owned) {
-    add(block, outputs -> owned.forEach(outputs::own));
+    add(withoutShapeArithmetic(block), outputs -> owned.forEach(outputs::own));
   }
 
   private void add(Block block, Consumer<Outputs> prepare) {
@@ -181,6 +185,9 @@ public final class Planner {
   }
 
   private void addReference(Operation operation) {
+    // Its regions would get plans of their own, which know nothing of this one's sizes.
+    if (operation.op() instanceof Op.Control && builder.sizes().isOpen())
+      throw Code.UNSUPPORTED_OP.refuse("this control flow needs fixed sizes");
     List<HeapSlot> inputs = operation.inputs().stream().map(storage::slot).toList();
     List<HeapSlot> results = operation.results().stream().map(_ -> new HeapSlot()).toList();
     UnaryOperator<List<Tensor>> evaluate = fallback.prepare(operation, builder);

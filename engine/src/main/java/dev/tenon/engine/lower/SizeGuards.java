@@ -36,6 +36,7 @@ final class SizeGuards {
   private static boolean takesEmptyTensors(Op op) {
     return op instanceof Layout.Concat
         || op instanceof Layout.Transpose
+        || op instanceof Layout.Pad
         || op instanceof Indexing.Slice
         || op instanceof Indexing.StridedSlice;
   }

@@ -70,6 +70,11 @@ public final class Plan implements AutoCloseable {
     return true;
   }
 
+  /** False once a failure has left its steps half linked, until it has been resized again. */
+  public boolean isReady() {
+    return ready != null || !linkage.sizes.isOpen();
+  }
+
   /**
    * Gives the results, which last until the next run.
    *

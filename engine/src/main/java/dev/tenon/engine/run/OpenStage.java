@@ -68,7 +68,7 @@ final class OpenStage implements AutoCloseable {
   private @Nullable Plan planFor(List<Tensor> tensors) {
     justFailed = false;
     if (!pattern.read(tensors, extents)) return null;
-    if (Arrays.equals(extents, lastExtents)) return last;
+    if (Arrays.equals(extents, lastExtents) && (last == null || last.isReady())) return last;
     lastExtents = null;
     try {
       last = resized();
