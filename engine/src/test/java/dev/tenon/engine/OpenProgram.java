@@ -133,6 +133,12 @@ enum OpenProgram {
         Value heads = t.b.moveAxis(t.b.reshape(y, -1, 2, 8), 0, 1);
         return t.b.concat(List.of(floats(t, 2, "a", 8), heads, t.b.neg(floats(t, 2, "b", 8))), 1);
       }),
+  FIXED_PREFIX(
+      t -> {
+        Value prefix = t.b.moveAxis(t.b.neg(floats(t, 6, 3)), 0, 1);
+        Value rest = t.b.moveAxis(t.b.relu(floats(t, 6, "a")), 0, 1);
+        return t.b.concat(List.of(prefix, rest), 0);
+      }),
   STACK_AND_SPLIT(
       t ->
           t.b

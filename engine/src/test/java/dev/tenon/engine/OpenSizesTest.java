@@ -172,7 +172,12 @@ final class OpenSizesTest {
                                 type.shape().rank(),
                                 axis -> t.flip() ? Dim.UNKNOWN : type.shape().dim(axis))))
                 .toList();
-        Block block = new Copier().copy(fixed, open);
+        Block block;
+        try {
+          block = new Copier().copy(fixed, open);
+        } catch (Refusal needsTheseSizes) {
+          continue;
+        }
         Tensor expected = Rig.run(engine, fixed, t.inputs, 1, 1).results().getFirst();
         Tensor actual = Rig.run(engine, block, t.inputs, 3, 1).results().getFirst();
         assertThat(actual.type()).as("trial " + i).isEqualTo(expected.type());

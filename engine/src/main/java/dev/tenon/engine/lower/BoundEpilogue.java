@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.diagnostic.Code;
 import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.formula.Formula;
 import dev.tenon.engine.formula.Terms;
@@ -108,7 +109,7 @@ record BoundEpilogue(Formula formula, List<View> views) {
   static Access access(View view) {
     Access access = openAccess(view);
     if (access.strides().contains(Amount.OPEN))
-      throw new IllegalArgumentException("a stride is open");
+      throw Code.UNSUPPORTED_OP.refuse("this kernel needs fixed strides");
     return access;
   }
 

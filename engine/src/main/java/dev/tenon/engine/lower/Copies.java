@@ -70,11 +70,8 @@ final class Copies {
     if (tasks.isEmpty()) return;
     builder.kernels(
         new StepInfo(kernel, "", location, Size.ZERO, bytes),
-        KernelCall.forSizes(
-            KernelCall.deferredViews(tasks),
-            () ->
-                TaskSplit.bundle(
-                    KernelCall.expand(tasks), TaskSplit.count(builder, bytes.get() / 16))));
+        KernelCall.regrouped(
+            tasks, ready -> TaskSplit.bundle(ready, TaskSplit.count(builder, bytes.get() / 16))));
   }
 
   /** Surrounds a view with the number that stands for 0. */

@@ -6,6 +6,7 @@ import dev.tenon.engine.memory.View;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** One run of a kernel, or a stand-in for runs that depend on open sizes. */
@@ -34,10 +35,23 @@ public sealed interface KernelCall {
     }
   }
 
-  record Ready(KernelSpec kernel, List<Argument> arguments) implements KernelCall {}
+  /** All that it reads or writes, which must stay in the arena until its step. */
+  List<Buffer> buffers();
+
+  record Ready(KernelSpec kernel, List<Argument> arguments) implements KernelCall {
+    @Override
+    public List<Buffer> buffers() {
+      List<Buffer> buffers = new ArrayList<>(arguments.size());
+      for (Argument argument : arguments) {
+        if (argument.buffer != null) buffers.add(argument.buffer);
+      }
+      return buffers;
+    }
+  }
 
   /** Tasks that are made anew whenever a size of one of the views changes. */
-  record Deferred(List<View> views, Supplier<List<List<KernelCall>>> tasks) implements KernelCall {}
+  record Deferred(List<View> views, List<Buffer> buffers, Supplier<List<List<KernelCall>>> tasks)
+      implements KernelCall {}
 
   static KernelCall of(KernelSpec kernel, List<Argument> arguments) {
     return new Ready(kernel, arguments);
@@ -51,8 +65,20 @@ public sealed interface KernelCall {
    */
   static List<List<KernelCall>> forSizes(List<View> views, Supplier<List<List<KernelCall>>> tasks) {
     return views.stream().anyMatch(View::isOpen)
-        ? List.of(List.of(new Deferred(views, tasks)))
+        ? List.of(List.of(new Deferred(views, views.stream().map(View::buffer).toList(), tasks)))
         : tasks.get();
+  }
+
+  /**
+   * Groups tasks in another way: at once if all their calls are ready, and otherwise for each size.
+   */
+  static List<List<KernelCall>> regrouped(
+      List<List<KernelCall>> tasks, UnaryOperator<List<List<KernelCall>>> regroup) {
+    List<View> views = deferredViews(tasks);
+    if (views.isEmpty()) return regroup.apply(tasks);
+    List<Buffer> buffers =
+        tasks.stream().flatMap(List::stream).flatMap(call -> call.buffers().stream()).toList();
+    return List.of(List.of(new Deferred(views, buffers, () -> regroup.apply(expand(tasks)))));
   }
 
   /** The views of the deferred calls among the tasks. */

@@ -22,6 +22,9 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
   private final Resources resources;
   private final int threads;
 
+  /** Among the steps of its plan. */
+  private final int position;
+
   /** Which of the tasks are to run this time, or null if all always do. */
   private final @Nullable IntPredicate chosen;
 
@@ -40,10 +43,12 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
   KernelStep(
       Resources resources,
       int threads,
+      int position,
       List<List<KernelCall>> tasks,
       @Nullable IntPredicate chosen) {
     this.resources = resources;
     this.threads = threads;
+    this.position = position;
     this.tasks = tasks;
     this.chosen = chosen;
     openSizes =
@@ -100,10 +105,14 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
     job = new Job(firstCalls, code, addresses, threads);
   }
 
-  private static int write(List<KernelCall.Argument> arguments, long[] words, int first) {
+  private int write(List<KernelCall.Argument> arguments, long[] words, int first) {
     int next = first;
     for (KernelCall.Argument argument : arguments) {
       Buffer buffer = argument.buffer();
+      if (buffer != null
+          && buffer.space() == Buffer.Space.ARENA
+          && (position < buffer.first() || position > buffer.last()))
+        throw new IllegalStateException("a kernel uses a buffer that its step did not name");
       words[next++] = argument.value() + (buffer == null ? 0 : buffer.memory().address());
       words[next++] = buffer != null && buffer.space() == Buffer.Space.SCRATCH ? -1 : 0;
     }

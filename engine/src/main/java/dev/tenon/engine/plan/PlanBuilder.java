@@ -87,15 +87,9 @@ public final class PlanBuilder implements AutoCloseable {
   /** Adds a step whose tasks may run side by side. The calls of each run in order. */
   public void kernels(StepInfo info, List<List<KernelCall>> tasks) {
     for (List<KernelCall> task : tasks) {
-      for (KernelCall call : task) {
-        if (!(call instanceof KernelCall.Ready ready)) continue;
-        for (KernelCall.Argument argument : ready.arguments()) {
-          if (argument.buffer() != null) touch(argument.buffer());
-        }
-      }
+      for (KernelCall call : task) call.buffers().forEach(this::touch);
     }
-    KernelCall.deferredViews(tasks).forEach(view -> touch(view.buffer()));
-    KernelStep step = new KernelStep(resources, threads, tasks, null);
+    KernelStep step = new KernelStep(resources, threads, position(), tasks, null);
     kernelSteps.add(step);
     whenClosed(step::close);
     steps.add(new Step(info, step));
@@ -114,6 +108,7 @@ public final class PlanBuilder implements AutoCloseable {
       IntPredicate chosen,
       Function<PlanBuilder, List<List<KernelCall>>> tasks) {
     uses.forEach(this::touch);
+    int position = position();
     PlanBuilder later = new PlanBuilder(resources, threads);
     whenClosed(later::close);
     steps.add(
@@ -122,7 +117,7 @@ public final class PlanBuilder implements AutoCloseable {
             parallelism -> {
               if (later.kernelSteps.isEmpty()) {
                 KernelStep step =
-                    new KernelStep(resources, later.threads, tasks.apply(later), chosen);
+                    new KernelStep(resources, later.threads, position, tasks.apply(later), chosen);
                 later.whenClosed(step::close);
                 if (sizes.isOpen()) step.link();
                 else step.linkForGood();
