@@ -19,8 +19,14 @@ import org.jspecify.annotations.Nullable;
  * A layer's constant weights, in the form that the model stores them.
  *
  * @param grid their quantization, with one scale or one for each output channel, if they have any
+ * @param fitsBytes whether each weight, less its zero point, is a signed byte. It is asked for each
+ *     panel, and so is found only once
  */
-record Weights(Tensor stored, @Nullable Quantization grid) {
+record Weights(Tensor stored, @Nullable Quantization grid, boolean fitsBytes) {
+  Weights(Tensor stored, @Nullable Quantization grid) {
+    this(stored, grid, grid != null && areSignedBytes(stored.dtype(), grid));
+  }
+
   /** Null for weights that are only known at run time. */
   static @Nullable Weights of(Weighted layer) {
     Value filter = layer.filter();
@@ -53,14 +59,11 @@ record Weights(Tensor stored, @Nullable Quantization grid) {
     return grid == null ? 0 : grid.zeroPoints().get(grid.axis() < 0 ? 0 : (int) channel).intValue();
   }
 
-  /** Whether each weight, less its zero point, is a signed byte. */
-  boolean fitsBytes() {
-    return grid != null
-        && grid.zeroPoints().stream()
-            .allMatch(
-                zero ->
-                    stored.dtype().min() - zero >= Byte.MIN_VALUE
-                        && stored.dtype().max() - zero <= Byte.MAX_VALUE);
+  private static boolean areSignedBytes(DType type, Quantization grid) {
+    return grid.zeroPoints().stream()
+        .distinct()
+        .allMatch(
+            zero -> type.min() - zero >= Byte.MIN_VALUE && type.max() - zero <= Byte.MAX_VALUE);
   }
 
   /**
