@@ -4,6 +4,7 @@ python make_algebra_cases.py      # with TensorFlow 2.19.1
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -44,13 +45,15 @@ def warps() -> Iterator[Case]:
     transforms = floats([[2.1, -1.7, -3.2, 1.3, 2.3, -6.4, 0.02, 0.03], [1, 0, -1.5, 0, 1, 0.5, -0.25, 0]])
     for mode in ("CONSTANT", "REFLECT", "WRAP", "NEAREST"):
         for method in ("NEAREST", "BILINEAR"):
-            options = {"fill_mode": mode, "interpolation": method}
+            options: dict[str, Any] = {"fill_mode": mode, "interpolation": method}
             yield from ops("ImageProjectiveTransformV3", real(2, 3, 4, 1), transforms, [5, 6], 7.0, **options)
     size = Fixed(np.array([3, 4], np.int32))
     pixels = whole(0, 256, 2, 4, 3, 2).astype(np.uint8)
     shift = floats([[1, 0, 0.25, 0, 1, -0.5, 0, 0]])
     yield from ops("ImageProjectiveTransformV2", pixels, shift, size, interpolation="BILINEAR")
-    yield from ops("ImageProjectiveTransformV2", real(1, 1, 2, 1), shift, size, interpolation="NEAREST", fill_mode="WRAP")
+    yield from ops(
+        "ImageProjectiveTransformV2", real(1, 1, 2, 1), shift, size, interpolation="NEAREST", fill_mode="WRAP"
+    )
 
 
 if __name__ == "__main__":

@@ -37,12 +37,12 @@ def ragged() -> Iterator[Case]:
     yield from ops("RaggedGather", (SPLITS,), real(6), ints([1]), OUTPUT_RAGGED_RANK=1)
     yield from ops("RaggedTensorToSparse", (OUTER, SPLITS), real(6, 2))
     yield from ops("RaggedTensorToSparse", (NO_VALUES,), real(0))
-    by_splits = {"row_partition_types": ["ROW_SPLITS"]}
+    by_splits: dict[str, Any] = {"row_partition_types": ["ROW_SPLITS"]}
     yield from ops("RaggedTensorToTensor", np.int64(-1), real(6, 2), real(2), (SPLITS,), **by_splits)
     yield from ops("RaggedTensorToTensor", Fixed(longs([5, 2])), whole(0, 9, 6), -1, (SPLITS,), **by_splits)
     yield from ops("RaggedTensorToTensor", [-1, 2], real(0), 7.0, (NO_VALUES,), **by_splits)
     yield from ops("RaggedTensorToTensor", [-1, -1], real(0), 7.0, (NO_VALUES,), **by_splits)
-    by_ids = {"row_partition_types": ["FIRST_DIM_SIZE", "VALUE_ROWIDS", "VALUE_ROWIDS"]}
+    by_ids: dict[str, Any] = {"row_partition_types": ["FIRST_DIM_SIZE", "VALUE_ROWIDS", "VALUE_ROWIDS"]}
     ids = (ints(4), ints([0, 0, 2]), ints([0, 0, 0, 2, 2]))
     yield from ops("RaggedTensorToTensor", [3, -1, 2], real(5), 0.5, ids, **by_ids)
     yield from ops("RaggedTensorToTensor", -1, real(6), 0.0, (OUTER, SPLITS), row_partition_types=["ROW_SPLITS"] * 2)
@@ -62,7 +62,10 @@ def ragged() -> Iterator[Case]:
 
 
 def sparse() -> Iterator[Case]:
-    x, other = (CELLS, floats([1, -2, -3, -4, 5]), SHAPE), (longs([[0, 1], [1, 1], [3, 2]]), floats([-1, -0.1, 2]), SHAPE)
+    x, other = (
+        (CELLS, floats([1, -2, -3, -4, 5]), SHAPE),
+        (longs([[0, 1], [1, 1], [3, 2]]), floats([-1, -0.1, 2]), SHAPE),
+    )
     yield from ops("SparseReorder SparseSoftmax", *SHUFFLED)
     yield from ops("SparseReorder", *NO_CELLS)
     yield from ops("SparseReshape", CELLS, SHAPE, [2, -1, 5])
@@ -114,7 +117,7 @@ def decoding() -> Iterator[Case]:
     yield from ops("CTCGreedyDecoder", real(6, 2, 3), ints([4, 6]), blank_index=0)
     yield from ops("CTCGreedyDecoder", floats([[[0, 1]], [[0, 2]]]), ints([2]))
     yield from ops("CTCBeamSearchDecoder", real(7, 2, 4), ints([7, 4]), beam_width=20, top_paths=2)
-    narrow = {"beam_width": 3, "top_paths": 2, "merge_repeated": False}
+    narrow: dict[str, Any] = {"beam_width": 3, "top_paths": 2, "merge_repeated": False}
     yield from ops("CTCBeamSearchDecoder", real(20, 8, 4) / 2, whole(15, 21, 8), **narrow)
 
 
