@@ -43,5 +43,15 @@
       <artifactId>flatbuffers-java</artifactId>
       <version>25.2.10</version>
     </dependency>
+    <dependency>
+      <groupId>com.google.re2j</groupId>
+      <artifactId>re2j</artifactId>
+      <version>1.8</version>
+    </dependency>
+    <dependency>
+      <groupId>io.whitfin</groupId>
+      <artifactId>siphash</artifactId>
+      <version>3.0.0</version>
+    </dependency>
   </dependencies>
 </project>

@@ -91,7 +91,7 @@
                   <excludes>
                     <exclude>**/module-info.class</exclude>
                     <exclude>META-INF/MANIFEST.MF</exclude>
-                    <exclude>META-INF/services/**</exclude>
+                    <exclude>META-INF/services/com.*</exclude>
                     <exclude>META-INF/versions/**</exclude>
                     <exclude>org/tensorflow/internal/**</exclude>
                   </excludes>
@@ -105,6 +105,10 @@
                 <relocation>
                   <pattern>com.fasterxml</pattern>
                   <shadedPattern>dev.tenon.shaded.fasterxml</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>io.whitfin</pattern>
+                  <shadedPattern>dev.tenon.shaded.whitfin</shadedPattern>
                 </relocation>
               </relocations>
             </configuration>

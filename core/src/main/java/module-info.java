@@ -49,8 +49,13 @@ module dev.tenon.core {
       dev.tenon.formats;
   exports dev.tenon.core.eval.integer to
       dev.tenon.engine;
+  exports dev.tenon.core.eval.kernel to
+      dev.tenon.formats;
   exports dev.tenon.core.eval.math to
-      dev.tenon.engine;
+      dev.tenon.engine,
+      dev.tenon.formats;
+  exports dev.tenon.core.eval.strings to
+      dev.tenon.formats;
   exports dev.tenon.core.fixed to
       dev.tenon.driver,
       dev.tenon.api,
@@ -117,4 +122,6 @@ module dev.tenon.core {
       dev.tenon.compiler,
       dev.tenon.engine,
       dev.tenon.formats;
+
+  uses dev.tenon.core.eval.kernel.KernelLibrary;
 }

@@ -6,6 +6,9 @@ module dev.tenon.formats {
   requires com.google.protobuf;
   requires dev.tenon.core;
   requires flatbuffers.java;
+  requires io.whitfin.siphash;
+  requires java.desktop;
+  requires re2j;
   requires static org.jspecify;
   requires tensorflow.nativelib;
 
@@ -57,4 +60,7 @@ module dev.tenon.formats {
       dev.tenon.api;
   exports dev.tenon.formats.tflite.write to
       dev.tenon.driver;
+
+  provides dev.tenon.core.eval.kernel.KernelLibrary with
+      dev.tenon.formats.kernel.LibraryKernels;
 }

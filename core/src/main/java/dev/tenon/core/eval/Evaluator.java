@@ -6,8 +6,10 @@ import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.eval.hlo.HloKernels;
 import dev.tenon.core.eval.integer.IntegerKernels;
 import dev.tenon.core.eval.kernel.Evaluates;
+import dev.tenon.core.eval.kernel.KernelLibrary;
 import dev.tenon.core.eval.kernel.KernelTable;
 import dev.tenon.core.eval.nn.NnKernels;
+import dev.tenon.core.eval.strings.StringKernels;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
@@ -18,6 +20,7 @@ import java.lang.invoke.MethodHandles;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.ServiceLoader;
 import java.util.function.Function;
 
 /**
@@ -38,8 +41,21 @@ public final class Evaluator implements Frame.Runner {
               RecurrentKernels.class,
               TableKernels.class)
           .plus(NnKernels.TABLE)
+          .plus(StringKernels.TABLE)
           .plus(HloKernels.TABLE)
           .plus(IntegerKernels.TABLE);
+
+  /** Holds the kernels of other modules, so that most models never load them. */
+  private static final class Supplied {
+    static final KernelTable KERNELS =
+        ServiceLoader.load(KernelLibrary.class, Evaluator.class.getClassLoader())
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    new IllegalStateException(
+                        "no KernelLibrary is registered; a merged jar must keep META-INF/services"))
+            .kernels();
+  }
 
   private final State state;
 
@@ -92,7 +108,8 @@ public final class Evaluator implements Frame.Runner {
 
   private static List<Tensor> evaluate(Op op, Function<Value, Tensor> tensorOf, Frame frame) {
     Op bound = KernelTable.bind(op, tensorOf);
-    AnnotatedMethod<Evaluates> kernel = KERNELS.kernelOf(bound);
+    AnnotatedMethod<Evaluates> kernel =
+        (op instanceof Op.NeedsLibrary ? Supplied.KERNELS : KERNELS).kernelOf(bound);
     return kernel.context() == Frame.class
         ? kernel.callForAll(bound, frame, Tensor.class)
         : KernelTable.call(kernel, bound);

@@ -124,4 +124,10 @@ public interface Op {
    * A branch or a loop, whose regions are whole computations and not functions of single numbers.
    */
   interface Control extends Op {}
+
+  /** An op that prepares or decodes strings. It runs, but no format can hold it. */
+  interface OnStrings extends Op {}
+
+  /** An op whose reference kernel needs a third-party library, and so lies in another module. */
+  interface NeedsLibrary extends Op {}
 }

@@ -23,6 +23,7 @@ public final class Dialect {
         Integers.class,
         Layers.class,
         Layout.class,
+        Payloads.class,
         Projections.class,
         Randoms.class,
         Rearrangements.class,
@@ -32,6 +33,7 @@ public final class Dialect {
         Searches.class,
         Shapes.class,
         Signals.class,
+        Strings.class,
         Tables.class,
         Texts.class,
         Variables.class);

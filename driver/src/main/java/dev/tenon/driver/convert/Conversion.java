@@ -157,6 +157,8 @@ public final class Conversion {
               : Boundary.apply(fixed, options.ioType());
       return new Conversion(file, source, format, output, options, stages).run();
     } catch (Refusal refusal) {
+      if (refusal.diagnostics().getFirst().code() == Code.NOT_CONVERTIBLE)
+        Obstacles.suggestCut(file, options.read(), read, refusal.about(model));
       throw refusal.diagnostics().getFirst().code() == Code.FILE ? refusal : refusal.about(model);
     }
   }

@@ -12,6 +12,7 @@ import dev.tenon.core.tensor.TensorType;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
@@ -96,6 +97,30 @@ public record ReadOptions(
         sampleShapes,
         explicitState,
         others,
+        tags,
+        assets,
+        declaredOrder,
+        channelsLast);
+  }
+
+  /**
+   * The options for one signature from the model's own inputs, for a reader that cuts it later. A
+   * shape that was fixed for a named input then only supplies a rank that the model leaves open.
+   */
+  public ReadOptions fromTheStart() {
+    Map<String, Shape> fixed = new HashMap<>(inputShapes);
+    fixed.keySet().removeAll(inputs);
+    Map<String, Shape> samples = new HashMap<>(sampleShapes);
+    samples.putAll(inputShapes);
+    return new ReadOptions(
+        signatures,
+        true,
+        List.of(),
+        outputs,
+        fixed,
+        samples,
+        explicitState,
+        extensions,
         tags,
         assets,
         declaredOrder,

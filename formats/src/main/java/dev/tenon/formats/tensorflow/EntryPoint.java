@@ -21,6 +21,7 @@ import dev.tenon.formats.tensorflow.structure.RankUses;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SequencedMap;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -31,7 +32,11 @@ record EntryPoint(String name, List<Feed> feeds, SequencedMap<String, Edge> fetc
 
   /** Lowers the entry points, or refuses with every problem in any of them. */
   static Program lowerAll(
-      List<EntryPoint> entries, List<Node> nodes, Importer importer, ReadOptions options) {
+      List<EntryPoint> entries,
+      List<Node> nodes,
+      Importer importer,
+      ReadOptions options,
+      UnaryOperator<Signature> edit) {
     options.checkShapeNames(
         entries.stream().flatMap(entry -> entry.feeds.stream()).map(Feed::name).toList());
     while (true) {
@@ -40,7 +45,7 @@ record EntryPoint(String name, List<Feed> feeds, SequencedMap<String, Edge> fetc
       List<Refusal> problems = new ArrayList<>();
       for (EntryPoint entry : entries) {
         try {
-          signatures.add(entry.lower(nodes, importer, options));
+          signatures.add(edit.apply(entry.lower(nodes, importer, options)));
         } catch (Refusal refusal) {
           problems.add(refusal);
         }

@@ -29,6 +29,7 @@ import java.util.Optional;
 import java.util.SequencedMap;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.tensorflow.proto.AttrValue;
@@ -75,10 +76,18 @@ public final class GraphDefReader {
   }
 
   public static Program read(GraphDef graph, ReadOptions options) {
-    return read(graph, options, _ -> {});
+    return InnerCut.read(graph, options, reader(graph));
   }
 
-  private static Program read(GraphDef graph, ReadOptions options, Consumer<TfNode> observer) {
+  private static InnerCut.Reader reader(GraphDef graph) {
+    return (options, observer, edit) -> read(graph, options, observer, edit);
+  }
+
+  private static Program read(
+      GraphDef graph,
+      ReadOptions options,
+      Consumer<TfNode> observer,
+      UnaryOperator<Signature> edit) {
     if (graph.getNodeCount() == 0)
       throw Code.WRONG_FORMAT.refuse("it is not a GraphDef, or has no nodes");
     options.choose(List.of(Signature.DEFAULT));
@@ -102,15 +111,13 @@ public final class GraphDefReader {
     variables.endInitialization();
     importer.observe(observer);
     return EntryPoint.lowerAll(
-        List.of(new GraphDefReader(graph).entry(options)), nodes, importer, options);
+        List.of(new GraphDefReader(graph).entry(options)), nodes, importer, options, edit);
   }
 
   public static StoredGraph stored(Path file, boolean text, ReadOptions options) {
     GraphDef graph = ProtoFile.parse(file, text, GraphDef.newBuilder()).build();
     return new StoredGraph(
-        graph,
-        List.of(new GraphDefReader(graph).entry(options)),
-        (other, observer) -> read(other, options, observer));
+        graph, List.of(new GraphDefReader(graph).entry(options)), options, GraphDefReader::reader);
   }
 
   private static List<String> tableInitializers(List<Node> nodes) {

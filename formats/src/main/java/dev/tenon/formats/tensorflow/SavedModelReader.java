@@ -40,6 +40,7 @@ import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.tensorflow.proto.AssetFileDef;
 import org.tensorflow.proto.CollectionDef;
@@ -61,11 +62,20 @@ public final class SavedModelReader {
 
   /** The file is the folder's saved_model.pb or saved_model.pbtxt. */
   public static Program read(Path file, ReadOptions options) {
-    return read(file, tagged(file, options.tags()), options, _ -> {});
+    MetaGraphDef meta = tagged(file, options.tags());
+    return InnerCut.read(meta.getGraphDef(), options, reader(file, meta));
+  }
+
+  private static InnerCut.Reader reader(Path file, MetaGraphDef meta) {
+    return (options, observer, edit) -> read(file, meta, options, observer, edit);
   }
 
   private static Program read(
-      Path file, MetaGraphDef meta, ReadOptions options, Consumer<TfNode> observer) {
+      Path file,
+      MetaGraphDef meta,
+      ReadOptions options,
+      Consumer<TfNode> observer,
+      UnaryOperator<Signature> edit) {
     Path keras = file.resolveSibling("keras_metadata.pb");
     Importer importer =
         new Importer(
@@ -78,7 +88,7 @@ public final class SavedModelReader {
     List<Node> nodes = Node.all(meta.getGraphDef().getNodeList());
     initialize(meta, nodes, importer);
     importer.observe(observer);
-    return EntryPoint.lowerAll(entries(meta, options), nodes, importer, options);
+    return EntryPoint.lowerAll(entries(meta, options), nodes, importer, options, edit);
   }
 
   public static StoredGraph stored(Path file, ReadOptions options) {
@@ -86,8 +96,8 @@ public final class SavedModelReader {
     return new StoredGraph(
         meta.getGraphDef(),
         entries(meta, options),
-        (other, observer) ->
-            read(file, meta.toBuilder().setGraphDef(other).build(), options, observer));
+        options,
+        other -> reader(file, meta.toBuilder().setGraphDef(other).build()));
   }
 
   private static List<EntryPoint> entries(MetaGraphDef meta, ReadOptions options) {

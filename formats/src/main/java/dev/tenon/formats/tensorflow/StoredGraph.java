@@ -6,11 +6,11 @@ import com.google.protobuf.TextFormat;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.io.Disk;
+import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tensorflow.cluster.Cluster;
 import dev.tenon.formats.tensorflow.cluster.ClusterOptions;
 import dev.tenon.formats.tensorflow.cluster.ClusterPrograms;
 import dev.tenon.formats.tensorflow.cluster.Clustering;
-import dev.tenon.formats.tensorflow.graph.TfNode;
 import dev.tenon.formats.tensorflow.structure.Deadness;
 import dev.tenon.formats.tensorflow.structure.Graph;
 import dev.tenon.formats.tensorflow.structure.Library;
@@ -18,8 +18,6 @@ import dev.tenon.formats.tensorflow.structure.Node;
 import dev.tenon.formats.tensorflow.structure.TpuCluster;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BiConsumer;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import org.tensorflow.proto.FunctionDef;
 import org.tensorflow.proto.GraphDef;
@@ -29,16 +27,25 @@ public final class StoredGraph {
   private final GraphDef graph;
   private final List<EntryPoint> entries;
 
-  /**
-   * Reads the model with another graph in this one's place, and shows each node as it is lowered.
-   */
-  private final BiConsumer<GraphDef, Consumer<TfNode>> reader;
+  private final ReadOptions options;
+
+  /** Gives the reader of the model with another graph in this one's place. */
+  private final Function<GraphDef, InnerCut.Reader> reader;
 
   StoredGraph(
-      GraphDef graph, List<EntryPoint> entries, BiConsumer<GraphDef, Consumer<TfNode>> reader) {
+      GraphDef graph,
+      List<EntryPoint> entries,
+      ReadOptions options,
+      Function<GraphDef, InnerCut.Reader> reader) {
+    this.options = options;
     this.reader = reader;
     this.graph = graph;
     this.entries = entries;
+  }
+
+  /** The inputs of what follows a front part on strings. There are none without such a part. */
+  public List<String> inputsAfterStrings() {
+    return InnerCut.inputsAfterStrings(options, reader.apply(graph));
   }
 
   public List<TpuCluster> tpuClusters() {
@@ -88,7 +95,7 @@ public final class StoredGraph {
   public Function<Cluster, Optional<Program>> programs(Clustering clustering) {
     ClusterPrograms programs = new ClusterPrograms();
     try {
-      reader.accept(clustering.marked(graph), programs);
+      reader.apply(clustering.marked(graph)).read(options, programs, signature -> signature);
       return programs::of;
     } catch (Refusal refusal) {
       // What cannot be lowered matters only to the clusters that come after it.

@@ -233,8 +233,7 @@ final class MathLowerings {
 
   private static Value cast(OnnxNode node, DType to, Builder b) {
     Value x = node.input(0);
-    if ((x.dtype() == DType.STRING) != (to == DType.STRING))
-      throw node.unsupported("a cast between strings and numbers");
+    if ((x.dtype() == DType.STRING) != (to == DType.STRING)) return StringLowerings.cast(x, to, b);
     return ExactSums.cast(x, to, b);
   }
 

@@ -40,6 +40,7 @@ public final class OnnxLowerings {
           ShapeLowerings.class,
           SignalLowerings.class,
           SliceLowerings.class,
+          StringLowerings.class,
           TextLowerings.class);
 
   private OnnxLowerings() {}

@@ -184,19 +184,33 @@ public final class OpResolver implements Function<String, Lowering> {
 
     @Override
     public List<?> apply(TfNode node, Builder b) {
+      if (extensions.customOps()
+          && row.annotation().support() == Lowers.Support.RUNS
+          && takesOnlyTensors(node)
+          && signature(node.op()).isPresent()) {
+        Optional<List<TensorType>> types = typesIfForeign(node, b, true);
+        if (types.isPresent())
+          return b.emitAll(
+              CustomOperators.plain(
+                  node, signature(node.op()).orElseThrow().defaults(), types.get()));
+      }
       // XLA's ops become builtins only later, and the Flex delegate has no kernels for them.
       boolean replaceable =
           allowsFlex()
               && takesOnlyTensors(node)
               && !node.op().matches("Xla.*|.*PyFunc.*|Placeholder.*|TensorList.*|TensorArray.*");
-      Optional<List<TensorType>> types = replaceable ? typesIfFlex(node, b) : Optional.empty();
+      Optional<List<TensorType>> types =
+          replaceable
+              ? typesIfForeign(node, b, FlexAllowList.keeps(extensions.flex(), node))
+              : Optional.empty();
       return types.isPresent()
           ? b.emitAll(CustomOperators.flex(node, types.get()))
           : row.callForAll(node, b, Object.class);
     }
 
     /** Lowers the node on trial, to learn its result types and whether builtins express it. */
-    private Optional<List<TensorType>> typesIfFlex(TfNode node, Builder b) {
+    private Optional<List<TensorType>> typesIfForeign(
+        TfNode node, Builder b, boolean mayBeBuiltin) {
       Builder trial = b.region();
       List<?> results;
       try {
@@ -219,7 +233,7 @@ public final class OpResolver implements Function<String, Lowering> {
       block = Assertions.removed(block);
       boolean stays =
           block.operations().isEmpty()
-              || (FlexAllowList.keeps(extensions.flex(), node)
+              || (mayBeBuiltin
                   && LiteWriter.accepts(
                       new Block(block.captures(), block.operations(), block.results())));
       return stays ? Optional.empty() : Optional.of(block.resultTypes());
