@@ -43,7 +43,7 @@ def strings() -> Iterator[Case]:
     for separator, skip in (("", True), (", ", True), (", ", False)):
         yield from ops("StringSplit", lines, separator, skip_empty=skip)
     rows = (text(list("abcde")), ints([0, 4, 4, 5]))
-    pads = {"separator": " ", "left_pad": "<", "right_pad": ">", "preserve_short_sequences": True}
+    pads: dict[str, Any] = {"separator": " ", "left_pad": "<", "right_pad": ">", "preserve_short_sequences": True}
     for widths, padding in (([1, 3], 0), ([2, 3], -1), ([4], 1), ([3], 0)):
         yield from ops("StringNGrams", *rows, ngram_widths=widths, pad_width=padding, **pads)
     for pattern, rewrite in ((r"[[:punct:]]", ""), ("l*", "-"), (r"(?i)(h)|(\pL)\b", r"\2\\\0"), (r"^|$", "é")):
@@ -238,7 +238,7 @@ def images() -> Iterator[Case]:
     for file in files:
         yield Case("DecodePng", every_depth, (file,))
     picture = whole(0, 256, 11, 13, 3).astype(np.uint8)
-    exact = {"dct_method": "INTEGER_ACCURATE"}
+    exact: dict[str, Any] = {"dct_method": "INTEGER_ACCURATE"}
     for options in ({}, {"progressive": True}, {"chroma_downsampling": False}):
         file = text(tf.io.encode_jpeg(picture, optimize_size=True, **options).numpy())
         yield from ops("DecodeJpeg", file, **exact)
