@@ -83,6 +83,19 @@ final class TransformersTest {
   }
 
   @Test
+  void aClassTokenJoinsTheWideStream() {
+    assertAccurate(
+        Specimen.of(
+            """
+            (%x: f32[1,3,32]) { %e = nn.fully_connected %x, #f32[32,32], #f32[32]
+              %token = nn.reshape #f32[32], i32[3][1, 1, 32]
+              %s = nn.mul %e, f32[3,1][1, 1, 40]  %k = nn.concat data=[%token, %s], axis=1
+              %n = nn.layer_norm %k, f32[32][1], f32[32][0], epsilon=0.00001
+              %y = nn.fully_connected %n, #f32[32,32], #f32[32]  return %y }"""),
+        0.04);
+  }
+
+  @Test
   void aTameStreamStaysInEightBits() {
     Specimen tame =
         Specimen.of(

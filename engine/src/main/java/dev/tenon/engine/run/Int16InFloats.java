@@ -52,9 +52,7 @@ final class Int16InFloats {
     if (op instanceof Requantize requantize) return requantize(requantize, b);
     if (op.operands().stream().noneMatch(this::followsBytes)) return null;
     if (op instanceof Dequantize(Value x)) return real(x, b);
-    if (op instanceof Op.Moves moves
-        && op instanceof Op.Single single
-        && moves.data().size() == 1) {
+    if (op instanceof Op.Moves && op instanceof Op.Single single) {
       return remember(inFloats(single, b), single.infer(), b);
     }
     if (!(op instanceof Quantized q) || q.storage() != DType.I16) return null;
