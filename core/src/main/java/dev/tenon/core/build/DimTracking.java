@@ -16,6 +16,7 @@ import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Shapes.ShapeOf;
+import dev.tenon.core.tensor.Atom;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -168,7 +169,9 @@ public final class DimTracking {
   }
 
   private static @Nullable Boolean differ(Dim a, Dim b) {
-    if (a.surelyEquals(b)) return false;
+    // Two inputs may share a symbol only because the model asserts that their sizes are equal. That
+    // assertion must stay, since it has the model's own message for a caller who breaks it.
+    if (a.surelyEquals(b)) return a.asAtom() instanceof Atom.Symbol ? null : Boolean.FALSE;
     boolean apart = isModest(a) && (a.plus(1).surelyAtMost(b) || b.plus(1).surelyAtMost(a));
     return apart ? Boolean.TRUE : null;
   }
