@@ -69,7 +69,7 @@ final class KernelsTest {
                 && (!engine.machine().unrolls()
                     || expected.dtype() == DType.I16
                     || (expected.type().isQuantized()
-                        && engine.machine().dot() == Machine.Dot.BYTES))
+                        && engine.machine().dot().compareTo(Machine.Dot.BYTES) >= 0))
             ? "product"
             : subject.kernel;
     if (!kernel.isEmpty())

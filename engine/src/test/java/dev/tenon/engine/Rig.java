@@ -3,6 +3,7 @@ package dev.tenon.engine;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.arm.Arm;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.portable.Portable;
@@ -15,10 +16,17 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Assumptions;
 
 /** A back end under test. */
 record Rig(String name, int trials, Supplier<Engine> engines) {
+  /** A pattern for the names of the rigs to use. */
+  private static final String CHOSEN = System.getProperty("tenon.rigs", ".*");
+
+  /** Emulators are slow, so a run under one may lower the number of trials. */
+  private static final int ON_HARDWARE = Integer.getInteger("tenon.hardwareTrials", 12);
+
   /** Hardware that is missing is listed, so that its tests show as skipped. */
   static List<Rig> all() {
     List<Rig> rigs = new ArrayList<>();
@@ -26,8 +34,8 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
       rigs.add(
           new Rig(
               machine.name() + " on hardware",
-              12,
-              () -> new Engine(hardware(machine), new GuardedMemory())));
+              ON_HARDWARE,
+              () -> new Engine(hardware(new X86(machine)), new GuardedMemory())));
       rigs.add(
           new Rig(
               machine.name() + " simulated",
@@ -37,23 +45,35 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
                 return new Engine(new Simulated(machine, memory), memory);
               }));
     }
+    for (boolean dot : List.of(true, false)) {
+      Arm arm = new Arm(Arm.neon(dot, Simulated.CACHE));
+      rigs.add(
+          new Rig(
+              arm.machine().name() + " on hardware",
+              ON_HARDWARE,
+              () -> new Engine(hardware(arm), new GuardedMemory())));
+    }
     rigs.add(
         new Rig(
-            "the best, with a real arena", 12, () -> new Engine(Backends.best().orElseThrow())));
+            "the best, with a real arena",
+            ON_HARDWARE,
+            () -> new Engine(Backends.best().orElseThrow())));
     for (int lanes : List.of(4, 8, 16))
       rigs.add(
           new Rig(
               "portable with " + lanes + " lanes",
               2,
               () -> new Engine(new Portable(lanes), new GuardedMemory())));
-    return rigs;
+    return rigs.stream().filter(rig -> rig.name.matches(CHOSEN)).toList();
   }
 
-  private static Backend hardware(Machine wanted) {
+  private static Backend hardware(Backend wanted) {
+    String name = wanted.machine().name();
     Assumptions.assumeTrue(
-        X86.available().stream().anyMatch(each -> each.machine().name().equals(wanted.name())),
-        "this processor has no " + wanted.name());
-    return new X86(wanted);
+        Stream.<Backend>concat(X86.available().stream(), Arm.available().stream())
+            .anyMatch(each -> each.machine().name().equals(name)),
+        "this processor has no " + name);
+    return wanted;
   }
 
   /** The results, and the names of the kernels that ran. */

@@ -21,7 +21,7 @@ public enum Kernels {
       case AUTO -> Backends.best();
       case AVX2 ->
           Optional.of(
-              Backends.emitted(8)
+              Backends.avx2()
                   .orElseThrow(
                       () ->
                           Code.PLATFORM

@@ -77,7 +77,7 @@ public final class Runners implements AutoCloseable {
     if (engine == null)
       return Optional.of(
           "there are no tuned kernels here, so the model runs slowly; " + ADD_MODULE);
-    return Backends.denial().map(reason -> reason + ", so the portable kernels are used");
+    return Backends.setback().map(reason -> reason + ", so the " + name() + " kernels are used");
   }
 
   Peaks peaks() {

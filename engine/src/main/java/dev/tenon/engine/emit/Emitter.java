@@ -209,11 +209,29 @@ public abstract class Emitter {
   /** {@code sum += a * b}, rounded once. */
   public abstract void addProduct(Register sum, Register a, Operand b);
 
+  /**
+   * Loads four bytes as the factor of {@link #addMultiple} or {@link #dotSignedBytes}. Nothing else
+   * may read the register, since a machine that multiplies by one lane fills only that.
+   */
+  public void loadFactor(Register to, Memory from) {
+    broadcast(to, from, Element.F32);
+  }
+
+  /** {@code sum += factor * b}, rounded once. */
+  public void addMultiple(Register sum, Register factor, Register b) {
+    addProduct(sum, factor, b);
+  }
+
   /** {@code x = x * a + b}, rounded once. */
   public abstract void scaleAndAdd(Register x, Register a, Operand b);
 
   /** Adds to each integer lane the four products of a's unsigned and b's signed bytes. */
   public abstract void dotBytes(Register sum, Register a, Register b);
+
+  /** Adds to each integer lane the four products of the factor's and b's signed bytes. */
+  public void dotSignedBytes(Register sum, Register factor, Register b) {
+    throw new UnsupportedOperationException(machine.name() + " has no product of signed bytes");
+  }
 
   /** Lane {@code i} becomes lane {@code i ^ distance}, for a distance that is a power of two. */
   public abstract void swapLanes(Register to, Register from, int distance);

@@ -30,7 +30,12 @@ public record Machine(
      */
     HALVES,
     /** {@link Emitter#dotBytes}. */
-    BYTES
+    BYTES,
+    /**
+     * {@link Emitter#dotSignedBytes}. It is the fast one here: those before it each take several
+     * instructions.
+     */
+    SIGNED_BYTES
   }
 
   public int vectorBytes() {

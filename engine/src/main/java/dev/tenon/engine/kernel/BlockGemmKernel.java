@@ -21,11 +21,11 @@ public record BlockGemmKernel(BlockPanels right, boolean onBytes, int columns, E
   /** The JIT stops inlining in a larger tile. */
   private static final int PORTABLE_ROWS = 2;
 
-  /** Without a product of bytes that widens its sums, only nibbles are sure not to saturate. */
+  /** Only nibbles are sure not to saturate sums of 16 bits, and can be read as signed bytes. */
   public static boolean multipliesBytes(Machine machine, int bits, int blockSize) {
     return blockSize % RoundBlocksKernel.LEAST_CHUNK == 0
         && (machine.dot() == Machine.Dot.BYTES
-            || (machine.dot() == Machine.Dot.HALVES && bits < Byte.SIZE));
+            || (machine.dot() != Machine.Dot.NONE && bits < Byte.SIZE));
   }
 
   /** The height of the largest tile. */

@@ -124,7 +124,8 @@ final class BlockMicrokernel {
   /** The weights stay unsigned, and their zero point times the inputs' sum is taken off after. */
   private void chunkOfBytes(Word a, Word b) {
     int chunk = kernel.rounding().chunk();
-    boolean inHalves = e.machine().dot() != Machine.Dot.BYTES;
+    boolean inHalves = e.machine().dot() == Machine.Dot.HALVES;
+    boolean signed = e.machine().dot() == Machine.Dot.SIGNED_BYTES;
     if (!inHalves) clearSums();
     for (int at = 0; at < chunk; at += Integer.BYTES) {
       for (int v = 0; v < VECTORS; v++) {
@@ -133,9 +134,12 @@ final class BlockMicrokernel {
         if (panels.bits() < Byte.SIZE) e.apply(Lanewise.AND, weights(v), weights(v), LOW_NIBBLES);
       }
       for (int row = 0; row < rows; row++) {
-        e.broadcast(input, a.at(row * kernel.rowBytes() + at), Element.F32);
+        Memory inputs = a.at(row * kernel.rowBytes() + at);
+        if (signed) e.loadFactor(input, inputs);
+        else e.broadcast(input, inputs, Element.F32);
         for (int v = 0; v < VECTORS; v++) {
           if (inHalves) addInHalves(sum(row, v), weights(v), at == 0);
+          else if (signed) e.dotSignedBytes(sum(row, v), input, weights(v));
           else e.dotBytes(sum(row, v), weights(v), input);
         }
       }
@@ -203,8 +207,8 @@ final class BlockMicrokernel {
       e.apply(Lanewise.ADD, weights(v), weights(v), negatedZeros.get(v));
     }
     for (int row = 0; row < rows; row++) {
-      e.broadcast(input, firstRow.plus(row * kernel.rowBytes()), Element.F32);
-      for (int v = 0; v < VECTORS; v++) e.addProduct(sum(row, v), input, weights(v));
+      e.loadFactor(input, firstRow.plus(row * kernel.rowBytes()));
+      for (int v = 0; v < VECTORS; v++) e.addMultiple(sum(row, v), input, weights(v));
     }
   }
 

@@ -1,9 +1,11 @@
 package dev.tenon.engine.kernel;
 
+import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Operand.Constant;
+import dev.tenon.engine.emit.Operand.Memory;
 import dev.tenon.engine.emit.Operand.Register;
 import java.util.List;
 
@@ -16,7 +18,9 @@ public enum GemmTypes {
    * Unsigned bytes on the left and signed ones on the right, with 32-bit sums. A machine without
    * {@link Machine.Dot#BYTES} needs those on the right to be between -64 and 64.
    */
-  BYTES(4);
+  BYTES(4),
+  /** Signed bytes on both sides, with 32-bit sums, for {@link Machine.Dot#SIGNED_BYTES}. */
+  SIGNED_BYTES(4);
 
   private static final Constant ONE_IN_EACH_HALF = new Constant(List.of(0x0001_0001));
 
@@ -36,10 +40,18 @@ public enum GemmTypes {
     return this == HALVES || (this == BYTES && machine.dot() != Machine.Dot.BYTES);
   }
 
+  /** Loads one step of a row of the left matrix, for {@link #multiply}. */
+  void loadLeft(Emitter e, Register to, Memory from) {
+    if (this == FLOATS || this == SIGNED_BYTES) e.loadFactor(to, from);
+    else e.broadcast(to, from, Element.F32);
+  }
+
   /** Adds the products of one step to each lane of a sum. */
   void multiply(Emitter e, Register sum, Register left, Register right, Register spare) {
     if (this == FLOATS) {
-      e.addProduct(sum, left, right);
+      e.addMultiple(sum, left, right);
+    } else if (this == SIGNED_BYTES) {
+      e.dotSignedBytes(sum, left, right);
     } else if (this == HALVES) {
       e.apply(Lanewise.DOT_HALVES, spare, left, right);
       e.apply(Lanewise.INT_ADD, sum, sum, spare);

@@ -145,7 +145,7 @@ record Microkernel(
     int vectors = across.vectors(e);
     Element element = kernel.right().element();
     BiConsumer<Register, Integer> loadLeft =
-        (to, row) -> e.broadcast(to, starts.get(row).plus(offset), Element.F32);
+        (to, row) -> kernel.arithmetic().loadLeft(e, to, starts.get(row).plus(offset));
     BiConsumer<Register, Integer> loadRight =
         (to, v) -> e.load(to, b.plus(rightOffset(v)), element);
     boolean rightWaits = vectors <= rows;

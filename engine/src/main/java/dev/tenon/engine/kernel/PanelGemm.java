@@ -109,7 +109,7 @@ record PanelGemm(
   }
 
   private void step(int rows, int vectors, Word a, Word b) {
-    ObjIntConsumer<Register> row = (to, i) -> e.broadcast(to, a.at(i * leftStride), Element.F32);
+    ObjIntConsumer<Register> row = (to, i) -> e.loadFactor(to, a.at(i * leftStride));
     ObjIntConsumer<Register> vector = (to, i) -> e.move(to, b.at(i * vectorStride));
     boolean holdsVectors = vectors <= rows;
     int held = Math.min(rows, vectors);
@@ -120,8 +120,9 @@ record PanelGemm(
     for (int j = 0; j < Math.max(rows, vectors); j++) {
       (holdsVectors ? row : vector).accept(passing, j);
       for (int i = 0; i < held; i++) {
-        Register sum = new Register(holdsVectors ? j * vectors + i : i * vectors + j);
-        e.addProduct(sum, passing, new Register(firstHeld + i));
+        Register waiting = new Register(firstHeld + i);
+        if (holdsVectors) e.addMultiple(new Register(j * vectors + i), passing, waiting);
+        else e.addMultiple(new Register(i * vectors + j), waiting, passing);
       }
     }
   }

@@ -32,14 +32,13 @@ public record PeakKernel(Work work) implements KernelSpec {
   }
 
   private GemmTypes arithmetic(Machine machine) {
-    return work == Work.FLOAT_PRODUCTS || machine.dot() == Machine.Dot.NONE
-        ? GemmTypes.FLOATS
-        : GemmTypes.BYTES;
+    if (work == Work.FLOAT_PRODUCTS || machine.dot() == Machine.Dot.NONE) return GemmTypes.FLOATS;
+    return machine.dot() == Machine.Dot.SIGNED_BYTES ? GemmTypes.SIGNED_BYTES : GemmTypes.BYTES;
   }
 
   /** Enough that no instruction waits for the one before it. */
   private static int sums(Machine machine) {
-    return Math.min(machine.registers() - 2, 12);
+    return Math.min(machine.registers() - 2, 16);
   }
 
   private static int copies(Machine machine) {

@@ -97,6 +97,7 @@ record GemmInput(
       case F32 -> GemmTypes.FLOATS;
       case I16 -> GemmTypes.HALVES;
       case U8 -> GemmTypes.BYTES;
+      case I8 -> GemmTypes.SIGNED_BYTES;
       default -> throw new IllegalStateException("no product takes " + encoding);
     };
   }

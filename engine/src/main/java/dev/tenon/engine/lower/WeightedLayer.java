@@ -59,12 +59,13 @@ final class WeightedLayer {
     Weights filter = Weights.of(op);
     if (machine.dot() == Machine.Dot.NONE) return Encoding.F32;
     if (filter == null || !multipliesBytes(op, filter, machine)) return Encoding.I16;
-    return new Encoding(
-        DType.U8, Affine.of(op.input().type()).zero() - (int) op.input().dtype().min());
+    DType bytes = machine.dot() == Machine.Dot.SIGNED_BYTES ? DType.I8 : DType.U8;
+    int shift = (int) (bytes.min() - op.input().dtype().min());
+    return new Encoding(bytes, Affine.of(op.input().type()).zero() + shift);
   }
 
   private static boolean multipliesBytes(Weighted op, Weights filter, Machine machine) {
-    if (machine.dot() == Machine.Dot.BYTES) return filter.fitsBytes();
+    if (machine.dot() != Machine.Dot.HALVES) return filter.fitsBytes();
     // Winograd's method takes no bytes, and in an integer layer it saves more than they would.
     if (op instanceof Layers.Conv conv && op.bias().dtype().isInteger() && Winograd.suits(conv))
       return false;

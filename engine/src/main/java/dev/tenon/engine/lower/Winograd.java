@@ -73,7 +73,7 @@ final class Winograd {
     if (filter == null
         || !(filter.stored().dtype() == DType.F32
             || site.operation().op() instanceof Integers.Quantized)
-        || input.encoding().storage() == DType.U8
+        || input.encoding().bytes() == 1
         || !suits(op)
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)

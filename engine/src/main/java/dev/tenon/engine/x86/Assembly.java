@@ -5,6 +5,8 @@ import com.github.icedland.iced.x86.ICRegisters;
 import com.github.icedland.iced.x86.Instruction;
 import com.github.icedland.iced.x86.MemoryOperand;
 import com.github.icedland.iced.x86.enc.Encoder;
+import dev.tenon.engine.os.MachineCode;
+import dev.tenon.engine.os.OperatingSystem;
 import java.io.ByteArrayOutputStream;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -53,7 +55,18 @@ final class Assembly {
         ICRegisters.rip, ICRegister.NONE, 1, offset, 8, false, ICRegister.NONE);
   }
 
-  MachineCode encode() {
+  /**
+   * The instructions are one routine in the System V convention.
+   *
+   * @param caller the system whose convention the code is to be called in
+   * @param stackBytes the most that the routine takes from the stack
+   */
+  MachineCode encode(OperatingSystem caller, long stackBytes) {
+    int entry = 0;
+    if (caller == OperatingSystem.WINDOWS) {
+      entry = here();
+      WindowsEntry.add(this, stackBytes);
+    }
     ByteBuffer pool = ByteBuffer.allocate(LINE * constants.size()).order(ByteOrder.LITTLE_ENDIAN);
     for (List<Integer> lanes : constants.keySet()) {
       for (int lane = 0; lane < LINE / 4; lane++) pool.putInt(lanes.get(lane % lanes.size()));
@@ -71,6 +84,6 @@ final class Assembly {
     targets.forEach(
         (jump, target) ->
             image.putInt(addresses[jump + 1] - 4, addresses[target] - addresses[jump + 1]));
-    return new MachineCode(MemorySegment.ofArray(image.array()), pool.capacity());
+    return new MachineCode(MemorySegment.ofArray(image.array()), addresses[entry]);
   }
 }

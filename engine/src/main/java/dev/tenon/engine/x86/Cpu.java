@@ -15,6 +15,8 @@ import com.github.icedland.iced.x86.Instruction;
 import com.github.icedland.iced.x86.MemoryOperand;
 import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.Machine;
+import dev.tenon.engine.os.MappedKernel;
+import dev.tenon.engine.os.OperatingSystem;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -67,7 +69,7 @@ final class Cpu {
    * XTILEDATA).
    */
   private static boolean permitsTiles() {
-    return System.getProperty("os.name", "").equals("Linux")
+    return OperatingSystem.HERE == OperatingSystem.LINUX
         && ask(
                     Instruction.create(Code.MOV_R32_IMM32, edi, 0x1023),
                     Instruction.create(Code.MOV_R32_IMM32, esi, 18),
@@ -106,7 +108,7 @@ final class Cpu {
     a.add(Instruction.create(Code.POP_R64, rbx));
     a.add(Instruction.create(Code.RETNQ));
     try (Arena arena = Arena.ofConfined();
-        Kernel stub = MappedKernel.of(a.encode())) {
+        Kernel stub = MappedKernel.of(a.encode(OperatingSystem.HERE, 3L * Long.BYTES))) {
       MemorySegment out = arena.allocate(ValueLayout.JAVA_INT, 4);
       stub.run(out.address(), 0);
       int[] words = out.toArray(ValueLayout.JAVA_INT);

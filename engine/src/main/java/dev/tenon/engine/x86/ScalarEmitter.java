@@ -55,6 +55,8 @@ import dev.tenon.engine.emit.Operand.Slot;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.emit.TileUnit;
 import dev.tenon.engine.emit.Word;
+import dev.tenon.engine.os.MachineCode;
+import dev.tenon.engine.os.OperatingSystem;
 import java.util.List;
 
 /** The frame, words and loops of an x86 kernel. It keeps rax for itself. */
@@ -88,14 +90,15 @@ abstract class ScalarEmitter extends Emitter {
     for (int more = 1; more < vectors; more++) slot();
   }
 
-  final MachineCode finish() {
+  final MachineCode finish(OperatingSystem caller) {
     if (usesTiles) new Amx(this).release();
     reserve.setImmediate32to64(offsetOfSlot(mostSlots()));
     code.add(Instruction.create(VEX_VZEROUPPER));
     code.add(Instruction.create(MOV_R64_RM64, rsp, rbp));
     SAVED.reversed().forEach(register -> code.add(Instruction.create(POP_R64, register)));
     code.add(Instruction.create(RETNQ));
-    return code.encode();
+    long pushed = (SAVED.size() + 1L) * Long.BYTES;
+    return code.encode(caller, pushed + Region.ALIGNMENT + offsetOfSlot(mostSlots()));
   }
 
   @Override

@@ -5,16 +5,20 @@ import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.os.MachineCode;
+import dev.tenon.engine.os.MappedKernel;
+import dev.tenon.engine.os.OperatingSystem;
+import dev.tenon.engine.os.Pages;
 import java.util.List;
 import java.util.Set;
 
-/** The back ends that emit x86-64 machine code, for the System V calling convention. */
+/** The back ends that emit x86-64 machine code, on Linux, macOS and Windows. */
 public record X86(Machine machine) implements Backend {
   /** Those that run on this computer, the best first. Refuses if code cannot be made executable. */
   public static List<X86> available() {
-    String system = System.getProperty("os.name", "");
+
     if (!Set.of("amd64", "x86_64").contains(System.getProperty("os.arch", ""))
-        || !(system.equals("Linux") || system.startsWith("Mac"))) {
+        || OperatingSystem.HERE == OperatingSystem.OTHER) {
       return List.of();
     }
     return Cpu.machines().stream().map(X86::new).toList();
@@ -40,7 +44,7 @@ public record X86(Machine machine) implements Backend {
 
   @Override
   public Kernel compile(KernelSpec spec) {
-    return MappedKernel.of(assemble(spec));
+    return MappedKernel.of(assemble(spec, OperatingSystem.HERE));
   }
 
   @Override
@@ -48,9 +52,9 @@ public record X86(Machine machine) implements Backend {
     return Pages.forData(bytes);
   }
 
-  MachineCode assemble(KernelSpec spec) {
+  MachineCode assemble(KernelSpec spec, OperatingSystem caller) {
     X86Emitter emitter = new X86Emitter(machine);
     spec.emit(emitter);
-    return emitter.finish();
+    return emitter.finish(caller);
   }
 }

@@ -6,6 +6,7 @@ import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.memory.Allocator;
 import dev.tenon.engine.memory.Buffer;
+import dev.tenon.engine.os.Pages;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +16,7 @@ import java.util.NavigableMap;
  * Gives each buffer pages of its own that end at a guard page, and knows the exact bounds of each.
  */
 public final class GuardedMemory implements Allocator {
-  private static final int PAGE = 4096;
+  private static final int PAGE = Pages.size();
   private static final byte FILLER = (byte) 0xa5;
 
   private final NavigableMap<Long, MemorySegment> live =
@@ -30,7 +31,7 @@ public final class GuardedMemory implements Allocator {
     long used = Math.ceilDiv(bytes, 4) * 4 + Machine.OVERREAD;
     long open = Math.ceilDiv(used, PAGE) * PAGE;
     Region pages = Pages.map(open + PAGE);
-    assertThat(Pages.protect(pages.memory().asSlice(open), 0)).isTrue();
+    assertThat(Pages.forbid(pages.memory().asSlice(open))).isTrue();
     MemorySegment all = pages.memory().asSlice(0, open).fill(FILLER);
     MemorySegment memory = all.asSlice(open - used, bytes);
     live.put(memory.address(), memory);

@@ -8,13 +8,15 @@ import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.os.MachineCode;
+import dev.tenon.engine.os.OperatingSystem;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
 
 /** An x86 back end whose machine code is interpreted, so that it runs on any processor. */
 public record Simulated(Machine machine, GuardedMemory memory) implements Backend {
   /** A small cache makes small tests cut their work into blocks. */
-  private static final long CACHE = 32 << 10;
+  public static final long CACHE = 32 << 10;
 
   public static final List<Machine> MACHINES =
       List.of(
@@ -27,7 +29,7 @@ public record Simulated(Machine machine, GuardedMemory memory) implements Backen
 
   @Override
   public Kernel compile(KernelSpec spec) {
-    MachineCode image = new X86(machine).assemble(spec);
+    MachineCode image = new X86(machine).assemble(spec, OperatingSystem.LINUX);
     Region loaded = memory.allocate(image.bytes().byteSize());
     loaded.memory().copyFrom(image.bytes());
     byte[] code = image.bytes().asSlice(image.entry()).toArray(ValueLayout.JAVA_BYTE);

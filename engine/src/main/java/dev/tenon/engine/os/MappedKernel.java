@@ -1,12 +1,12 @@
-package dev.tenon.engine.x86;
+package dev.tenon.engine.os;
 
 import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.Region;
 import java.lang.foreign.MemorySegment;
 
 /** Machine code in pages of its own. */
-record MappedKernel(Region pages, MemorySegment entry) implements Kernel {
-  static MappedKernel of(MachineCode image) {
+public record MappedKernel(Region pages, MemorySegment entry) implements Kernel {
+  public static MappedKernel of(MachineCode image) {
     Region pages = Pages.forCode(image.bytes());
     return new MappedKernel(pages, pages.memory().asSlice(image.entry()));
   }

@@ -1,4 +1,4 @@
-package dev.tenon.engine.x86;
+package dev.tenon.engine.os;
 
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -10,9 +10,10 @@ import java.util.Arrays;
 
 /**
  * Calls into native code. Linking a signature costs tens of milliseconds, so one signature of six
- * words serves the C library and the kernels alike: the System V convention ignores spare ones.
+ * words serves the C library and the kernels alike: every calling convention here ignores spare
+ * ones.
  */
-final class Native {
+public final class Native {
   private static final MethodHandle CALL = link();
 
   private Native() {}
@@ -24,11 +25,12 @@ final class Native {
         .downcallHandle(FunctionDescriptor.of(ValueLayout.JAVA_LONG, words));
   }
 
-  static MemorySegment function(String name) {
+  /** A function of the C library. */
+  public static MemorySegment function(String name) {
     return Linker.nativeLinker().defaultLookup().findOrThrow(name);
   }
 
-  static long call(MemorySegment code, long a, long b, long c, long d, long e, long f) {
+  public static long call(MemorySegment code, long a, long b, long c, long d, long e, long f) {
     try {
       return (long) CALL.invokeExact(code, a, b, c, d, e, f);
     } catch (RuntimeException | Error failure) {

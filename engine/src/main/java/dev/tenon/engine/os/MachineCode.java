@@ -1,6 +1,6 @@
-package dev.tenon.engine.x86;
+package dev.tenon.engine.os;
 
 import java.lang.foreign.MemorySegment;
 
 /** Assembled bytes that run at any address: constants, and from {@code entry} on, instructions. */
-record MachineCode(MemorySegment bytes, int entry) {}
+public record MachineCode(MemorySegment bytes, int entry) {}
