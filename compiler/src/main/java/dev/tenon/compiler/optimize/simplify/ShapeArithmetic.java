@@ -5,10 +5,13 @@ import dev.tenon.core.build.Copier;
 import dev.tenon.core.build.DimTracking;
 import dev.tenon.core.build.Sizes;
 import dev.tenon.core.ir.Block;
-import dev.tenon.core.ir.Op;
+import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.Assertion;
 import dev.tenon.core.tensor.Dim;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /**
  * Exporters compute each shape anew, from whichever tensor is at hand. Where the builder knows such
@@ -18,8 +21,18 @@ import java.util.List;
 public final class ShapeArithmetic extends Copier {
   private final Sizes sizes;
 
-  private ShapeArithmetic(Sizes sizes) {
+  /** An assertion that two inputs have one size must go on reading the size of each. */
+  private final Set<Value> asserted = new HashSet<>();
+
+  private ShapeArithmetic(Block block, Sizes sizes) {
     this.sizes = sizes;
+    for (Operation operation : block.operations().reversed()) {
+      if (operation.op() instanceof Assertion
+          || operation.results().stream().anyMatch(asserted::contains))
+        operation.operands().stream()
+            .filter(x -> DimTracking.isTracked(x.type()))
+            .forEach(asserted::add);
+    }
   }
 
   /** Gives the same block unless that leaves fewer operations. */
@@ -29,13 +42,16 @@ public final class ShapeArithmetic extends Copier {
     Builder b = new Builder();
     List<Value> parameters = b.parameters(block.parameterTypes());
     Block rebuilt =
-        b.finish(new ShapeArithmetic(new Sizes(parameters)).inline(block, b, parameters));
+        b.finish(new ShapeArithmetic(block, new Sizes(parameters)).inline(block, b, parameters));
     return rebuilt.size() < block.size() ? rebuilt : block;
   }
 
   @Override
-  protected List<Value> emit(Op op, Builder b) {
-    return b.emitAll(op).stream().map(result -> recomputed(result, b)).toList();
+  public void copy(Operation operation, Builder b) {
+    super.copy(operation, b);
+    for (Value result : operation.results()) {
+      if (!asserted.contains(result)) bind(List.of(result), List.of(recomputed(copyOf(result), b)));
+    }
   }
 
   private Value recomputed(Value x, Builder b) {
