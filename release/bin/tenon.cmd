@@ -10,8 +10,14 @@ if not defined JAVA (
   echo tenon: Java 25 or later is needed: install it from https://adoptium.net, and set JAVA_HOME to it 1>&2
   exit /b 1
 )
-rem The processor's features cannot be read from here, so the portable kernels are always at hand.
-"%JAVA%" "@%LIB%\jvm.args" "@%LIB%\vector.args" %TENON_JAVA_OPTS% -cp "%LIB%\tenon.jar" dev.tenon.cli.Main %*
+rem The Vector API's module prints a warning and slows start-up, so it is only added where it is used.
+set "VECTOR="
+if /i not "%PROCESSOR_ARCHITECTURE%" == "AMD64" set VECTOR="@%LIB%\vector.args"
+:scan
+if "%~1" == "portable" set VECTOR="@%LIB%\vector.args"
+shift
+if not "%~1" == "" goto scan
+"%JAVA%" "@%LIB%\jvm.args" %VECTOR% %TENON_JAVA_OPTS% -cp "%LIB%\tenon.jar" dev.tenon.cli.Main %*
 exit /b %ERRORLEVEL%
 
 :try

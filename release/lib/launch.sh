@@ -32,10 +32,10 @@ find_java() {
 }
 
 # The Vector API's module prints a warning and slows start-up, so it is only added where it is used:
-# anywhere but on x86-64 with AVX2 under Linux or macOS. The Python package and the Maven plugin have the same rule.
+# anywhere but on AArch64 or on x86-64 with AVX2. The Python package and the Maven plugin have the same rule.
 needs_vector_api() {
-  [[ " $* " == *[\ =]portable\ * || $HOSTTYPE != x86_64 || ! $OSTYPE =~ ^(linux|darwin) ]] ||
-    { [[ -r /proc/cpuinfo ]] && ! grep -q -m1 avx2 /proc/cpuinfo; }
+  [[ " $* " == *[\ =]portable\ * || ! $HOSTTYPE =~ ^(x86_64|aarch64|arm64)$ || ! $OSTYPE =~ ^(linux|darwin) ]] ||
+    { [[ $HOSTTYPE == x86_64 && -r /proc/cpuinfo ]] && ! grep -q -m1 avx2 /proc/cpuinfo; }
 }
 
 # record_cache JAR EXAMPLE FOLDER writes FOLDER/tenon.aot, if this JVM can. It only shortens start-up.

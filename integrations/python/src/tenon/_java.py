@@ -55,10 +55,13 @@ def _find_java() -> Path:
 
 def _needs_vector_api(arguments: Sequence[str]) -> bool:
     """That module prints a warning and slows start-up, so it is only added where it is used."""
+    if any(each in ("portable", "--kernels=portable") for each in arguments):
+        return True
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return platform.system() not in ("Linux", "Darwin")
     cpu = Path("/proc/cpuinfo")
     return (
-        any(each in ("portable", "--kernels=portable") for each in arguments)
-        or platform.system() not in ("Linux", "Darwin")
+        platform.system() not in ("Linux", "Darwin", "Windows")
         or platform.machine().lower() not in ("x86_64", "amd64")
         or (cpu.exists() and "avx2" not in cpu.read_text())
     )

@@ -20,8 +20,8 @@
  *
  * <p>Java warns unless it is started with {@code --sun-misc-unsafe-memory-access=allow}, for
  * protobuf, and with {@code --enable-native-access=ALL-UNNAMED}, or on the module path {@code
- * --enable-native-access=dev.tenon.engine}. Where the processor is not an x86-64 with AVX2, add
- * {@code --add-modules jdk.incubator.vector}.
+ * --enable-native-access=dev.tenon.engine}. Where Tenon emits no machine code, {@link
+ * dev.tenon.api.Model#warnings} asks for {@code --add-modules jdk.incubator.vector}.
  */
 @NullMarked
 package dev.tenon.api;

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds what can run on this computer. */
 public final class Backends {
-  private static final String VECTOR_MODULE = "jdk.incubator.vector";
+
   private static final int AVX2_LANES = 8;
 
   private Backends() {}
@@ -66,15 +66,12 @@ public final class Backends {
     return Emitted.BEST.setback;
   }
 
-  /** There is none unless the JVM was started with the Vector API's module. */
-  public static Optional<Backend> portable() {
-    return ModuleLayer.boot().findModule(VECTOR_MODULE).isPresent()
-        ? Optional.of(new Portable())
-        : Optional.empty();
+  public static Backend portable() {
+    return Portable.best();
   }
 
   /** Machine code is emitted for x86-64 with AVX2 and for AArch64, if the system lets it run. */
-  public static Optional<Backend> best() {
-    return Emitted.BEST.backend.or(Backends::portable);
+  public static Backend best() {
+    return Emitted.BEST.backend.orElseGet(Backends::portable);
   }
 }

@@ -58,7 +58,7 @@ final class AttentionTest {
     Value cache = b.parameter(new TensorType(DType.F32, Shape.of(Dim.of(2), keys, Dim.of(8))));
     Value mask = b.parameter(new TensorType(DType.F32, Shape.of(keys)));
     Block block = b.finish(List.of(b.emit(new Attention(query, cache, cache, mask, 0.3))));
-    Recording backend = new Recording(Backends.best().orElseThrow(), new ArrayList<>());
+    Recording backend = new Recording(Backends.best(), new ArrayList<>());
     Samples samples = new Samples(0, 1);
     try (Engine engine = Engine.forOneModel(backend, new GuardedMemory());
         EngineSession session = engine.open(new State(List.of()), 2)) {

@@ -46,7 +46,7 @@ final class ChecksTest {
       }
       """;
 
-  private final Engine engine = new Engine(Backends.best().orElseThrow());
+  private final Engine engine = new Engine(Backends.best());
 
   @AfterEach
   void close() {

@@ -122,7 +122,7 @@ final class GrowingCacheTest {
             return memory.room(needed, held);
           }
         };
-    try (Engine engine = new Engine(Backends.best().orElseThrow(), counting);
+    try (Engine engine = new Engine(Backends.best(), counting);
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Cache cache = call(session, step, call(session, step, empty(1), 3, APPEND), 1, APPEND);
       capacities.clear();
@@ -134,7 +134,7 @@ final class GrowingCacheTest {
 
   @Test
   void aFailedCallLeavesTheCacheUsable() {
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Cache cache = call(session, step, call(session, step, empty(1), 3, APPEND), 1, APPEND);
       for (List<Tensor> bad :
@@ -149,7 +149,7 @@ final class GrowingCacheTest {
 
   @Test
   void aCallIntoGivenMemoryLeavesEarlierOutputsAlone() {
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Cache cache = call(session, step, empty(1), 3, APPEND);
       for (Tensor past : List.of(cache.actual, rows(1, 3), rows(1, 3))) {
@@ -179,7 +179,7 @@ final class GrowingCacheTest {
                 (on, _) -> List.of(on.neg(fresh)))
             .getFirst();
     Block block = b.finish(List.of(all, b.neg(all)));
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Cache cache = empty(1);
       for (int count : List.of(3, 2, 2, 4, 2, 3)) {
@@ -192,7 +192,7 @@ final class GrowingCacheTest {
   @Test
   void theBranchThatAppendsIsOnePlanAndTheOtherIsStillRight() {
     Block branching = step(true);
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Cache cache = call(session, branching, empty(1), 3, APPEND);
       Set<Step> steps = new HashSet<>();

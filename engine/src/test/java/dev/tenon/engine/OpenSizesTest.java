@@ -52,7 +52,7 @@ final class OpenSizesTest {
 
   /** Counts the kernels that are compiled, and the bytes that are held. */
   private static final class Metered implements Backend {
-    private final Backend backend = Backends.best().orElseThrow();
+    private final Backend backend = Backends.best();
     int compiled;
     long held;
 
@@ -159,7 +159,7 @@ final class OpenSizesTest {
   @ParameterizedTest
   @EnumSource(Subject.class)
   void openingSizesChangesNoResult(Subject subject) {
-    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory())) {
+    try (Engine engine = new Engine(Backends.best(), new GuardedMemory())) {
       for (int i = 0; i < 4 * REPEATS; i++) {
         Trial t = new Trial(new Random(Objects.hash(subject.name(), i)).nextLong());
         Block fixed = t.b.finish(List.of(subject.draw.apply(t)));
@@ -215,7 +215,7 @@ final class OpenSizesTest {
     Trial t = new Trial(0);
     Value product = t.b.emit(new MatMul(unnamed(t, -1, -1), unnamed(t, -1, 4), false, false));
     Block block = t.b.finish(List.of(t.b.add(product, unnamed(t, -1, 4))));
-    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+    try (Engine engine = new Engine(Backends.best(), new GuardedMemory());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       assertRight(session, block, data(of(3, 5), of(5, 4), of(3, 4)), "before");
       for (List<Tensor> bad :
@@ -239,7 +239,7 @@ final class OpenSizesTest {
   void aLengthBeyondItsTableIsRefused() {
     Trial t = new Trial(0);
     Block block = t.b.finish(List.of(OpenProgram.TABLE_PREFIX.draw.apply(t)));
-    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+    try (Engine engine = new Engine(Backends.best(), new GuardedMemory());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       assertRight(session, block, data(of(200, 5)), "the whole table");
       assertThatThrownBy(() -> session.run(block, data(of(201, 5)))).isInstanceOf(Refusal.class);
@@ -254,7 +254,7 @@ final class OpenSizesTest {
             t.b.add(floats(t, "a", 1, 1, 1), floats(t, "a", 1, 1)),
             t.b.add(floats(t, "a", 1), floats(t, "a")));
     Block block = t.b.finish(List.of(sum));
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       assertRight(session, block, inputs(t, block, 3, 0, 0), "before");
       for (long length : new long[] {1 << 10, 1 << 17})
@@ -276,7 +276,7 @@ final class OpenSizesTest {
                 isLong,
                 (b, _) -> List.of(b.slice(x, 0, 10, -1)),
                 (b, _) -> List.of(b.concat(List.of(x, b.neg(x)), 0))));
-    try (Engine engine = new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+    try (Engine engine = new Engine(Backends.best(), new GuardedMemory());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Set<Step> steps = new HashSet<>();
       session.time((step, _) -> steps.add(step));
@@ -295,7 +295,7 @@ final class OpenSizesTest {
     Block block =
         t.b.finish(
             List.of(t.b.emit(new MatMul(unnamed(t, -1, -1), t.weights(1, 5, 4), false, false))));
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       for (long rows = 2; rows < 9; rows++) {
         List<Tensor> bad = data(of(rows, 1));

@@ -45,7 +45,7 @@ final class OutliersTest {
 
   @Test
   void winogradIsMendedForAnyPaddingAndThreadCount() {
-    try (Engine engine = new Engine(Backends.best().orElseThrow())) {
+    try (Engine engine = new Engine(Backends.best())) {
       for (int seed = 0; seed < OUTLIERS.size() * REPEATS; seed++) {
         Trial t = new Trial(seed);
         Window window =
@@ -71,7 +71,7 @@ final class OutliersTest {
     Tensor x = t.inputs.getFirst();
     List<Tensor> rectified =
         List.of(Tensor.ofDoubles(x.type(), i -> Math.max(x.getDouble(i) - 1, 0)), t.inputs.get(1));
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 2)) {
       Rig.Outcome fresh = Rig.run(engine, block, rectified, 1, 1);
       assertThat(fresh.kernels()).doesNotContain(REDO);
@@ -82,7 +82,7 @@ final class OutliersTest {
 
   @Test
   void anInfiniteWeightNeverMeetsThePadding() {
-    try (Engine engine = new Engine(Backends.best().orElseThrow())) {
+    try (Engine engine = new Engine(Backends.best())) {
       for (boolean transposed : List.of(false, true)) {
         Trial t = new Trial(2);
         Value x = t.input(TensorType.of(DType.F32, 1, 16, 16, 32));
@@ -106,7 +106,7 @@ final class OutliersTest {
   /** This would show a lane that is read too far, or a mask that works by multiplication. */
   @Test
   void noKernelSpreadsNaNFurtherThanTheReference() {
-    try (Engine engine = new Engine(Backends.best().orElseThrow())) {
+    try (Engine engine = new Engine(Backends.best())) {
       for (Subject subject : Subject.values()) {
         for (int seed = 0; seed < (subject == Subject.WINOGRAD ? 1 : 4 * REPEATS); seed++) {
           Trial t = new Trial(31L * subject.name().hashCode() + 7919L * seed);

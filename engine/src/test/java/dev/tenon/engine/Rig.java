@@ -54,11 +54,8 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               () -> new Engine(hardware(arm), new GuardedMemory())));
     }
     rigs.add(
-        new Rig(
-            "the best, with a real arena",
-            ON_HARDWARE,
-            () -> new Engine(Backends.best().orElseThrow())));
-    for (int lanes : List.of(4, 8, 16))
+        new Rig("the best, with a real arena", ON_HARDWARE, () -> new Engine(Backends.best())));
+    for (int lanes : List.of(1, 4, 8, 16))
       rigs.add(
           new Rig(
               "portable with " + lanes + " lanes",

@@ -27,7 +27,7 @@ final class ScalarStepsTest {
   private static final int TRIALS = 150;
 
   private static Engine engine() {
-    return new Engine(Backends.best().orElseThrow(), new GuardedMemory());
+    return new Engine(Backends.best(), new GuardedMemory());
   }
 
   @TestFactory

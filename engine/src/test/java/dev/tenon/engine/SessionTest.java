@@ -48,7 +48,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 final class SessionTest {
   private final GuardedMemory memory = new GuardedMemory();
-  private final Engine engine = new Engine(Backends.best().orElseThrow(), memory);
+  private final Engine engine = new Engine(Backends.best(), memory);
 
   @AfterEach
   void everythingIsFreedOnClose() {
@@ -109,7 +109,7 @@ final class SessionTest {
     Block block =
         t.b.finish(
             List.of(t.b.emit(new Layers.FullyConnected(x, Value.of(counted), t.weights(1, 96)))));
-    try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
+    try (Engine model = Engine.forOneModel(Backends.best(), memory)) {
       for (int request = 0; request < 40; request++) {
         reads.set(0);
         try (EngineSession session = model.open(new State(List.of()), 1)) {
@@ -123,7 +123,7 @@ final class SessionTest {
 
   @Test
   void whatNoSessionAsksForAgainIsFreed() {
-    try (Engine model = Engine.forOneModel(Backends.best().orElseThrow(), memory)) {
+    try (Engine model = Engine.forOneModel(Backends.best(), memory)) {
       int regions = 0;
       for (int depth = 1; depth <= 60; depth++) {
         try (EngineSession session = model.open(new State(List.of()), 1)) {
@@ -338,7 +338,7 @@ final class SessionTest {
     List<Tensor> inputs = mapInputs(iterations, step);
     assertRight(open(2), block, inputs);
     Rig.Outcome alone = Rig.run(engine, block, inputs, 1, 1);
-    try (Engine packed = new Engine(Backends.best().orElseThrow())) {
+    try (Engine packed = new Engine(Backends.best())) {
       for (int threads : new int[] {2, 11}) {
         Rig.Outcome shared = Rig.run(packed, block, inputs, threads, 3);
         assertThat(shared.results()).isEqualTo(alone.results());

@@ -27,7 +27,7 @@ final class WideGraphTest {
             .mapToObj(i -> b.add(x, Value.of(Tensor.floats(Shape.of(2), 2 * i, 2 * i))))
             .toList();
     Block block = b.finish(List.of(b.concat(heads, 0)));
-    try (Engine engine = new Engine(Backends.best().orElseThrow())) {
+    try (Engine engine = new Engine(Backends.best())) {
       assertThat(Rig.run(engine, block, List.of(input), 1, 1).results())
           .containsExactly(Tensor.ofLongs(TensorType.of(DType.F32, 2 * HEADS), i -> i));
     }

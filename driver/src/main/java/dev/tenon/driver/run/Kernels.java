@@ -15,10 +15,10 @@ public enum Kernels {
   /** The reference evaluator, on the model as it was read. */
   REFERENCE;
 
-  /** Empty for the reference evaluator, which is also all that {@link #AUTO} may find. */
+  /** Empty for the reference evaluator. */
   Optional<Backend> backend() {
     return switch (this) {
-      case AUTO -> Backends.best();
+      case AUTO -> Optional.of(Backends.best());
       case AVX2 ->
           Optional.of(
               Backends.avx2()
@@ -27,14 +27,7 @@ public enum Kernels {
                           Code.PLATFORM
                               .refuse("AVX2 code cannot run on this computer")
                               .hint("use " + Setting.KERNELS.to("auto"))));
-      case PORTABLE ->
-          Optional.of(
-              Backends.portable()
-                  .orElseThrow(
-                      () ->
-                          Code.PLATFORM
-                              .refuse("the portable kernels need the Vector API")
-                              .hint(Runners.ADD_MODULE)));
+      case PORTABLE -> Optional.of(Backends.portable());
       case REFERENCE -> Optional.empty();
     };
   }

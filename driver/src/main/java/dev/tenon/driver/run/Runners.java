@@ -13,6 +13,7 @@ import dev.tenon.engine.Engine;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.lower.Peaks;
 import dev.tenon.engine.run.EngineSession;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -23,7 +24,8 @@ import org.jspecify.annotations.Nullable;
  * weights.
  */
 public final class Runners implements AutoCloseable {
-  static final String ADD_MODULE = "start Java with --add-modules jdk.incubator.vector";
+  private static final String ADD_MODULE =
+      "the kernels use no vectors, so the model runs slowly; start Java with --add-modules jdk.incubator.vector";
 
   /** A session. With no tuned kernels it has no profile. */
   public record Runner(Frame.Runner blocks, @Nullable EngineSession tuned)
@@ -73,11 +75,13 @@ public final class Runners implements AutoCloseable {
 
   /** Why models will run more slowly than the user may expect, if they will. */
   public Optional<String> warning() {
-    if (kernels != Kernels.AUTO) return Optional.empty();
-    if (engine == null)
-      return Optional.of(
-          "there are no tuned kernels here, so the model runs slowly; " + ADD_MODULE);
-    return Backends.setback().map(reason -> reason + ", so the " + name() + " kernels are used");
+    if (engine == null) return Optional.empty();
+    List<String> reasons = new ArrayList<>();
+    if (kernels == Kernels.AUTO)
+      Backends.setback()
+          .ifPresent(why -> reasons.add(why + ", so the " + name() + " kernels are used"));
+    if (engine.machine().lanes() == 1) reasons.add(ADD_MODULE);
+    return reasons.isEmpty() ? Optional.empty() : Optional.of(String.join("; ", reasons));
   }
 
   Peaks peaks() {

@@ -15,7 +15,6 @@ import dev.tenon.core.nn.Variables.ReadVariable;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
-import dev.tenon.engine.Backends;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -64,13 +63,10 @@ public final class Reference {
     source = program.mapBodies(body -> body);
     workload = Workload.of(source);
     seeded = given.isEmpty();
-    boolean tooSlow = workload.isHeavy() && Backends.best().isEmpty();
+
     List<Explorer> explorers = new ArrayList<>();
     for (Signature signature : source.signatures()) {
-      String obstacle =
-          tooSlow
-              ? "there are no tuned kernels here, and the model is too large without"
-              : obstacle(signature.body());
+      String obstacle = obstacle(signature.body());
       if (obstacle != null) obstacles.put(signature.name(), obstacle);
       else explorers.add(new Explorer(signature, given.get(signature.name())));
     }

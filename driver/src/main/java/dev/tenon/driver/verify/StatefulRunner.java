@@ -35,8 +35,7 @@ final class StatefulRunner implements AutoCloseable {
   StatefulRunner(Program program, long budget) {
     this.program = program;
     this.budget = budget;
-    this.engine =
-        Workload.of(program).needsEngine() ? Backends.best().map(Engine::new).orElse(null) : null;
+    this.engine = Workload.of(program).needsEngine() ? new Engine(Backends.best()) : null;
     this.state = new State(program.globals());
     this.runner = open(engine, state);
   }

@@ -77,11 +77,6 @@ record Workload(long operations, double arithmetic) {
     return arithmetic > 500_000 + 500 * (double) operations;
   }
 
-  /** Whether the reference kernels would take more than some seconds. */
-  boolean isHeavy() {
-    return arithmetic > 1e8;
-  }
-
   /** Rounding errors add up with the root of the number of ops. */
   double accumulation() {
     return Math.clamp(Math.sqrt((double) operations) / 6, 1, 4);

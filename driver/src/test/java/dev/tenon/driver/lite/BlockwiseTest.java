@@ -65,7 +65,7 @@ final class BlockwiseTest {
   @Test
   void theTunedKernelRoundsItsInputToo() {
     List<Tensor> expected = Models.onLiteRt(dense(), LiteRt.Resolver.BUILTIN, List.of(INPUT));
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         var session = engine.open(new State(List.of()), 1)) {
       Models.assertClose(
           "tuned", session.run(Models.read(dense()).bodies().getFirst(), INPUT), expected, 0);

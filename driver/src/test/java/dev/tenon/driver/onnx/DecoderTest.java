@@ -71,7 +71,7 @@ final class DecoderTest {
 
     List<Tensor> inputs = List.copyOf(text.inputs().values());
     Tensor expected = reference(source.bodies().getFirst(), inputs).getFirst();
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Set<Step> steps = new HashSet<>();
       session.time((step, _) -> steps.add(step));
@@ -111,7 +111,7 @@ final class DecoderTest {
     Block step =
         (converted ? read("gqa.tflite", LiteRt.bytes(source)) : source).bodies().getFirst();
     Samples samples = new Samples(1, 1);
-    try (Engine engine = new Engine(Backends.best().orElseThrow());
+    try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Set<Step> steps = new HashSet<>();
       Set<Step> planned = Set.of();

@@ -44,6 +44,14 @@ public enum Lanewise {
   /** Shifts the bits right by 23, without sign. */
   FROM_EXPONENT;
 
+  public boolean isUnary() {
+    return switch (this) {
+      case SQRT, ROUND, FLOOR, CEIL, INT_TO_FLOAT, FLOAT_TO_INT -> true;
+      case TO_EXPONENT, FROM_EXPONENT, DROP_NIBBLE -> true;
+      default -> false;
+    };
+  }
+
   public boolean commutes() {
     return switch (this) {
       case ADD, MUL, EQUAL, AND, OR, XOR, INT_ADD, DOT_HALVES -> true;

@@ -35,6 +35,10 @@ abstract class BytecodeEmitter extends Emitter {
   private final ClassBuilder type;
   private final ClassDesc name;
   private final List<Object> constants;
+
+  /** The kind of local that holds a vector. */
+  private final TypeKind vectors;
+
   private int parts;
 
   /** The method at hand. */
@@ -45,8 +49,9 @@ abstract class BytecodeEmitter extends Emitter {
   /** The class that is being built, with the objects that will be its class data. */
   record Target(ClassBuilder type, ClassDesc name, CodeBuilder code, List<Object> constants) {}
 
-  BytecodeEmitter(Machine machine, Target target) {
+  BytecodeEmitter(Machine machine, Target target, TypeKind vectors) {
     super(machine);
+    this.vectors = vectors;
     type = target.type;
     name = target.name;
     code = target.code;
@@ -153,12 +158,13 @@ abstract class BytecodeEmitter extends Emitter {
     call(MemorySegment.class, "get", kind, long.class);
   }
 
-  final void storeInt(Memory to, Runnable pushValue) {
+  final <L extends ValueLayout> void storeScalar(
+      Memory to, L layout, Class<L> kind, Runnable pushValue) {
     push(MEMORY, MemorySegment.class);
-    push(ValueLayout.JAVA_INT_UNALIGNED, ValueLayout.OfInt.class);
+    push(layout, kind);
     pushAddress(to);
     pushValue.run();
-    call(MemorySegment.class, "set", ValueLayout.OfInt.class, long.class, int.class);
+    call(MemorySegment.class, "set", kind, long.class, layout.carrier());
   }
 
   /** Pushes the segment, offset and byte order that a vector load or store takes. */
@@ -204,8 +210,11 @@ abstract class BytecodeEmitter extends Emitter {
   /** The local that holds a word, a register or a slot. */
   final int local(Object variable) {
     return locals.computeIfAbsent(
-        variable,
-        _ -> code.allocateLocal(variable instanceof Word ? TypeKind.LONG : TypeKind.REFERENCE));
+        variable, _ -> code.allocateLocal(variable instanceof Word ? TypeKind.LONG : vectors));
+  }
+
+  static IllegalArgumentException lacks(Object what) {
+    return new IllegalArgumentException("the portable back end has no " + what);
   }
 
   static ClassDesc describe(Class<?> type) {

@@ -16,8 +16,8 @@ import java.util.List;
 import jdk.incubator.vector.FloatVector;
 
 /**
- * The back end for any processor: each kernel is a hidden class that calls the Vector API. It can
- * only be loaded where the JVM has the module jdk.incubator.vector.
+ * The back end for any processor: each kernel is a hidden class. With more than one lane it calls
+ * the Vector API, which needs the JVM to have the module jdk.incubator.vector.
  */
 public final class Portable implements Backend {
   /** The JIT allocates the real registers. Few keep a kernel within its budget for inlining. */
@@ -27,14 +27,16 @@ public final class Portable implements Backend {
 
   private final Machine machine;
 
-  public Portable() {
-    this(Math.clamp(FloatVector.SPECIES_PREFERRED.length(), 4, 16));
+  /** With the vectors that this JVM has. */
+  public static Portable best() {
+    boolean hasVectors = ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent();
+    return new Portable(hasVectors ? Math.clamp(FloatVector.SPECIES_PREFERRED.length(), 4, 16) : 1);
   }
 
   public Portable(int lanes) {
+    String name = lanes == 1 ? "portable-scalar" : "portable";
     machine =
-        new Machine(
-            "portable", lanes, REGISTERS, Machine.Dot.NONE, false, false, false, CACHE_BYTES);
+        new Machine(name, lanes, REGISTERS, Machine.Dot.NONE, false, false, false, CACHE_BYTES);
   }
 
   @Override
@@ -76,10 +78,11 @@ public final class Portable implements Backend {
                             run,
                             ClassFile.ACC_PUBLIC,
                             code -> {
+                              var target = new BytecodeEmitter.Target(type, name, code, constants);
                               spec.emit(
-                                  new VectorEmitter(
-                                      machine,
-                                      new BytecodeEmitter.Target(type, name, code, constants)));
+                                  machine.lanes() == 1
+                                      ? new OneLaneEmitter(machine, target)
+                                      : new VectorEmitter(machine, target));
                               code.return_();
                             }));
     try {

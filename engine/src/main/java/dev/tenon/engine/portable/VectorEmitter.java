@@ -9,6 +9,7 @@ import dev.tenon.engine.emit.Operand.Memory;
 import dev.tenon.engine.emit.Operand.Register;
 import dev.tenon.engine.emit.Operand.Slot;
 import java.lang.annotation.Target;
+import java.lang.classfile.TypeKind;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
@@ -45,7 +46,7 @@ final class VectorEmitter extends BytecodeEmitter {
   private final VectorSpecies<Integer> ints;
 
   VectorEmitter(Machine machine, Target target) {
-    super(machine, target);
+    super(machine, target, TypeKind.REFERENCE);
     floats = species(float.class, 4);
     ints = species(int.class, 4);
   }
@@ -135,8 +136,10 @@ final class VectorEmitter extends BytecodeEmitter {
   public void store(Memory to, Register from, Element element, int lanes) {
     VectorSpecies<?> species = species(element);
     if (lanes == 1 && element == Element.F32) {
-      storeInt(
+      storeScalar(
           to,
+          ValueLayout.JAVA_INT_UNALIGNED,
+          ValueLayout.OfInt.class,
           () -> {
             push(from);
             asInts();
@@ -356,9 +359,5 @@ final class VectorEmitter extends BytecodeEmitter {
 
   private void pop(Operand variable) {
     code.astore(local(variable));
-  }
-
-  private static IllegalArgumentException lacks(Object what) {
-    return new IllegalArgumentException("the portable back end has no " + what);
   }
 }

@@ -48,8 +48,11 @@ final class Fork implements AutoCloseable {
    */
   private static boolean needsVectorApi() throws IOException {
     Path cpu = Path.of("/proc/cpuinfo");
-    return !System.getProperty("os.name").matches("Linux|Mac.*")
-        || !System.getProperty("os.arch").matches("amd64|x86_64")
+    String system = System.getProperty("os.name");
+    String processor = System.getProperty("os.arch");
+    if (processor.equals("aarch64")) return !system.matches("Linux|Mac.*");
+    return !system.matches("Linux|Mac.*|Windows.*")
+        || !processor.matches("amd64|x86_64")
         || (Files.isReadable(cpu)
             && !Files.readString(cpu, StandardCharsets.ISO_8859_1).contains("avx2"));
   }
