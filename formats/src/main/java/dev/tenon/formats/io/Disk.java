@@ -45,6 +45,8 @@ public final class Disk {
           .hint("save its content to a file first");
     try (FileChannel channel = FileChannel.open(file)) {
       Ledger.current().reads(file);
+      if (!Snapshot.isWanted() && mustStayReplaceable(file, channel.size()))
+        return Snapshot.during(() -> map(file));
       MemorySegment bytes =
           Snapshot.isWanted()
               ? Snapshot.of(file, channel)
@@ -57,6 +59,15 @@ public final class Disk {
     } catch (IOException e) {
       throw failure("read", file, e);
     }
+  }
+
+  /**
+   * Windows neither deletes nor replaces a mapped file, and a mapping lasts until it is collected.
+   * So there a draft is copied, as is any file that is small enough for that to cost nothing.
+   */
+  private static boolean mustStayReplaceable(Path file, long bytes) {
+    return System.getProperty("os.name", "").startsWith("Windows")
+        && (bytes <= Snapshot.MOST_IN_MEMORY || StagedFile.isDraft(file));
   }
 
   /** Opens a file to be read once from its start. */

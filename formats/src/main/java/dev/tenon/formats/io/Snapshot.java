@@ -26,7 +26,7 @@ import java.util.function.Supplier;
  */
 public final class Snapshot {
   /** Up to this size, native memory costs less than a file does. */
-  private static final long MOST_IN_MEMORY = 256 << 10;
+  static final long MOST_IN_MEMORY = 256 << 10;
 
   private static final long PIECE = 1 << 20;
   private static final long ALIGNMENT = 64;

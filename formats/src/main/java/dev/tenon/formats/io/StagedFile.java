@@ -90,6 +90,10 @@ public final class StagedFile implements AutoCloseable {
     }
   }
 
+  static boolean isDraft(Path file) {
+    return UNFINISHED.contains(file);
+  }
+
   /** A private model stays private. */
   private void keepPermissions() {
     try {
