@@ -29,6 +29,8 @@ import java.util.stream.Stream;
  * so that the {@link Ledger} knows of it.
  */
 public final class Disk {
+  static final boolean ON_WINDOWS = System.getProperty("os.name", "").startsWith("Windows");
+
   private static final String LFS_POINTER = "version https://git-lfs";
 
   private Disk() {}
@@ -66,8 +68,7 @@ public final class Disk {
    * So there a draft is copied, as is any file that is small enough for that to cost nothing.
    */
   private static boolean mustStayReplaceable(Path file, long bytes) {
-    return System.getProperty("os.name", "").startsWith("Windows")
-        && (bytes <= Snapshot.MOST_IN_MEMORY || StagedFile.isDraft(file));
+    return ON_WINDOWS && (bytes <= Snapshot.MOST_IN_MEMORY || StagedFile.isDraft(file));
   }
 
   /** Opens a file to be read once from its start. */

@@ -17,6 +17,7 @@ import java.nio.file.attribute.BasicFileAttributes;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Random;
 import java.util.function.Supplier;
 
 /**
@@ -101,7 +102,7 @@ public final class Snapshot {
   }
 
   private static MemorySegment inFile(long bytes, Source source) throws IOException {
-    Path name = Files.createTempFile(folder(), "tenon-", ".model");
+    Path name = newFile();
     try (FileChannel file = FileChannel.open(name, READ, WRITE, DELETE_ON_CLOSE);
         Arena arena = Arena.ofConfined()) {
       MemorySegment window = arena.allocate(PIECE);
@@ -112,6 +113,15 @@ public final class Snapshot {
       }
       return file.map(FileChannel.MapMode.READ_ONLY, 0, bytes, Arena.ofAuto());
     }
+  }
+
+  /**
+   * The JDK's temporary files are private on Unix. On Windows the folder is, and the JDK's way of
+   * naming them lists the network adapters, which ends the process under Wine.
+   */
+  private static Path newFile() throws IOException {
+    if (!Disk.ON_WINDOWS) return Files.createTempFile(folder(), "tenon-", ".model");
+    return Files.createFile(folder().resolve("tenon-%x.model".formatted(new Random().nextLong())));
   }
 
   private static MemorySegment inMemory(long bytes, Source source) throws IOException {
