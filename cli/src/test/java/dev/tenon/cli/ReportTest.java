@@ -96,7 +96,7 @@ final class ReportTest {
             "542 k",
             "f32[?,24,24,1]",
             "DEPTHWISE_CONV_2D",
-            "for GELU version 2");
+            "for FULLY_CONNECTED with a scale for each channel");
     assertThat(browser.evaluate("[totalWork, totalBytes === report.constantBytes]"))
         .isEqualTo(List.of(541_760, true));
     assertThat(page("rewrites")).contains("foldIntoWeights", "joins the layer before it");
