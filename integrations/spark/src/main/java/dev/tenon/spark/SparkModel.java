@@ -164,7 +164,7 @@ public final class SparkModel {
     if (shipment.cameFrom(statisticsFile))
       throw new IllegalArgumentException(
           "the statistics would replace " + statisticsFile + ", which is a file of the model");
-    new Calibration(shipment, reader(rows)).run(rows, statisticsFile);
+    new SparkCalibration(shipment, reader(rows)).run(rows, statisticsFile);
   }
 
   private RowReader reader(Dataset<Row> rows) {

@@ -1,6 +1,6 @@
 package dev.tenon.compiler.optimize.recognize;
 
-import dev.tenon.compiler.optimize.match.Transposes;
+import dev.tenon.compiler.optimize.match.SimpleTransposes;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
@@ -198,6 +198,6 @@ final class AttentionRules {
   }
 
   private static Value swap(Builder b, Value matrix, boolean wanted) {
-    return wanted ? Transposes.apply(b, matrix, Transposes.swap(matrix.rank())) : matrix;
+    return wanted ? SimpleTransposes.apply(b, matrix, SimpleTransposes.swap(matrix.rank())) : matrix;
   }
 }

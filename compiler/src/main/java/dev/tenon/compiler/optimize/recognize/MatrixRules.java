@@ -1,6 +1,6 @@
 package dev.tenon.compiler.optimize.recognize;
 
-import dev.tenon.compiler.optimize.match.Transposes;
+import dev.tenon.compiler.optimize.match.SimpleTransposes;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -44,7 +44,7 @@ final class MatrixRules {
     Builder b = site.builder();
     return b.emit(
         new MatMul(
-            Transposes.apply(b, op.lhs(), Transposes.swap(op.lhs().rank())),
+            SimpleTransposes.apply(b, op.lhs(), SimpleTransposes.swap(op.lhs().rank())),
             op.rhs(),
             false,
             op.transposeRhs()));

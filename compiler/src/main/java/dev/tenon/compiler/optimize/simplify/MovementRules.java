@@ -1,7 +1,7 @@
 package dev.tenon.compiler.optimize.simplify;
 
 import dev.tenon.compiler.optimize.match.Match;
-import dev.tenon.compiler.optimize.match.Transposes;
+import dev.tenon.compiler.optimize.match.SimpleTransposes;
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
@@ -79,12 +79,12 @@ final class MovementRules {
   private static @Nullable Value mergeTransposes(Transpose op, RewriteSite site) {
     return op.input().producer() instanceof Transpose
             || op.permutation().equals(Axes.range(0, op.input().rank()))
-        ? Transposes.apply(site.builder(), op.input(), op.permutation())
+        ? SimpleTransposes.apply(site.builder(), op.input(), op.permutation())
         : null;
   }
 
   private static @Nullable Value transposeOfUnitAxes(Transpose op, RewriteSite site) {
-    return Transposes.isReshape(op.input().shape(), op.permutation())
+    return SimpleTransposes.isReshape(op.input().shape(), op.permutation())
         ? site.builder().reshape(op.input(), site.shape().partialSizes())
         : null;
   }

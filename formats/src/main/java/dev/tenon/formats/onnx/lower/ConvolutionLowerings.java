@@ -60,11 +60,11 @@ final class ConvolutionLowerings {
     Shape extents = extents(node, weights);
     int groups = groups(node);
     Value offsets = bias == null ? b.zeros(x.type().expressed(), Shape.of(filter.dim(0))) : bias;
-    return SlidingWindow.channelsLast(
+    return OnnxWindow.channelsLast(
         b,
         x,
         image ->
-            SlidingWindow.of(node, image, extents)
+            OnnxWindow.of(node, image, extents)
                 .slide(
                     b,
                     image,
@@ -114,7 +114,7 @@ final class ConvolutionLowerings {
     static Kept of(OnnxNode node, Builder b, Value x, Window window, long cells, int axis) {
       int rank = window.rank();
       int stride = window.strides().get(axis);
-      long extra = SlidingWindow.list(node, "output_padding", rank, 0).get(axis);
+      long extra = OnnxWindow.list(node, "output_padding", rank, 0).get(axis);
       Check.that(extra >= 0, "output_padding is negative");
       Value scaled = b.mul(b.extent(x, axis + 1), stride);
       Value rim = b.index(window.span(axis, cells) - stride);
@@ -132,7 +132,7 @@ final class ConvolutionLowerings {
       Value length = stated.isEmpty() ? scaled : b.index(stated.get(stated.size() - rank + axis));
       Value cut = stated.isEmpty() ? rim : b.add(rim, b.sub(scaled, length));
       Value total = b.max(b.add(cut, b.index(extra)), b.index(0));
-      boolean upper = SlidingWindow.AutoPad.of(node) == SlidingWindow.AutoPad.SAME_UPPER;
+      boolean upper = OnnxWindow.AutoPad.of(node) == OnnxWindow.AutoPad.SAME_UPPER;
       Value before = b.div(upper ? total : b.add(total, 1), b.index(2));
       return new Kept(before, length, b.sub(before, cut));
     }
@@ -144,11 +144,11 @@ final class ConvolutionLowerings {
     int rank = Check.leastRank(weights, 3).rank() - 2;
     Check.rank(node.input(0), rank + 2);
     Shape extents = extents(node, weights);
-    Window window = SlidingWindow.window(node, rank);
+    Window window = OnnxWindow.window(node, rank);
     int groups = groups(node);
     Value filter = transposedFilter(b, weights, groups);
     Value bias = node.has(2) ? node.input(2) : b.zeros(filter.dtype(), Shape.of(filter.dim(0)));
-    return SlidingWindow.channelsLast(
+    return OnnxWindow.channelsLast(
         b,
         node.input(0),
         x -> {
@@ -233,7 +233,7 @@ final class ConvolutionLowerings {
     Check.rank(x, 3);
     int rank = Check.integers(node.sizes(1)).size();
     Check.integers(node.sizes(2), rank);
-    Window window = SlidingWindow.window(node, rank);
+    Window window = OnnxWindow.window(node, rank);
     Value before = b.indices(window.before());
     Value padded = b.add(node.sizes(1), b.add(before, b.indices(window.after())));
     Value cells = b.indices(0);

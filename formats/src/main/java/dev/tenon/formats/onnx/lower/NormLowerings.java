@@ -96,7 +96,7 @@ final class NormLowerings {
   static Value groupNorm(OnnxNode node, Builder b) {
     int count = node.integer("num_groups");
     Value y =
-        SlidingWindow.channelsLast(
+        OnnxWindow.channelsLast(
             b,
             widened(b, node.input(0)),
             x -> normalizeGroups(node, b, x, count, node.opset() < 21));
@@ -202,7 +202,7 @@ final class NormLowerings {
     Value y;
     if (size % 2 == 1 && x.rank() == 4) {
       y =
-          SlidingWindow.channelsLast(
+          OnnxWindow.channelsLast(
               b, x, image -> b.emit(new LocalResponseNorm(image, size / 2, bias, alpha, beta)));
     } else {
       Check.leastRank(x, 2);

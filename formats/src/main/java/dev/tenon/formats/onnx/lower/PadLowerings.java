@@ -140,11 +140,11 @@ final class PadLowerings {
   static Value crop(OnnxNode node, Builder b) {
     Value x = node.input(0);
     Check.rank(x, 4);
-    List<Integer> border = SlidingWindow.list(node, "border", 4, 0);
+    List<Integer> border = OnnxWindow.list(node, "border", 4, 0);
     Value corner = b.indices(0, 0, border.get(1), border.get(0));
     Value limit = b.sub(b.shapeOf(x), b.indices(0, 0, border.get(3), border.get(2)));
     if (!node.has("scale")) return Padding.box(b, x, corner, limit);
-    List<Integer> size = SlidingWindow.list(node, "scale", 2, 0);
+    List<Integer> size = OnnxWindow.list(node, "scale", 2, 0);
     return b.emit(new Slice(x, corner, b.indices(-1, -1, size.get(0), size.get(1))));
   }
 
@@ -155,7 +155,7 @@ final class PadLowerings {
     Check.that(block > 0, "the block size is %d", block);
     String mode = node.text("mode", "DCR");
     if (!mode.matches("DCR|CRD")) throw node.unsupported("the mode '%s'", mode);
-    return SlidingWindow.channelsLast(
+    return OnnxWindow.channelsLast(
         b,
         node.input(0),
         x -> {
@@ -170,6 +170,6 @@ final class PadLowerings {
   @LowersOnnx("SpaceToDepth")
   static Value spaceToDepth(OnnxNode node, Builder b) {
     int block = node.integer("blocksize");
-    return SlidingWindow.channelsLast(b, node.input(0), x -> b.emit(new SpaceToDepth(x, block)));
+    return OnnxWindow.channelsLast(b, node.input(0), x -> b.emit(new SpaceToDepth(x, block)));
   }
 }

@@ -26,21 +26,21 @@ final class PoolLowerings {
     Value x = node.input(0);
     Value y = max(node, b, x);
     return node.hasOutput(1)
-        ? List.of(y, SlidingWindow.channelsLast(b, x, image -> winners(node, b, image)))
+        ? List.of(y, OnnxWindow.channelsLast(b, x, image -> winners(node, b, image)))
         : List.of(y);
   }
 
   /** The max pool that a node's attributes describe, in ONNX's layout. */
   static Value max(OnnxNode node, Builder b, Value x) {
-    return SlidingWindow.channelsLast(
+    return OnnxWindow.channelsLast(
         b, x, image -> pool(b, Pool.Kind.MAX, sliding(node, image), image));
   }
 
-  private static SlidingWindow sliding(OnnxNode node, Value image) {
-    return SlidingWindow.of(node, image, Shape.of(node.attribute("kernel_shape").integers()));
+  private static OnnxWindow sliding(OnnxNode node, Value image) {
+    return OnnxWindow.of(node, image, Shape.of(node.attribute("kernel_shape").integers()));
   }
 
-  private static Value pool(Builder b, Pool.Kind kind, SlidingWindow sliding, Value image) {
+  private static Value pool(Builder b, Pool.Kind kind, OnnxWindow sliding, Value image) {
     return sliding.slide(
         b,
         image,
@@ -50,7 +50,7 @@ final class PoolLowerings {
 
   /** Where in the flattened input each window's first maximum is. */
   private static Value winners(OnnxNode node, Builder b, Value image) {
-    SlidingWindow sliding = sliding(node, image);
+    OnnxWindow sliding = sliding(node, image);
     int last = image.rank() - 1;
     List<Integer> spatial = Axes.range(1, last);
     Value pixel = b.index(0);
@@ -70,7 +70,7 @@ final class PoolLowerings {
     return b.cast(b.add(winner, b.mul(plane, b.extent(image, spatial))), DType.I64);
   }
 
-  private static List<Value> taps(Builder b, SlidingWindow sliding, Value image, double fill) {
+  private static List<Value> taps(Builder b, OnnxWindow sliding, Value image, double fill) {
     return sliding.slide(
         b, image, fill, (x, window) -> new WindowSlices(window, sliding.extents()).all(b, x, fill));
   }
@@ -82,11 +82,11 @@ final class PoolLowerings {
 
   /** The average pool that a node's attributes describe, in ONNX's layout. */
   static Value average(OnnxNode node, Builder b, Value x) {
-    return SlidingWindow.channelsLast(
+    return OnnxWindow.channelsLast(
         b,
         x,
         image -> {
-          SlidingWindow sliding = sliding(node, image);
+          OnnxWindow sliding = sliding(node, image);
           if (node.flag("count_include_pad", false)) {
             Value padded = sliding.padded(b, image, 0);
             return b.emit(
@@ -104,11 +104,11 @@ final class PoolLowerings {
   @LowersOnnx("LpPool")
   static Value lpPool(OnnxNode node, Builder b) {
     return norms(
-        node, b, powers -> SlidingWindow.channelsLast(b, powers, x -> windowSums(node, b, x)));
+        node, b, powers -> OnnxWindow.channelsLast(b, powers, x -> windowSums(node, b, x)));
   }
 
   private static Value windowSums(OnnxNode node, Builder b, Value image) {
-    SlidingWindow sliding = sliding(node, image);
+    OnnxWindow sliding = sliding(node, image);
     Value x = sliding.padded(b, image, 0);
     for (int axis = 0; axis < sliding.extents().rank(); axis++)
       x = b.pad(x, axis + 1, b.index(0), b.index(sliding.overhang().get(axis)), 0);
@@ -152,7 +152,7 @@ final class PoolLowerings {
     Value x = node.input(0);
     List<Integer> cells = node.integers("kernel_shape");
     Check.shape(node.input(1), Check.rank(x, cells.size() + 2));
-    Window window = SlidingWindow.window(node, cells.size());
+    Window window = OnnxWindow.window(node, cells.size());
     Value shape = b.extents(x, 0, 2);
     for (int axis = 0; axis < cells.size(); axis++) {
       Value reach = b.mul(b.add(b.extent(x, axis + 2), -1), window.strides().get(axis));

@@ -136,7 +136,7 @@ final class ResizeLowerings {
                       form.halfPixelCenters()));
           return line ? b.squeeze(y, 1) : y;
         };
-    return top == 1 ? resize.apply(x) : SlidingWindow.channelsLast(b, x, resize);
+    return top == 1 ? resize.apply(x) : OnnxWindow.channelsLast(b, x, resize);
   }
 
   /** PyTorch's mapping takes a result of one pixel from the start of the axis, not its middle. */

@@ -100,7 +100,7 @@ final class RoiLowerings {
   static Value maxRoiPool(OnnxNode node, Builder b) {
     Value x = images(node, b);
     Check.shape(node.input(1), Shape.of(Dim.UNKNOWN, Dim.of(5)));
-    List<Integer> size = SlidingWindow.list(node, "pooled_shape", 2, 0);
+    List<Integer> size = OnnxWindow.list(node, "pooled_shape", 2, 0);
     Sampler sampler = sampler(b, x, b.cast(b.gather(node.input(1), b.index(0), 1), DType.I32));
     List<Bins> bins = new ArrayList<>();
     for (int axis = 0; axis < 2; axis++) {

@@ -44,7 +44,7 @@ final class SamplingLowerings {
         type == DType.F64 || (type.isInteger() && type.bits() > 16) ? DType.F64 : DType.F32;
     Value grid = b.cast(node.input(1), exact);
     Value y =
-        SlidingWindow.channelsLast(
+        OnnxWindow.channelsLast(
             b,
             b.cast(node.input(0), exact),
             x -> {
@@ -131,7 +131,7 @@ final class SamplingLowerings {
     Check.rank(x, last + 1);
     Check.rank(offsets, last + 1);
     Shape extents = ConvolutionLowerings.extents(node, weights);
-    Window window = SlidingWindow.window(node, last - 1);
+    Window window = OnnxWindow.window(node, last - 1);
     Check.shape(
         offsets, offsets.shape().slice(0, 2).concat(window.output(x.shape().from(2), extents)));
     int sets = node.integer("offset_group", 1);

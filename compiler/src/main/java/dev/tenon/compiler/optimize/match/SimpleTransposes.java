@@ -9,8 +9,8 @@ import dev.tenon.core.tensor.Shape;
 import java.util.List;
 
 /** Builds transposes in their simplest form. */
-public final class Transposes {
-  private Transposes() {}
+public final class SimpleTransposes {
+  private SimpleTransposes() {}
 
   /** The permutation that exchanges the last two axes. */
   public static List<Integer> swap(int rank) {

@@ -24,7 +24,7 @@ import java.util.stream.IntStream;
  * @param lower whether the odd cell of SAME padding goes first, which a window cannot say
  * @param overhang how far past that padding the last window may reach, with {@code ceil_mode}
  */
-record SlidingWindow(Window window, Shape extents, boolean lower, List<Integer> overhang) {
+record OnnxWindow(Window window, Shape extents, boolean lower, List<Integer> overhang) {
   /** The values of {@code auto_pad}. */
   enum AutoPad {
     NOTSET,
@@ -42,7 +42,7 @@ record SlidingWindow(Window window, Shape extents, boolean lower, List<Integer> 
     }
   }
 
-  static SlidingWindow of(OnnxNode node, Value x, Shape extents) {
+  static OnnxWindow of(OnnxNode node, Value x, Shape extents) {
     int rank = extents.rank();
     Shape image = Check.rank(x, rank + 2).slice(1, rank + 1);
     AutoPad mode = AutoPad.of(node);
@@ -50,11 +50,11 @@ record SlidingWindow(Window window, Shape extents, boolean lower, List<Integer> 
     List<Integer> none = Collections.nCopies(rank, 0);
     if (mode == AutoPad.SAME_LOWER && window.isDecidedBy(image)) {
       Window upper = window.explicit(image, extents);
-      return new SlidingWindow(upper.padded(upper.after(), upper.before()), extents, false, none);
+      return new OnnxWindow(upper.padded(upper.after(), upper.before()), extents, false, none);
     }
     if (mode.isSame() || !node.flag("ceil_mode", false))
-      return new SlidingWindow(window, extents, mode == AutoPad.SAME_LOWER, none);
-    return new SlidingWindow(
+      return new OnnxWindow(window, extents, mode == AutoPad.SAME_LOWER, none);
+    return new OnnxWindow(
         window,
         extents,
         false,

@@ -21,7 +21,7 @@ import org.apache.spark.sql.Row;
  * Gathers statistics on each partition, and merges them in a tree so that the driver gets only a
  * few.
  */
-record Calibration(Shipment shipment, RowReader reader) implements Serializable {
+record SparkCalibration(Shipment shipment, RowReader reader) implements Serializable {
   /** Stands for the statistics of no rows. */
   private static final byte[] NONE = {};
 
@@ -34,7 +34,7 @@ record Calibration(Shipment shipment, RowReader reader) implements Serializable 
       all =
           rows.toJavaRDD()
               .mapPartitions(each -> List.of(gather(each)).iterator())
-              .treeAggregate(NONE, Calibration::merge, Calibration::merge);
+              .treeAggregate(NONE, SparkCalibration::merge, SparkCalibration::merge);
     } catch (Exception e) { // Scala throws its checked SparkException without declaring it.
       if (e.getCause() instanceof TenonException refusal) throw refusal;
       throw e;
