@@ -198,6 +198,8 @@ final class AttentionRules {
   }
 
   private static Value swap(Builder b, Value matrix, boolean wanted) {
-    return wanted ? SimpleTransposes.apply(b, matrix, SimpleTransposes.swap(matrix.rank())) : matrix;
+    return wanted
+        ? SimpleTransposes.apply(b, matrix, SimpleTransposes.swap(matrix.rank()))
+        : matrix;
   }
 }

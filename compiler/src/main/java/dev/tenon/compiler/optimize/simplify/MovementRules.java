@@ -47,7 +47,8 @@ final class MovementRules {
               .summary("Two broadcasts become one"),
           Rule.exact("moveToReshape", Op.Moves.class, MovementRules::moveToReshape)
               .summary(
-                  "A broadcast, pack or unpack that only changes axes of extent 1 becomes a reshape"),
+                  "A broadcast, pack or unpack that only changes axes of extent 1 becomes a"
+                      + " reshape"),
           Rule.exact("plainReshape", Reshapes.class, MovementRules::plainReshape)
               .summary("A chain of reshapes becomes one with a constant shape, or none"),
           Rule.exact("transposeOfUnitAxes", Transpose.class, MovementRules::transposeOfUnitAxes)

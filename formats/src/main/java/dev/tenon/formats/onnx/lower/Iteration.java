@@ -2,6 +2,7 @@ package dev.tenon.formats.onnx.lower;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
+import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ControlFlow;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
@@ -9,11 +10,14 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.formats.onnx.graph.BranchConflict;
 import dev.tenon.formats.onnx.graph.OnnxValue;
 import dev.tenon.formats.onnx.graph.Structure;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
 
 /**
  * A loop that carries ONNX values and collects one row of each scan output in every pass. {@code
@@ -40,6 +44,8 @@ final class Iteration {
 
   private static final class GuessTooNarrow extends RuntimeException {}
 
+  private static final int MOST_UNROLLED = 16;
+
   private final Value count;
   private final Step step;
   private List<Structure> structures;
@@ -64,6 +70,8 @@ final class Iteration {
         return loop.build(b, proceed, state);
       } catch (GuessTooNarrow _) {
         // The guess has been widened, which can only happen a few times for each value.
+      } catch (Refusal | BranchConflict obstacle) {
+        return unrolled(b, count, proceed, state, step).orElseThrow(() -> obstacle);
       }
     }
   }
@@ -71,6 +79,28 @@ final class Iteration {
   /** Runs exactly {@code count} passes. */
   static Result run(Builder b, Value count, List<OnnxValue> state, Step step) {
     return run(b, count, b.scalar(DType.BOOL, 1), state, step);
+  }
+
+  /**
+   * Writes out each pass of a short loop of fixed length. That serves a loop whose values change
+   * their rank from pass to pass, such as the one that PyTorch exports for {@code as_strided}.
+   */
+  private static Optional<Result> unrolled(
+      Builder b, Value count, Value proceed, List<OnnxValue> state, Step step) {
+    long passes = count.isConstant() ? count.tensor().toLongs()[0] : 0;
+    if (passes < 1 || passes > MOST_UNROLLED) return Optional.empty();
+    List<List<Value>> rows = new ArrayList<>();
+    Pass pass = new Pass(proceed, state, List.of());
+    for (int counter = 0; counter < passes; counter++) {
+      if (!isTrue(pass.proceed())) return Optional.empty();
+      pass = step.build(b, b.index(counter), pass.state());
+      rows.add(pass.rows().stream().map(row -> b.expandDims(row, 0)).toList());
+    }
+    List<Value> stacks =
+        IntStream.range(0, pass.rows().size())
+            .mapToObj(i -> b.concat(rows.stream().map(each -> each.get(i)).toList(), 0))
+            .toList();
+    return Optional.of(new Result(pass.state(), stacks));
   }
 
   private static boolean isTrue(Value flag) {

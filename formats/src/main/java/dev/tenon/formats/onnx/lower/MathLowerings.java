@@ -4,6 +4,7 @@ import static java.util.Map.entry;
 import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.build.Builder;
+import dev.tenon.core.build.DimTracking;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
@@ -125,7 +126,23 @@ final class MathLowerings {
 
   @LowersOnnx({"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"})
   static Value compare(OnnxNode node, Builder b) {
-    return b.compare(requireNonNull(COMPARISONS.get(node.type())), node.input(0), right(node, b));
+    Compare.Kind kind = requireNonNull(COMPARISONS.get(node.type()));
+    Value x = node.input(0);
+    Value y = right(node, b);
+    return kind == Compare.Kind.EQUAL && areSameSize(x, y)
+        ? b.reshape(b.scalar(DType.BOOL, 1), x.shape().sizes())
+        : b.compare(kind, x, y);
+  }
+
+  /**
+   * The builder keeps a comparison of a named size with itself, since it may belong to an
+   * assertion. ONNX has no assertions, and its exporters branch on such comparisons.
+   */
+  private static boolean areSameSize(Value x, Value y) {
+    return DimTracking.isTracked(x.type())
+        && x.type().equals(y.type())
+        && x.shape().count() == 1
+        && x.contents().getFirst().surelyEquals(y.contents().getFirst());
   }
 
   /** Before opset 7, an attribute said at which axis of the left operand the right one begins. */
