@@ -4,6 +4,7 @@ import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.arm.Arm;
+import dev.tenon.engine.arm.SimulatedArm;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.portable.Portable;
@@ -15,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Assumptions;
@@ -36,14 +38,7 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               machine.name() + " on hardware",
               ON_HARDWARE,
               () -> new Engine(hardware(new X86(machine)), new GuardedMemory())));
-      rigs.add(
-          new Rig(
-              machine.name() + " simulated",
-              3,
-              () -> {
-                GuardedMemory memory = new GuardedMemory();
-                return new Engine(new Simulated(machine, memory), memory);
-              }));
+      rigs.add(simulated(machine, Simulated::new));
     }
     for (boolean dot : List.of(true, false)) {
       Arm arm = new Arm(Arm.neon(dot, Simulated.CACHE));
@@ -52,6 +47,7 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               arm.machine().name() + " on hardware",
               ON_HARDWARE,
               () -> new Engine(hardware(arm), new GuardedMemory())));
+      rigs.add(simulated(arm.machine(), SimulatedArm::new));
     }
     rigs.add(
         new Rig("the best, with a real arena", ON_HARDWARE, () -> new Engine(Backends.best())));
@@ -62,6 +58,17 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               2,
               () -> new Engine(new Portable(lanes), new GuardedMemory())));
     return rigs.stream().filter(rig -> rig.name.matches(CHOSEN)).toList();
+  }
+
+  private static Rig simulated(
+      Machine machine, BiFunction<Machine, GuardedMemory, Backend> backends) {
+    return new Rig(
+        machine.name() + " simulated",
+        3,
+        () -> {
+          GuardedMemory memory = new GuardedMemory();
+          return new Engine(backends.apply(machine, memory), memory);
+        });
   }
 
   private static Backend hardware(Backend wanted) {

@@ -2,6 +2,8 @@ package dev.tenon.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tenon.engine.arm.Arm;
+import dev.tenon.engine.arm.SimulatedArm;
 import dev.tenon.engine.emit.Backend;
 import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.KernelSpec;
@@ -38,7 +40,11 @@ final class SelfTestTest {
   }
 
   @Test
-  void everyX86BackEndPasses() {
+  void everyEmittingBackEndPasses() {
+    for (boolean dot : List.of(true, false))
+      assertThat(
+              SelfTest.fault(new SimulatedArm(Arm.neon(dot, Simulated.CACHE), new GuardedMemory())))
+          .isEmpty();
     for (Machine machine : Simulated.MACHINES)
       assertThat(SelfTest.fault(new Simulated(machine, new GuardedMemory()))).isEmpty();
   }

@@ -39,6 +39,14 @@ enum Field {
 
   int encode(long value) {
     if (!holds(value)) throw new IllegalArgumentException(value + " does not fit " + this);
-    return ((int) value & ((1 << width) - 1)) << position;
+    return ((int) value << position) & mask();
+  }
+
+  int decode(int word) {
+    return (int) (least + Math.floorMod((word >>> position) - least, 1L << width));
+  }
+
+  int mask() {
+    return ((1 << width) - 1) << position;
   }
 }

@@ -104,6 +104,11 @@ enum Opcode {
     this.fields = List.of(fields);
   }
 
+  boolean matches(int word) {
+    for (Field field : fields) word &= ~field.mask();
+    return word == bits;
+  }
+
   /** The operands are in the order of the assembly language. */
   int encode(long... operands) {
     if (operands.length != fields.size())

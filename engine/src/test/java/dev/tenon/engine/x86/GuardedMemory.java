@@ -64,7 +64,7 @@ public final class GuardedMemory implements Allocator {
   }
 
   /** A load must start in a buffer, and a store must also end in it. */
-  MemorySegment access(long address, int bytes, boolean store) {
+  public MemorySegment access(long address, int bytes, boolean store) {
     Map.Entry<Long, MemorySegment> entry = live.floorEntry(address);
     if (entry == null
         || address + (store ? bytes : 1) > entry.getKey() + entry.getValue().byteSize()) {
