@@ -288,7 +288,8 @@ public final class Converter {
               this::report,
               photos(),
               smallest,
-              List.of());
+              List.of(),
+              false);
       try {
         quantize.check(verify);
       } catch (IllegalArgumentException e) {

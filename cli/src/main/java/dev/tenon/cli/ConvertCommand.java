@@ -4,6 +4,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.model.UserFiles;
+import dev.tenon.driver.quantize.QuantizeReport;
 import dev.tenon.driver.report.HtmlReport;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -119,7 +120,7 @@ final class ConvertCommand extends ModelCommand {
               .collect(Collectors.joining()));
     if (page != null) {
       messages().stage("reporting");
-      HtmlReport.converted(request, output, report).write(page, Flags::spell);
+      writePage(request, report, page);
     }
     boolean talks = !json && !quiet;
     if (explain && !json)
@@ -133,6 +134,18 @@ final class ConvertCommand extends ModelCommand {
     if (json) printJson(ConversionOutput.toJson(output, report, explain));
     out().flush();
     ConversionOutput.conclude(report, !noVerify, messages());
+  }
+
+  private void writePage(ConvertRequest request, Conversion.Report report, Path file) {
+    HtmlReport html = HtmlReport.converted(request, output, report);
+    if (report.quantization().flatMap(QuantizeReport::remedy).isPresent()) {
+      String recipe =
+          ShellWords.path(Path.of(output.toString().replaceFirst("\\.\\w+$", ".mended.json")));
+      String rest =
+          ShellWords.repeat(spec.commandLine().getParseResult(), QuantizeFlags.REPLACED_BY_RECIPE);
+      html.rerunBy(recipe, rest + " --recipe " + recipe);
+    }
+    html.write(file, Flags::spell);
   }
 
   private ConvertRequest request() {

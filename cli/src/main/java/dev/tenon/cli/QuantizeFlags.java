@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalDouble;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -19,6 +20,10 @@ import picocli.CommandLine.ParameterException;
 @Command
 @Heading("Quantization")
 final class QuantizeFlags {
+  /** The flags that choose precisions, and so cannot stand beside a new recipe. */
+  static final Set<String> REPLACED_BY_RECIPE =
+      Set.of("--quantize", "--per-tensor", "--smallest", "--recipe");
+
   @Option(
       names = "--quantize",
       paramLabel = "MODE",
@@ -123,7 +128,8 @@ final class QuantizeFlags {
             progress,
             new Photos(ImageFile::read, new PixelScale(means, deviations)),
             smallest,
-            List.of());
+            List.of(),
+            command.getParseResult().hasMatchedOption("--report"));
     try {
       options.check(verifies);
     } catch (IllegalArgumentException e) {

@@ -115,7 +115,8 @@ final class Browser implements AutoCloseable {
         """
         const frame = () => new Promise(requestAnimationFrame);
         const events = () => new Promise((done) => setTimeout(done));
-        return frame().then(events).then(frame).then(() => %s)"""
+        return frame().then(events).then(frame).then(() => %s)\
+        """
             .formatted(expression);
     return send("POST", "/execute/sync", Map.of("args", List.of(), "script", script));
   }
@@ -156,6 +157,20 @@ final class Browser implements AutoCloseable {
         "POST",
         "/actions",
         Map.of("actions", List.of(Map.of("type", "pointer", "id", "mouse", "actions", steps))));
+  }
+
+  /** Turns the mouse's wheel over a point of the window. */
+  void scroll(int x, int y, int down) {
+    List<?> steps = List.of(Map.of("type", "scroll", "x", x, "y", y, "deltaX", 0, "deltaY", down));
+    send(
+        "POST",
+        "/actions",
+        Map.of("actions", List.of(Map.of("type", "wheel", "id", "wheel", "actions", steps))));
+  }
+
+  /** Presses one of the browser's own buttons: back, forward or refresh. */
+  void press(String button) {
+    send("POST", "/" + button, Map.of());
   }
 
   /** The errors and warnings since the last call, among them all that the page's policy blocked. */

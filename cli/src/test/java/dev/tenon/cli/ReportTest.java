@@ -1,6 +1,7 @@
 package dev.tenon.cli;
 
 import static dev.tenon.cli.Outcome.tenon;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -12,6 +13,7 @@ import dev.tenon.formats.numpy.Npy;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.AfterAll;
@@ -33,7 +35,8 @@ final class ReportTest {
         const { rows, skipping } = layOut(graph);
         return sum(graph.nodes, (a) => rows[a.row].some((b) => a !== b && Math.abs(a.x - b.x) < BOX.width) + a.sources.some((b) => b.row >= a.row))
           + sum(skipping, (a) => rows.slice(a.row + 1, a.end + 1).flat().some((b) => !(Math.abs(a.lane - b.x) > BOX.width / 2)));
-      })""";
+      })\
+      """;
 
   private static Browser browser;
 
@@ -107,15 +110,23 @@ final class ReportTest {
         .contains("held-out samples", "Top-1 agreement", "functional_1/add_1/Add");
     assertThat(browser.number("document.querySelectorAll('#quantization-tab .column i').length"))
         .isGreaterThan(8);
+    assertThat(browser.text("#costliest")).contains("Softmax", "output error");
+    assertThat(browser.text("#quantization-tab th[aria-sort]")).isEqualTo("Output error");
+    assertThat(browser.text("#quantization-tab tbody tr")).contains("Softmax");
     browser.click("#quantization-tab .column");
     assertThat(browser.text("aside"))
-        .contains("CONV_2D", "conv2d_1/convolution", "Own rounding", "SAME", "RELU", "zero point");
+        .contains("CONV_2D", "conv2d_1/convolution", "Own rounding", "SAME", "RELU", "zero point")
+        .containsPattern("Inputs\\s+i8\\[\\?,24,24,1] QUANTIZE");
+    browser.type("#search", "3x3x1]");
+    assertThat(browser.text("#hits")).isEqualTo("1 of 1");
+    assertThat(browser.text("aside")).contains("conv2d_1/convolution", ",3,3,1]");
 
     page("layers");
     browser.click("#layers-tab th:nth-child(5) button");
     assertThat(browser.text("#layers-tab tbody tr")).contains("conv2d_3_1", "332 k");
-    browser.type("#filter", "max_pool");
-    assertThat(browser.text("#layers-tab tbody")).contains("MAX_POOL_2D").doesNotContain("CONV_2D");
+    browser.type("#filter", "conv_2d");
+    assertThat(browser.text("#layers-tab tbody")).doesNotContain("MAX_POOL_2D");
+    assertThat(browser.text("#layers-tab tbody tr")).contains("conv2d_3_1");
     assertThat(browser.evaluate("performance.getEntriesByType('resource').length")).isEqualTo(0);
   }
 
@@ -156,7 +167,8 @@ final class ReportTest {
           pen.fillRect = pen.roundRect = () => count++;
           graphView.canvas.draw();
           delete pen.fillRect; delete pen.roundRect;
-          return count; }""";
+          return count; }\
+        """;
     assertThat(browser.number(painted)).isBetween(5.0, 20.0);
     browser.click("button[title='Zoom in']");
     assertThat(browser.number(VIEW + ".zoom")).isCloseTo(1.5 * zoom, within(1e-9));
@@ -170,7 +182,8 @@ final class ReportTest {
     Random random = new Random(1);
     StringBuilder body =
         new StringBuilder(
-            "[\"a\", \"b\", \"c\"] -> [\"y\", \"z\"] (%v0: f32[4], %v1: f32[4], %late: f32[4]) {\n");
+            "[\"a\", \"b\", \"c\"] -> [\"y\", \"z\"] (%v0: f32[4], %v1: f32[4], %late: f32[4])"
+                + " {\n");
     for (int i = 2; i < 300; i++)
       body.append(
           "%%v%d = nn.sub %%v%d, %%v%d\n"
@@ -191,8 +204,9 @@ final class ReportTest {
   void namesStayText() throws IOException {
     String name = "</script><img src=x onerror=alert(1)><!-- <b>&amp; %s $0 é";
     String text =
-        "['NAME'] -> ['__proto__'] (%x: f32[1,2]) { %a = nn.fully_connected %x, f32[2,2][1, 2, 3, 4], f32[2][0] @ node{path='NAME'}"
-            + " %b = nn.mul %a, f32[2][2, 3] @ node{path='NAME/2'} %y = nn.tanh %b @ node{path='constructor'} return %y }";
+        "['NAME'] -> ['__proto__'] (%x: f32[1,2]) { %a = nn.fully_connected %x, f32[2,2][1, 2, 3,"
+            + " 4], f32[2][0] @ node{path='NAME'} %b = nn.mul %a, f32[2][2, 3] @"
+            + " node{path='NAME/2'} %y = nn.tanh %b @ node{path='constructor'} return %y }";
     Path model =
         Outcome.model(folder.resolve("m.ir"), text.replace('\'', '"').replace("NAME", name));
     Npy.write(folder.resolve("x.npy"), new Samples(0, 1).next(TensorType.of(DType.F32, 9, 2)));
@@ -240,12 +254,13 @@ final class ReportTest {
         Outcome.model(
             folder.resolve("m.ir"),
             """
-        ["x"] -> ["y"] (%x: f32[1,64]) {
-          %a = nn.tanh %x @ node{path="first"}
-          %b = nn.atan2 %a, %x @ node{path="angle"}
-          %y = nn.sigmoid %b @ node{path="last"}
-          return %y
-        }""");
+            ["x"] -> ["y"] (%x: f32[1,64]) {
+              %a = nn.tanh %x @ node{path="first"}
+              %b = nn.atan2 %a, %x @ node{path="angle"}
+              %y = nn.sigmoid %b @ node{path="last"}
+              return %y
+            }\
+            """);
     String devices = "operators.map((node) => node.partition.device)";
     open(
         "placement",
@@ -271,21 +286,152 @@ final class ReportTest {
         Files.writeString(
             folder.resolve("source.mlir"),
             """
-        func.func @main(%p: tensor<i1>, %x: tensor<2xf32>) -> tensor<2xf32> {
-          %y = "stablehlo.if"(%p) ({
-            %a = stablehlo.tanh %x : tensor<2xf32>
-            stablehlo.return %a : tensor<2xf32>
-          }, {
-            %b = stablehlo.sine %x : tensor<2xf32>
-            stablehlo.return %b : tensor<2xf32>
-          }) : (tensor<i1>) -> tensor<2xf32>
-          return %y : tensor<2xf32>
-        }""");
+            func.func @main(%p: tensor<i1>, %x: tensor<2xf32>) -> tensor<2xf32> {
+              %y = "stablehlo.if"(%p) ({
+                %a = stablehlo.tanh %x : tensor<2xf32>
+                stablehlo.return %a : tensor<2xf32>
+              }, {
+                %b = stablehlo.sine %x : tensor<2xf32>
+                stablehlo.return %b : tensor<2xf32>
+              }) : (tensor<i1>) -> tensor<2xf32>
+              return %y : tensor<2xf32>
+            }\
+            """);
     open("graph", "convert", model, "-o", folder.resolve(output), "--report");
     browser.evaluate("openNode(operators.find((node) => node.bodies.length))");
-    browser.evaluate(
-        "[...document.querySelectorAll('aside h3')].find((title) => title.innerText === 'Runs').nextSibling.firstChild.click()");
-    assertThat(browser.text("aside")).containsIgnoringCase("tanh");
+    browser.click("aside .body");
+    assertThat(browser.text("aside h2")).isEqualTo("If 1, then");
+    assertThat(
+            (String) browser.evaluate("graphView.canvas.graph.nodes.map((node) => node.op).join()"))
+        .containsIgnoringCase("tanh");
+    assertThat(page("overview")).contains("counting every branch").doesNotContain("loop");
+  }
+
+  @Test
+  void scrollingFollowsTheMainChainOfAWideGraph() throws IOException {
+    // Each step has five dead ends on its left, so the chain runs ever further to the right.
+    StringBuilder body = new StringBuilder();
+    List<String> results = new ArrayList<>();
+    for (int i = 1; i <= 30; i++) {
+      for (int end = 0; end < 5; end++) {
+        body.append("%%e%d_%d = nn.add %%v%d, f32[4][%d]\n".formatted(i, end, i - 1, end + 1));
+        results.add("%%e%d_%d".formatted(i, end));
+      }
+      body.append("%%v%d = nn.tanh %%v%d\n".formatted(i, i - 1));
+    }
+    results.add("%v30");
+    String names = String.join("\", \"", results);
+    String text =
+        "[\"x\"] -> [\"%s\"] (%%v0: f32[4]) { %s return %s }"
+            .formatted(names, body, String.join(", ", results));
+    open("graph", "inspect", Outcome.model(folder.resolve("wide.ir"), text), "--html");
+    String shown = "graphView.canvas.layout.chain.filter((node) => graphView.canvas.shows(node))";
+    double start = browser.number(VIEW + ".x");
+    assertThat(browser.number(shown + ".length")).isPositive();
+    for (int turn = 0; turn < 3; turn++) {
+      browser.scroll(400, 400, 400);
+      assertThat(browser.number(shown + ".length")).isPositive();
+    }
+    assertThat(browser.number(VIEW + ".x") - start).isGreaterThan(3000);
+    browser.type("#canvas", "--");
+    assertThat(browser.number("graphView.canvas.mapFrame[2] / graphView.canvas.mapping.scaleX"))
+        .isCloseTo(browser.number("canvas.clientWidth / " + VIEW + ".zoom"), within(1.0));
+    String cut =
+        "graphView.canvas.shortened(canvas.getContext('2d'), 'A' + '_'.repeat(99) + 'Z', %s)";
+    assertThat((String) browser.evaluate(cut.formatted(false))).matches("A_+…");
+    assertThat((String) browser.evaluate(cut.formatted(true))).matches("…_+Z");
+  }
+
+  @Test
+  void loopsShowTheirBodiesAndTheHistoryKeepsThePlace() throws IOException {
+    String loop =
+        """
+        %OUT:2 = stablehlo.while(%i = %zero, %h = %IN) : tensor<i32>, tensor<1x8xf32>
+        cond {
+          %go = stablehlo.compare LT, %i, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+          stablehlo.return %go : tensor<i1>
+        } do {
+          %w = stablehlo.constant dense<0.WEIGHT> : tensor<8x8xf32>
+          %p = stablehlo.dot %h, %w : (tensor<1x8xf32>, tensor<8x8xf32>) -> tensor<1x8xf32>
+          %j = stablehlo.add %i, %one : tensor<i32>
+          stablehlo.return %j, %p : tensor<i32>, tensor<1x8xf32>
+        }
+        """;
+    String text =
+        """
+        func.func @main(%n: tensor<i32>, %x: tensor<1x8xf32>) -> tensor<1x8xf32> {
+          %zero = stablehlo.constant dense<0> : tensor<i32>
+          %one = stablehlo.constant dense<1> : tensor<i32>
+        """
+            + loop.replace("OUT", "a").replace("IN", "x").replace("WEIGHT", "1")
+            + loop.replace("OUT", "b").replace("IN", "a#1").replace("WEIGHT", "2")
+            + "return %b#1 : tensor<1x8xf32> }";
+    Path model = Files.writeString(folder.resolve("loops.mlir"), text);
+    open("", "convert", model, "-o", folder.resolve("m.tflite"), "--no-verify", "--report");
+    assertThat(browser.text(".tiles")).contains("128", "counting one iteration of each loop");
+    assertThat(page("layers")).contains("Inside: 64 multiply-adds");
+    browser.click("#layers-tab tbody tr:nth-child(2) .link");
+    assertThat(browser.text("aside"))
+        .containsPattern("One iteration\\s+64 multiply-adds, 50% of all")
+        .containsPattern("Size inside\\s+\\d operators, 2\\d\\d B");
+    assertThat(browser.evaluate("new Set(report.graphs.map((graph) => graph.name)).size"))
+        .isEqualTo(5);
+
+    browser.click("aside div:has(> .body) + div > .body");
+    assertThat(browser.text("aside")).contains("Loop 2, body", "Run by", "WHILE");
+    browser.type("#canvas", Browser.DOWN + "+");
+    String place = "[location.hash, document.querySelector('aside').innerText, " + VIEW + "]";
+    browser.evaluate("new Promise((done) => setTimeout(done, 200))");
+    Object inside = browser.evaluate(place);
+    browser.press("refresh");
+    assertThat(browser.evaluate(place)).isEqualTo(inside);
+    browser.click("#up");
+    assertThat(browser.text("aside")).contains("WHILE", "Loop 2, condition");
+    browser.press("back");
+    assertThat(browser.evaluate(place)).isEqualTo(inside);
+    browser.press("back");
+    assertThat(browser.text("aside h2")).isEqualTo("WHILE");
+    browser.press("back");
+    assertThat(browser.text("nav [aria-current]")).isEqualTo("Layers");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--per-tensor", "--strict"})
+  void theRemedyWorksWhenItIsPasted(String flag) throws IOException, InterruptedException {
+    String name = "it's $(exit 1) `exit 2` !! * é\\nEND";
+    // One channel's weights are too small for the scale of the other's.
+    String text =
+        """
+        ["x"] -> ["y"] (%x: f32[1,2]) {
+          %a = nn.fully_connected %x, f32[2,2][9, 7, 0.1, 0.2], f32[2][0] @ node{path="NAME"}
+          %y = nn.tanh %a @ node{path="last"}
+          return %y
+        }\
+        """;
+    Path model = Outcome.model(folder.resolve("a 'b' $c.ir"), text.replace("NAME", name));
+    Npy.write(folder.resolve("x.npy"), new Samples(0, 1).next(TensorType.of(DType.F32, 200, 2)));
+    Path output = folder.resolve("$m n.tflite");
+    open(
+        "quantization",
+        "convert",
+        model,
+        "-o",
+        output,
+        "--quantize=int8",
+        flag,
+        "--calibration",
+        folder.resolve("x.npy"),
+        "--report");
+    assertThat(browser.text("#costliest")).contains("$(exit 1)");
+    double before = browser.number("report.quantization.error");
+
+    String script = "tenon() { printf '%s\\0' \"$@\"; }\n" + browser.text("#remedy");
+    Process shell = new ProcessBuilder("sh", "-ec", script).redirectErrorStream(true).start();
+    Object[] words = new String(shell.getInputStream().readAllBytes(), UTF_8).split("\0");
+    assertThat(shell.waitFor()).isZero();
+    assertThat(words).contains(model.toString(), output.toString());
+    assertThat((Double) tenon(words, "--json").succeeds().json("quantization", "error"))
+        .isLessThan(before / 2);
   }
 
   @Test

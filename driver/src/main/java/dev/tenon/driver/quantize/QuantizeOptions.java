@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param smallest whether a search wants the smallest mix, and not the fastest
  * @param assumedRange nothing, or the least and greatest value of any tensor that has no other
  *     range
+ * @param seeksRemedy whether to spend a few more trials on a {@link Remedy}
  */
 public record QuantizeOptions(
     @Nullable String mode,
@@ -31,7 +32,8 @@ public record QuantizeOptions(
     Progress progress,
     Photos photos,
     boolean smallest,
-    List<Double> assumedRange) {
+    List<Double> assumedRange,
+    boolean seeksRemedy) {
 
   /** To int8, by the ranges from training. */
   public static QuantizeOptions uncalibrated(boolean strict, List<Double> assumedRange) {
@@ -48,7 +50,8 @@ public record QuantizeOptions(
         Progress.NONE,
         Photos.UNREADABLE,
         false,
-        assumedRange);
+        assumedRange,
+        false);
   }
 
   public static final String AUTO = "auto";
@@ -77,7 +80,8 @@ public record QuantizeOptions(
         Progress.NONE,
         Photos.UNREADABLE,
         false,
-        List.of());
+        List.of(),
+        false);
   }
 
   /** Throws an {@link IllegalArgumentException} for settings that contradict each other. */

@@ -21,6 +21,7 @@ import java.util.Optional;
  * @param data what it was run on
  * @param costs the costliest layer first
  * @param recipe where the recipe was saved, if anywhere
+ * @param remedy a better recipe, if one was asked for and found
  */
 public record QuantizeReport(
     long bytes,
@@ -29,7 +30,8 @@ public record QuantizeReport(
     Optional<Fidelity> fidelity,
     String data,
     List<Cost> costs,
-    Optional<Path> recipe) {
+    Optional<Path> recipe,
+    Optional<Remedy> remedy) {
   private static final int MOST_LISTED = 5;
 
   public List<String> lines() {

@@ -367,7 +367,33 @@ public final class Quantizing {
                 ? " seeded inputs (" + Setting.CALIBRATION + " gives real ones)"
                 : data.isShared() ? " calibration samples" : " held-out samples");
     return new QuantizeReport(
-        bytes, Float.BYTES * quantizer.weights(), mix, fidelity, samples, costs, saved);
+        bytes,
+        Float.BYTES * quantizer.weights(),
+        mix,
+        fidelity,
+        samples,
+        costs,
+        saved,
+        options.seeksRemedy()
+            ? Remedy.find(recipe, costs, fidelity, this::tried)
+            : Optional.empty());
+  }
+
+  /** Gives a way to measure the recipe, unless this conversion's settings would refuse it. */
+  private Optional<Supplier<Fidelity>> tried(Recipe candidate) {
+    Set<Precision> precisions = candidate.precisions();
+    if ((options.strict() && !precisions.stream().allMatch(Precision::isInteger))
+        || (destination.target().hasOnlyBytes() && !recipe.precisions().containsAll(precisions)))
+      return Optional.empty();
+    try {
+      Quantizer.Result other = quantizer.apply(candidate);
+      return other.fallbacks().size() <= result.fallbacks().size()
+              && destination.size().applyAsLong(other.program()) > 0
+          ? Optional.of(() -> judge().measure(other.program()))
+          : Optional.empty();
+    } catch (Refusal refused) {
+      return Optional.empty();
+    }
   }
 
   private Optional<Fidelity> verify(Supplier<Program> written) {
@@ -404,7 +430,8 @@ public final class Quantizing {
         || measured.first() > 2 * meant + ALARMING / 10) {
       throw Code.VERIFICATION
           .refuse(
-              "the output '%s' of the written file has the error %.3g, but should have %.3g; nothing was written",
+              "the output '%s' of the written file has the error %.3g, but should have %.3g;"
+                  + " nothing was written",
               measured.output(), Math.max(measured.first(), measured.error()), meant)
           .hint(
               "this is a fault in Tenon, please report it; "
@@ -422,7 +449,8 @@ public final class Quantizing {
       if (recipe.precisions().contains(Precision.INT8) && destination.target().hasOnlyBytes()) {
         throw Code.QUANTIZATION
             .refuse(
-                "the target computes only in 8 bits, where the output %s has the error %.3g; nothing was written",
+                "the target computes only in 8 bits, where the output %s has the error %.3g;"
+                    + " nothing was written",
                 measured.subject(), measured.error())
             .hint("choose another target or mode, or accept that error with " + Setting.MAX_ERROR);
       }

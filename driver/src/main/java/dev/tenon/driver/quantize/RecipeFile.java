@@ -78,7 +78,11 @@ final class RecipeFile {
   }
 
   static void write(Path file, Recipe recipe) {
-    write(file, text(fields(recipe)));
+    write(file, text(recipe));
+  }
+
+  static String text(Recipe recipe) {
+    return text(fields(recipe));
   }
 
   /**

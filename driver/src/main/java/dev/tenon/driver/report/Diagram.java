@@ -10,8 +10,10 @@ import dev.tenon.formats.io.ReadOptions;
 import dev.tenon.formats.tflite.schema.Buffers;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A model as boxes and arrows. A .tflite shows the operators that it stores, and any other model
@@ -32,7 +34,7 @@ public record Diagram(List<Graph> graphs) {
   /**
    * One box.
    *
-   * @param sources the nodes whose results it takes
+   * @param inputs its operands, apart from the constants
    * @param bodies the graphs that it runs
    */
   public record Node(
@@ -40,24 +42,36 @@ public record Diagram(List<Graph> graphs) {
       String op,
       String name,
       List<TensorType> results,
-      List<Integer> sources,
+      List<Input> inputs,
       List<Constant> constants,
       long multiplyAdds,
       Map<String, String> options,
       List<Integer> bodies) {
-    static Node port(Role role, String name, TensorType type, List<Integer> sources) {
+    static Node port(Role role, String name, TensorType type, List<Input> inputs) {
       return new Node(
           role,
           role == Role.INPUT ? "input" : "output",
           name,
           List.of(type),
-          sources,
+          inputs,
           List.of(),
           0,
           Map.of(),
           List.of());
     }
+
+    /** The nodes whose results it takes. */
+    List<Integer> sources() {
+      return inputs.stream().map(Input::source).filter(Objects::nonNull).distinct().toList();
+    }
   }
+
+  /**
+   * An operand that is not constant.
+   *
+   * @param source the node that gives it, or null for state and for a value of an outer graph
+   */
+  public record Input(TensorType type, @Nullable Integer source) {}
 
   /**
    * A constant operand.
@@ -114,7 +128,7 @@ public record Diagram(List<Graph> graphs) {
                 + " [label="
                 + quoted(node.op + "\n" + node.name + "\n" + types)
                 + "];\n");
-        for (int source : node.sources)
+        for (int source : node.sources())
           dot.append("    n" + g + "_" + source + " -> n" + g + "_" + n + ";\n");
       }
       dot.append("  }\n");

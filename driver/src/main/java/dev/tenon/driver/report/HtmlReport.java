@@ -34,7 +34,14 @@ import java.util.stream.Collectors;
  */
 public final class HtmlReport {
   private static final List<String> SCRIPTS =
-      List.of("widgets.js", "model.js", "layout.js", "canvas.js", "graph.js", "pages.js");
+      List.of(
+          "widgets.js",
+          "model.js",
+          "layout.js",
+          "canvas.js",
+          "graph.js",
+          "quantization.js",
+          "pages.js");
 
   private static final String PAGE =
       """
@@ -80,7 +87,7 @@ public final class HtmlReport {
     ConvertOptions options = request.options();
     HtmlReport page = new HtmlReport(written, Summary.of(written));
     page.data.put("subtitle", "converted from " + ModelData.title(request.source.path));
-    page.data.putAll(WorkData.of(options.pipeline(), report));
+    page.data.putAll(WorkData.of(options, report));
     Hardware hardware = request.hardware();
     if (hardware != null && !hardware.standalone()) {
       // The file is read back, so that the operators have the names that they have in it.
@@ -88,6 +95,15 @@ public final class HtmlReport {
       page.data.put("placement", WorkData.of(page.diagram, hardware.name(), leftovers));
     }
     return page;
+  }
+
+  /**
+   * Lets the page turn its recipe into a script. Both texts must be quoted for a POSIX shell.
+   *
+   * @param command repeats the conversion with the recipe in that file
+   */
+  public void rerunBy(String recipeFile, String command) {
+    data.put("rerun", new Fields().text("recipeFile", recipeFile).text("command", command).done());
   }
 
   /** Refuses a file that could not be written, so that this shows before the work is done. */

@@ -5,6 +5,7 @@ import dev.tenon.driver.inspect.Cost;
 import dev.tenon.driver.inspect.Summary;
 import dev.tenon.driver.report.Diagram.Constant;
 import dev.tenon.driver.report.Diagram.Graph;
+import dev.tenon.driver.report.Diagram.Input;
 import dev.tenon.driver.report.Diagram.Node;
 import dev.tenon.driver.report.Diagram.Role;
 import dev.tenon.formats.tflite.read.LiteReader;
@@ -24,7 +25,6 @@ import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -99,10 +99,12 @@ final class LiteDiagram {
         continue;
       }
       List<Constant> constants = new ArrayList<>();
+      List<Input> inputs = new ArrayList<>();
       for (int tensor : operands) {
         Tensor data = widened.getOrDefault(tensor, graph.tensors().get(tensor).data());
         if (data != null)
           constants.add(Constant.of(data, counted.add(data), widened.containsKey(tensor)));
+        else inputs.add(input(graph, tensor, producers));
       }
       List<Slot> results = operator.outputs().stream().map(graph.tensors()::get).toList();
       String name = results.isEmpty() ? operator.name() : results.getFirst().name();
@@ -113,7 +115,7 @@ final class LiteDiagram {
               operator.name(),
               name,
               results.stream().map(Slot::type).toList(),
-              sources(operands, producers),
+              inputs,
               constants,
               multiplyAdds == null ? 0 : multiplyAdds,
               operator.options().spelled(),
@@ -128,7 +130,9 @@ final class LiteDiagram {
               Role.OUTPUT,
               portName(graph, tensor, entries, Entry::outputs),
               graph.tensors().get(tensor).type(),
-              sources(List.of(tensor), producers)));
+              graph.tensors().get(tensor).data() != null
+                  ? List.of()
+                  : List.of(input(graph, tensor, producers))));
     String name =
         entries.isEmpty()
             ? graph.name()
@@ -136,8 +140,8 @@ final class LiteDiagram {
     return new Graph(name.isEmpty() ? "subgraph " + index : name, nodes);
   }
 
-  private static List<Integer> sources(List<Integer> tensors, Map<Integer, Integer> producers) {
-    return tensors.stream().map(producers::get).filter(Objects::nonNull).distinct().toList();
+  private static Input input(Subgraph graph, int tensor, Map<Integer, Integer> producers) {
+    return new Input(graph.tensors().get(tensor).type(), producers.get(tensor));
   }
 
   private static String portName(

@@ -114,7 +114,16 @@ final class ModelData {
         .text("op", node.op())
         .text("name", node.name())
         .put("port", node.role() != Role.OPERATOR)
-        .put("sources", node.sources())
+        .put(
+            "inputs",
+            node.inputs().stream()
+                .map(
+                    each ->
+                        new Fields()
+                            .put("type", spell(each.type()))
+                            .put("source", each.source())
+                            .done())
+                .toList())
         .put("results", node.results().stream().map(ModelData::spell).toList())
         .put("scales", quantized ? node.results().stream().map(ModelData::scale).toList() : null)
         .put("work", node.multiplyAdds())

@@ -12,6 +12,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.inspect.Cost;
 import dev.tenon.driver.report.Diagram.Constant;
 import dev.tenon.driver.report.Diagram.Graph;
+import dev.tenon.driver.report.Diagram.Input;
 import dev.tenon.driver.report.Diagram.Node;
 import dev.tenon.driver.report.Diagram.Role;
 import java.util.ArrayList;
@@ -20,7 +21,6 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
 
@@ -92,7 +92,7 @@ final class ProgramDiagram {
               op.mnemonic().replaceFirst("^nn\\.", ""),
               name,
               operation.resultTypes(),
-              sources(operation.inputs(), producers),
+              inputs(operation.inputs(), producers),
               operation.operands().stream()
                   .filter(Value::isConstant)
                   .map(each -> Constant.of(each.tensor(), counted.add(each.tensor()), false))
@@ -109,7 +109,7 @@ final class ProgramDiagram {
               Role.OUTPUT,
               name(graph.outputs, i, result),
               result.type(),
-              sources(List.of(result), producers)));
+              inputs(List.of(result), producers)));
     }
     return new Graph(graph.name, nodes);
   }
@@ -119,8 +119,11 @@ final class ProgramDiagram {
     return value.location().tensorName().isEmpty() ? "#" + index : value.location().tensorName();
   }
 
-  private static List<Integer> sources(List<Value> values, Map<Value, Integer> producers) {
-    return values.stream().map(producers::get).filter(Objects::nonNull).distinct().toList();
+  private static List<Input> inputs(List<Value> values, Map<Value, Integer> producers) {
+    return values.stream()
+        .filter(value -> !value.isConstant())
+        .map(value -> new Input(value.type(), producers.get(value)))
+        .toList();
   }
 
   private static Map<String, String> options(Op op, Location location) {

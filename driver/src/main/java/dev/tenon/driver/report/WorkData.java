@@ -1,7 +1,6 @@
 package dev.tenon.driver.report;
 
 import dev.tenon.compiler.Pass;
-import dev.tenon.compiler.Pipeline;
 import dev.tenon.compiler.place.Placement;
 import dev.tenon.compiler.quantize.search.Measure;
 import dev.tenon.core.device.Hardware;
@@ -9,7 +8,9 @@ import dev.tenon.core.diagnostic.Diagnostic;
 import dev.tenon.core.diagnostic.Location;
 import dev.tenon.core.rewrite.Rewriter.Event;
 import dev.tenon.driver.convert.Conversion;
+import dev.tenon.driver.convert.ConvertOptions;
 import dev.tenon.driver.quantize.QuantizeReport;
+import dev.tenon.driver.quantize.Remedy;
 import dev.tenon.driver.verify.Verdict;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -18,7 +19,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.OptionalDouble;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -27,9 +27,10 @@ import java.util.stream.Stream;
 final class WorkData {
   private WorkData() {}
 
-  static Map<String, Object> of(Pipeline pipeline, Conversion.Report report) {
+  static Map<String, Object> of(ConvertOptions options, Conversion.Report report) {
+    boolean seeksRemedy = options.quantize() != null && options.quantize().seeksRemedy();
     Map<String, String> descriptions = new HashMap<>();
-    for (Pass pass : pipeline.passes())
+    for (Pass pass : options.pipeline().passes())
       pass.rules().forEach(rule -> descriptions.put(rule.name(), rule.summary()));
     Verdict verdict = report.verdict();
     return new Fields()
@@ -40,7 +41,9 @@ final class WorkData {
                 .put("detail", verdict.detail())
                 .done())
         .put("warnings", report.diagnostics().stream().map(WorkData::warning).toList())
-        .put("quantization", report.quantization().map(WorkData::quantization).orElse(null))
+        .put(
+            "quantization",
+            report.quantization().map(each -> quantization(each, seeksRemedy)).orElse(null))
         .put(
             "rewrites",
             new Fields()
@@ -161,10 +164,21 @@ final class WorkData {
         .toList();
   }
 
-  private static Map<String, Object> quantization(QuantizeReport report) {
+  private static Map<String, Object> remedy(Remedy remedy) {
+    return new Fields()
+        .put("layers", remedy.layers())
+        .put("precision", remedy.precision())
+        .put("error", remedy.error())
+        .put("recipe", remedy.recipe())
+        .done();
+  }
+
+  private static Map<String, Object> quantization(QuantizeReport report, boolean sought) {
     Fields fields =
         new Fields()
             .put("floatBytes", report.floatBytes())
+            .put("soughtRemedy", sought)
+            .put("remedy", report.remedy().map(WorkData::remedy).orElse(null))
             .put("mix", Fields.pairs(report.mix()))
             .put(
                 "layers",
@@ -175,11 +189,8 @@ final class WorkData {
                                 .text("name", cost.layer().name())
                                 .put("precision", cost.choice().precision().toString())
                                 .put("rounding", cost.noise())
-                                .put(
-                                    "alone",
-                                    cost.estimated()
-                                        ? OptionalDouble.empty()
-                                        : OptionalDouble.of(cost.alone()))
+                                .put("alone", report.fidelity().isPresent() ? cost.alone() : null)
+                                .put("estimated", cost.estimated())
                                 .done())
                     .toList());
     report

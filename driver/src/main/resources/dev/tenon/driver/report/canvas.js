@@ -4,6 +4,11 @@
 /** The least zoom at which nodes have a title, and that at which they have all their text. */
 const [BOXES_FROM, DETAILS_FROM] = [0.28, 0.6];
 
+/** The pixels on each side that the map may cover. */
+const MARGIN = 84;
+
+const within = (value, low, high) => Math.min(high, Math.max(low, value));
+
 class GraphCanvas {
   /** The view puts the graph's point (x, y) at the canvas's centre. */
   view = { x: 0, y: 0, zoom: 1 };
@@ -13,8 +18,8 @@ class GraphCanvas {
   lines = new Map();
 
   /** `tint` gives a node's colour and its strength. */
-  constructor(canvas, map, tint, onSelect) {
-    Object.assign(this, { canvas, map, tint, onSelect });
+  constructor(canvas, map, { tint, onSelect, onMove }) {
+    Object.assign(this, { canvas, map, tint, onSelect, onMove });
     this.listen();
     new ResizeObserver(() => this.restyle()).observe(canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.restyle());
@@ -29,8 +34,8 @@ class GraphCanvas {
     this.fit();
     if (this.view.zoom < 0.7) {
       const zoom = Math.max(0.7, Math.min(1, (this.width - 200) / (this.layout.right - this.layout.left)));
-      const x = zoom > 0.7 ? this.view.x : this.layout.rows[0][0].x;
-      this.moveTo(x, this.layout.top - 16 + this.height / 2 / zoom, zoom);
+      this.moveTo(this.view.x, this.layout.top - 16 + this.height / 2 / zoom, zoom);
+      this.followChain();
     }
     this.restyle();
   }
@@ -48,10 +53,10 @@ class GraphCanvas {
   /** The graph cannot be pushed out of sight. */
   moveTo(x, y, zoom = this.view.zoom) {
     const { left, right, top, bottom } = this.layout;
-    const within = (value, low, high) => Math.min(high, Math.max(low, value));
     const slack = (0.4 * this.width) / zoom;
     this.view = { x: within(x, left - slack, right + slack), y: within(y, top, bottom), zoom };
     this.redraw();
+    this.onMove();
   }
 
   /** Keeps the point under (px, py), in pixels from the centre, where it is. */
@@ -63,6 +68,44 @@ class GraphCanvas {
 
   panBy(px, py) {
     this.moveTo(this.view.x + px / this.view.zoom, this.view.y + py / this.view.zoom);
+  }
+
+  /** Scrolling follows the main chain, unless the reader has left it for a branch that goes on. */
+  scrollBy(px, py) {
+    const onChain = this.layout.chain.some((node) => this.shows(node));
+    this.panBy(px, py);
+    if (Math.abs(py) > Math.abs(px) && (onChain || this.isBlank)) this.followChain();
+  }
+
+  /** Whether the node's centre is in view. */
+  shows(node) {
+    const { x, y, zoom } = this.view;
+    return Math.abs(node.x - x) * zoom < this.width / 2 && Math.abs(node.y - y) * zoom < this.height / 2;
+  }
+
+  get isBlank() { return !this.graph.nodes.some((node) => this.shows(node)); }
+
+  /** Where the main chain is at a height. Between rows it is a straight line, so that following it is smooth. */
+  chainAt(y) {
+    const { chain } = this.layout;
+    const row = within(y / BOX.row, 0, chain.length - 1);
+    const [above, below] = [chain[Math.floor(row)], chain[Math.ceil(row)]];
+    return above.x + (below.x - above.x) * (row % 1);
+  }
+
+  /** Moves sideways until the chain is near the centre. If it winds too far for that, its middle row stays in view. */
+  followChain() {
+    const { x, y, zoom } = this.view;
+    const { chain, left, right } = this.layout;
+    const [halfWidth, halfHeight] = [this.width / 2 / zoom, this.height / 2 / zoom];
+    if (!chain.length || (x - halfWidth <= left && right <= x + halfWidth)) return;
+    const inView = chain.filter((node) => Math.abs(node.y - y) < halfHeight).map((node) => node.x);
+    const places = [this.chainAt(y - halfHeight), ...inView, this.chainAt(y + halfHeight)];
+    const [least, most] = [Math.min, Math.max].map((extreme) => places.reduce((a, b) => extreme(a, b)));
+    const reach = Math.max(0, halfWidth - MARGIN / zoom - BOX.width / 2);
+    const slack = Math.max(0, reach - (most - least)) / 2;
+    const centred = within(x, (least + most) / 2 - slack, (least + most) / 2 + slack);
+    this.moveTo(within(centred, this.chainAt(y) - reach, this.chainAt(y) + reach), y);
   }
 
   reveal(node) {
@@ -113,13 +156,14 @@ class GraphCanvas {
       const unit = event.deltaMode ? 30 : 1;
       // Browsers report a pinch on a touchpad as the wheel with Ctrl.
       if (event.ctrlKey || event.metaKey) this.zoomBy(Math.exp(-Math.max(-30, Math.min(30, unit * event.deltaY)) / 100), ...this.offset(event));
-      else this.panBy(unit * event.deltaX, unit * event.deltaY);
+      else this.scrollBy(unit * event.deltaX, unit * event.deltaY);
     }, { passive: false });
     map.onpointerdown = map.onpointermove = (event) => {
       if (!event.buttons) return;
       map.setPointerCapture(event.pointerId);
       const { left, top, scaleX, scaleY } = this.mapping;
       this.moveTo(left + event.offsetX / scaleX, top + event.offsetY / scaleY);
+      if (this.isBlank) this.followChain();
     };
   }
 
@@ -221,11 +265,11 @@ class GraphCanvas {
     pen.lineWidth = ring ? 2.5 : 1;
     pen.stroke();
     pen.globalAlpha = alpha;
-    const [title, detail] = node.port ? [node.name, node.op] : [node.op, node.name];
-    const write = (text, font, ink, x, y) => {
+    const title = !node.port ? node.op : node.name.length > 24 ? node.name.replace(/^.*\/(?=.)/, "") : node.name;
+    const write = (text, font, ink, x, y, keepEnd = false) => {
       pen.font = `${font} ${this.css("sans")}`;
       pen.fillStyle = this.css(ink);
-      pen.fillText(this.shortened(pen, text), x, y);
+      pen.fillText(this.shortened(pen, text, keepEnd), x, y);
     };
     pen.textAlign = "center";
     if (this.view.zoom < DETAILS_FROM) {
@@ -233,7 +277,9 @@ class GraphCanvas {
     } else {
       const fused = node.activation ? `${title} + ${node.activation}` : title;
       write(fused, `600 ${fused.length > 22 ? 11.5 : 12.5}px`, "ink", node.x, node.y - 3);
-      write(detail, "10.5px", wash > 0.3 ? "ink" : "muted", node.x, node.y + 13);
+      // A name ends in what tells it from the others.
+      const detail = node.port ? node.op : node.inside ? costs(node.inside) : node.name;
+      write(detail, "10.5px", wash > 0.3 ? "ink" : "muted", node.x, node.y + 13, !node.inside);
       // The label goes on the side that no edge leaves by.
       const side = node.lane > node.x || (!(node.lane < node.x) && node.users.some((user) => user.x > node.x + 1)) ? -1 : 1;
       const type = node.results.length > 1 ? plural(node.results.length, "result") : (node.results[0] ?? "");
@@ -244,13 +290,13 @@ class GraphCanvas {
     pen.globalAlpha = 1;
   }
 
-  /** Text that is too long loses its start, since names end in what tells them apart. */
-  shortened(pen, text) {
-    const key = pen.font + text;
+  /** Text that is too long for a box loses its end, or with `keepEnd` its start. */
+  shortened(pen, text, keepEnd) {
+    const key = `${pen.font} ${keepEnd} ${text}`;
     if (!this.lines.has(key)) {
-      let kept = text.slice(-60);
-      const line = () => (kept === text ? text : `\u2026${kept}`);
-      while (pen.measureText(line()).width > BOX.width - 16) kept = kept.slice(1);
+      let length = 60;
+      const line = () => (length >= text.length ? text : keepEnd ? `\u2026${text.slice(text.length - length)}` : `${text.slice(0, length)}\u2026`);
+      while (pen.measureText(line()).width > BOX.width - 16) length--;
       this.lines.set(key, line());
     }
     return this.lines.get(key);
@@ -281,6 +327,19 @@ class GraphCanvas {
     return { left: (left + right - this.map.clientWidth / scaleX) / 2, top: top - 8 / scaleY, scaleX, scaleY };
   }
 
+  /** The part of the map that is in view, in the map's pixels. It is never too small to be seen. */
+  get mapFrame() {
+    const { left, top, scaleX, scaleY } = this.mapping;
+    const { x, y, zoom } = this.view;
+    const span = (centre, size, limit) => {
+      const [from, to] = [-1, 1].map((side) => within(centre + (side * Math.max(4, size)) / 2, 1.5, limit - 1.5));
+      return [from, to - from];
+    };
+    const [frameLeft, width] = span((x - left) * scaleX, (this.width / zoom) * scaleX, this.map.clientWidth);
+    const [frameTop, height] = span((y - top) * scaleY, (this.height / zoom) * scaleY, this.map.clientHeight);
+    return [frameLeft, frameTop, width, height];
+  }
+
   /** The whole graph, squeezed into a strip, with the part that is in view. */
   drawMap() {
     this.map.hidden = this.fitting > 0.7;
@@ -296,8 +355,7 @@ class GraphCanvas {
     }
     const pen = GraphCanvas.context(this.map, width, height);
     pen.drawImage(this.overview, 0, 0, width, height);
-    const tall = Math.max(4, (this.height / this.view.zoom) * scaleY);
-    pen.roundRect(1.5, (this.view.y - top) * scaleY - tall / 2, width - 3, tall, 4);
+    pen.roundRect(...this.mapFrame, 3);
     pen.strokeStyle = pen.fillStyle = this.css("accent");
     pen.stroke();
     pen.globalAlpha = 0.1;

@@ -17,6 +17,7 @@ function layOut(graph) {
   const xs = graph.nodes.flatMap((node) => [node.x - BOX.width / 2, node.x + BOX.width / 2, node.lane ?? node.x]);
   return {
     rows,
+    chain: mainChain(rows),
     skipping: graph.nodes.filter((node) => node.lane !== undefined),
     left: xs.reduce((a, b) => Math.min(a, b), 0),
     right: xs.reduce((a, b) => Math.max(a, b), 0),
@@ -26,7 +27,7 @@ function layOut(graph) {
 }
 
 function assignRows(nodes) {
-  for (const node of nodes) node.row = greatest(node.sources, (source) => source.row + 1);
+  for (const node of nodes) node.row = node.depth = greatest(node.sources, (source) => source.row + 1);
   // An input, and a chain that only prepares one, sink to just above their first use.
   for (const node of nodes) node.sinks = node.sources.length <= 1 && node.sources.every((source) => source.sinks && source.users.length === 1);
   for (const node of nodes.toReversed()) {
@@ -35,6 +36,16 @@ function assignRows(nodes) {
   const rows = Array.from({ length: greatest(nodes, (node) => node.row) + 1 }, () => []);
   for (const node of nodes) rows[node.row].push(node);
   return rows;
+}
+
+/** The longest path, which has one node in each row. Of several, it is the one with the most work. */
+function mainChain(rows) {
+  const heaviest = (nodes, depth) => nodes.filter((node) => node.depth === depth).reduce((a, b) => (b.pathWork > a.pathWork ? b : a));
+  const before = (node) => (node.depth ? heaviest(node.sources, node.depth - 1) : null);
+  for (const node of rows.flat()) node.pathWork = node.work + (before(node)?.pathWork ?? 0);
+  const chain = [];
+  for (let node = rows.at(-1).length && heaviest(rows.at(-1), rows.length - 1); node; node = before(node)) chain.push(node);
+  return chain.reverse();
 }
 
 /** Under the sources in the row above; a source that has none of its own follows its user instead. */

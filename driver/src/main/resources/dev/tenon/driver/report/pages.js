@@ -1,4 +1,4 @@
-// The pages other than the graph, and the frame around them all.
+// The shorter pages, and the frame around them all.
 
 const VERDICTS = { VERIFIED: ["good", "Verified"], PARTLY_VERIFIED: ["doubt", "Partly verified"], NOT_VERIFIED: ["doubt", "Not verified"] };
 const verdict = VERDICTS[report.verdict?.status];
@@ -7,6 +7,8 @@ const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const opCell = (op) => [dot(kindOf(op)[1]), op];
 const tiles = (...each) => el(".tiles", null, each);
 const kindsOf = (pairs, spell) => pairs.map(([type, amount]) => (pairs.length > 1 ? `${spell(amount)} ${type}` : `all ${type}`)).join(", ");
+
+const countingNote = () => counting && lead(`The figures count ${counting}.`);
 
 /** A column of numbers with a bar beside each. */
 function meterColumn(title, rows, measure, spell, colour) {
@@ -55,13 +57,13 @@ function overviewPage() {
     tiles(
       report.bytes ? tile("File size", bytes(report.bytes), `${bytes(report.constantBytes)} of constants`) : tile("Constants", bytes(report.constantBytes), "as they are stored"),
       tile("Parameters", count(sum(report.parameters, ([, amount]) => amount)), kindsOf(report.parameters, count)),
-      main.work >= 0 && tile("Multiply-adds a call", count(main.work), kindsOf(main.arithmetic, count)),
+      main.work >= 0 && tile("Multiply-adds a call", count(main.work), [kindsOf(main.arithmetic, count), counting && `counting ${counting}`].filter(Boolean).join("; ")),
       main.peak >= 0 && tile("Peak activations", bytes(main.peak), main.open ? "with open sizes as 1" : "live at once"),
       report.quantization?.error >= 0
         ? tile("Quantization error", percent(report.quantization.error), "of the output's RMS")
         : tile("Operators", whole(sum(rows, (row) => row.times)), `of ${plural(rows.length, "kind")}`)),
     el(".columns", null, signaturesCard(), card("File", facts(report.facts))),
-    card("Operators", table([
+    card("Operators", countingNote(), table([
       { title: "Operator", tight: true, key: (row) => row.op, cell: (row) => opCell(row.op) },
       { title: "Count", number: true, key: (row) => row.times, cell: (row) => whole(row.times) },
       meterColumn("Multiply-adds", rows, (row) => row.work, count, "blue"),
@@ -80,40 +82,16 @@ function layersPage() {
   const columns = [
     { title: "#", number: true, rising: true, key: (node) => node.order, cell: (node) => el("span.muted", null, String(node.order)) },
     { title: "Operator", tight: true, key: (node) => node.op, cell: (node) => opCell(node.op) },
-    { title: "Name", key: (node) => node.name, cell: (node) => nodeLink(node) },
+    { title: "Name", key: (node) => node.name, cell: (node) => [nodeLink(node), node.inside && el("p.muted", null, `Inside: ${costs(node.inside)}`)] },
     { title: "Result", tight: true, cell: (node) => [mono(node.results[0] ?? ""), node.results.length > 1 && ` +${node.results.length - 1}`] },
     meterColumn("Multiply-adds", operators, (node) => node.work, count, "blue"),
     meterColumn("Constants", operators, (node) => node.bytes, bytes, "teal"),
   ];
-  const list = el("", null, table(columns, operators));
-  const oninput = (event) => list.replaceChildren(table(columns, matching(operators, event.target.value)));
+  const list = table(columns, operators);
+  const oninput = (event) => list.show(matching(operators, event.target.value));
   return [
     el(".columns", null, profile("Multiply-adds", (node) => node.work, totalWork, count, "blue"), profile("Size of constants", (node) => node.bytes, totalBytes, bytes, "teal")),
-    el(".card", null, el(".tools", null, el("h2", null, plural(operators.length, "operator")), el("input", { id: "filter", type: "search", placeholder: "Filter", ariaLabel: "Filter", oninput })), list),
-  ];
-}
-
-function quantizationPage() {
-  const { layers, error, output, data, agreement, mix, floatBytes } = report.quantization;
-  const tried = layers.some((layer) => layer.alone >= 0);
-  const inOrder = layers.toSorted((a, b) => (a.node?.order ?? operators.length + 1) - (b.node?.order ?? operators.length + 1));
-  const describe = (layer) => `${layer.name}: own rounding ${percent(layer.rounding)}${layer.alone >= 0 ? `, output error ${percent(layer.alone)}` : ""}`;
-  return [
-    tiles(
-      error >= 0 ? tile("Output error", percent(error), `of the RMS of ${output}, on ${data}`) : tile("Output error", "\u2013", "not measured"),
-      agreement >= 0 && tile("Top-1 agreement", percent(agreement), "with the float model"),
-      tile("File size", bytes(report.bytes), `the float weights take ${bytes(floatBytes)}`),
-      tile("Layers with weights", whole(sum(mix, ([, amount]) => amount)), kindsOf(mix, whole))),
-    layers.length > 0 && card("Error by layer",
-      lead("Own rounding is the error that a layer adds to its own weights and results." + (tried ? " Output error is that of the whole model if only this layer is quantized." : "") + " Errors are relative RMS."),
-      el(".legend", null, legend([["Own rounding", "violet"], tried && ["Output error", "rose"]].filter(Boolean))),
-      plot(inOrder, { bar: (layer) => layer.rounding, point: (layer) => layer.alone, spell: percent, describe, open: (layer) => openNode(layer.node), colour: "violet", logarithmic: true })),
-    layers.length > 0 && card("Costliest layers", lead("A recipe can keep these in a higher precision."), table([
-      { title: "Layer", key: (layer) => layer.name, cell: (layer) => nodeLink(layer.node, layer.name) },
-      { title: "Precision", tight: true, key: (layer) => layer.precision, cell: (layer) => layer.precision },
-      tried && meterColumn("Output error", layers, (layer) => layer.alone, percent, "rose"),
-      meterColumn("Own rounding", layers, (layer) => layer.rounding, percent, "violet"),
-    ].filter(Boolean), layers, 15)),
+    el(".card", null, el(".tools", null, el("h2", null, plural(operators.length, "operator")), el("input", { id: "filter", type: "search", placeholder: "Filter", ariaLabel: "Filter", oninput })), countingNote(), list),
   ];
 }
 
@@ -178,11 +156,18 @@ function showPage(name) {
   if (!shown.section.firstChild) shown.section.append(...el("", null, shown.build(shown.section)).childNodes);
 }
 
+/** An address is a page's name, which for the graph is followed by the numbers of a graph and a node. */
+function followAddress() {
+  const [name, ...place] = location.hash.slice(1).split("/");
+  showPage(name);
+  if (graphView?.isShown()) graphView.restore(...place);
+}
+
 document.title = `${report.title} \u00b7 Tenon`;
 document.body.append(
   el("header", null,
     el(".title", null, el("h1", null, report.title), verdict && el(`span.badge.${verdict[0]}`, null, verdict[1]), el("span.muted", null, report.subtitle)),
     el("nav", null, pages.map((page) => page.link))),
   el("main", null, pages.map((page) => page.section)));
-addEventListener("hashchange", () => showPage(location.hash.slice(1)));
-showPage(location.hash.slice(1));
+addEventListener("popstate", followAddress);
+followAddress();

@@ -47,12 +47,13 @@ function meter(value, most, spell, colour) {
 
 /**
  * A table that shows its first rows until asked for all. A column has a title and a `cell`, and
- * sorts if it has a `key`.
+ * sorts if it has a `key`. The table begins in the order of a column that is `greatestFirst`, and
+ * its `show` replaces the rows but keeps the order.
  */
 function table(columns, rows, first = 100) {
   const holder = el("");
-  let sorted = null;
-  let sign = 1;
+  let sorted = columns.find((column) => column.greatestFirst);
+  let sign = -1;
   let limit = first;
   const kind = (column) => (column.number ? ".number" : column.tight ? ".tight" : "");
   const heading = (column) => {
@@ -75,6 +76,10 @@ function table(columns, rows, first = 100) {
     holder.replaceChildren(el("table", null, el("thead", null, el("tr", null, columns.map(heading))), el("tbody", null, body)));
     if (rows.length > limit) holder.append(el("button", { onclick: more }, `Show more (${whole(rows.length - limit)} left)`));
   }
+  holder.show = (others) => {
+    [rows, limit] = [others, first];
+    render();
+  };
   render();
   return holder;
 }

@@ -47,7 +47,8 @@ final class TransformersTest {
           %%s = nn.mul %%c, f32[8,1][1, 1, 1, 1, 1, 1, 1, %s]
           %%n = nn.layer_norm %%s, f32[32][1], f32[32][0], epsilon=0.00001
           %%g = nn.mul %%n, f32[32][%s%s]
-          %%y = nn.fully_connected %%g, #f32[32,32], #f32[32]  return %%y }"""
+          %%y = nn.fully_connected %%g, #f32[32,32], #f32[32]  return %%y }\
+        """
             .formatted(channel, ", 0".repeat(31), token, 1 / channel, ", 1".repeat(31)));
   }
 
@@ -91,7 +92,8 @@ final class TransformersTest {
               %token = nn.reshape #f32[32], i32[3][1, 1, 32]
               %s = nn.mul %e, f32[3,1][1, 1, 40]  %k = nn.concat data=[%token, %s], axis=1
               %n = nn.layer_norm %k, f32[32][1], f32[32][0], epsilon=0.00001
-              %y = nn.fully_connected %n, #f32[32,32], #f32[32]  return %y }"""),
+              %y = nn.fully_connected %n, #f32[32,32], #f32[32]  return %y }\
+            """),
         0.04);
   }
 
@@ -101,7 +103,8 @@ final class TransformersTest {
         Specimen.of(
             """
             (%x: f32[1,8,64]) { %n = nn.layer_norm %x, f32[64][1], f32[64][0], epsilon=0.001
-              %y = nn.fully_connected %n, #f32[32,64], #f32[32]  return %y }""");
+              %y = nn.fully_connected %n, #f32[32,64], #f32[32]  return %y }\
+            """);
     assertThat(hasWideTensors(tame.quantize(Precision.INT8).program())).isFalse();
   }
 
@@ -113,7 +116,8 @@ final class TransformersTest {
             (%s: f32[1,2,600], %v: f32[1,600,4]) {
               %t = nn.mul %s, f32[][0.5]  %p = nn.softmax %t
               %nan = nn.not_equal %p, %p  %q = nn.select %nan, f32[][0], %p
-              %y = nn.matmul %q, %v, transposeLhs=false, transposeRhs=false  return %y }"""),
+              %y = nn.matmul %q, %v, transposeLhs=false, transposeRhs=false  return %y }\
+            """),
         0.04);
   }
 
@@ -123,7 +127,8 @@ final class TransformersTest {
         Specimen.of(
             """
             (%%x: f32[1,8,32]) { %%s = nn.mul %%x, f32[32][60%s]  %%t = nn.add %%s, %%x
-              %%y = nn.layer_norm %%t, f32[32][1.5], #f32[32], epsilon=0.001  return %%y }"""
+              %%y = nn.layer_norm %%t, f32[32][1.5], #f32[32], epsilon=0.001  return %%y }\
+            """
                 .formatted(", 1".repeat(31)));
     Boundary.Types bytes = new Boundary.Types(DType.I8, DType.I8);
     Quantizer quantizer = new Quantizer(specimen.model(), Specimen.LITERT, bytes);
@@ -172,7 +177,8 @@ final class TransformersTest {
         QuantizeOptions.Progress.NONE,
         Photos.UNREADABLE,
         smallest,
-        List.of());
+        List.of(),
+        false);
   }
 
   @Test
@@ -228,7 +234,8 @@ final class TransformersTest {
             """
             (%ids: i32[1,4]) { %w = nn.reshape #f32[256,4,16], i32[2][256, 64]
               %e = nn.gather %w, %ids, axis=0, batchAxes=0  %t = nn.tanh %e
-              %y = nn.fully_connected %t, %w, f32[256][0]  return %y }""");
+              %y = nn.fully_connected %t, %w, f32[256][0]  return %y }\
+            """);
     for (Precision precision :
         List.of(Precision.WEIGHTS_INT4, Precision.WEIGHTS_INT8, Precision.DYNAMIC)) {
       Program program = specimen.quantize(precision).program();
