@@ -1,5 +1,6 @@
 package dev.tenon.driver.run;
 
+import dev.tenon.core.tensor.Atom;
 import static java.util.stream.Collectors.joining;
 
 import dev.tenon.core.build.Assertions;
@@ -79,6 +80,11 @@ public final class Inputs {
       Dim dim = declared.dim(axis);
       if (dim.isUnknown() || dim.isStatic()) continue;
       long size = actual.size(axis);
+      // Most extents are a plain symbol, which needs none of the slow algebra below.
+      if (dim.asAtom() instanceof Atom.Symbol(String name)) {
+        if (symbols.computeIfAbsent(name, _ -> size) != size) return false;
+        continue;
+      }
       // The first extent that is a multiple of a symbol decides that symbol's size.
       Dim multiple = dim.over(Dim.symbol(dim.symbols().getFirst()));
       if (multiple.isStatic())

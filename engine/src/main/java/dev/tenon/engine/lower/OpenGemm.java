@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Amount;
@@ -125,7 +126,10 @@ final class OpenGemm {
       matrices.extent(-1).requireEqual(sink.output().extent(-1));
       views.add(matrices);
     }
-    return KernelCall.forSizes(views, new Calls(sink)::tasks);
+    if (panels.buffer() != null) views.add(View.dense(panels.buffer(), 0, Encoding.F32));
+    Calls calls = new Calls(sink);
+    return KernelCall.forSizes(
+        List.of(arithmetic, tile, right, blockWidth, calls.epilogue), views, calls::tasks);
   }
 
   /** Makes the calls for the current sizes. It runs for each new size, and so makes no views. */

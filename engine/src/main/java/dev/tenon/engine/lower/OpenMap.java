@@ -45,7 +45,7 @@ final class OpenMap {
   }
 
   List<List<KernelCall>> tasks() {
-    return KernelCall.forSizes(sink.views(), this::tasksForCurrentSizes);
+    return KernelCall.forSizes(kernel, sink.views(), this::tasksForCurrentSizes);
   }
 
   private List<List<KernelCall>> tasksForCurrentSizes() {

@@ -1,5 +1,6 @@
 package dev.tenon.engine.memory;
 
+import java.util.stream.Collectors;
 import dev.tenon.engine.emit.Region;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -14,13 +15,16 @@ public final class Arena implements AutoCloseable {
 
   private final Allocator allocator;
   private final List<Buffer> buffers;
-  private final List<Buffer> open;
+
+  /** The buffers of each open size, which all have the same room. Every layer repeats the sizes. */
+  private final List<List<Buffer>> open;
+
   private @Nullable Region region;
 
   public Arena(Allocator allocator, List<Buffer> buffers) {
     this.allocator = allocator;
     this.buffers = buffers;
-    open = buffers.stream().filter(Buffer::isOpen).toList();
+    open = List.copyOf(buffers.stream().filter(Buffer::isOpen).collect(Collectors.groupingBy(Buffer::size)).values());
   }
 
   /** Makes room for the buffers' current sizes, and tells whether they have moved. */
@@ -28,17 +32,17 @@ public final class Arena implements AutoCloseable {
     long needed = 0;
     long held = 0;
     boolean fits = true;
-    for (Buffer buffer : open) {
-      needed += buffer.bytes();
-      held += buffer.room();
+    for (List<Buffer> alike : open) {
+      Buffer buffer = alike.getFirst();
+      needed += alike.size() * buffer.bytes();
+      held += alike.size() * buffer.room();
       fits &= allocator.room(buffer.bytes(), buffer.room()) == buffer.room();
     }
     Region old = region;
     boolean shrinks = old == null || (old.memory().byteSize() > ALWAYS_KEPT && needed < held / 4);
     if (fits && !shrinks) return false;
     close();
-    for (Buffer buffer : open)
-      buffer.reserve(allocator.room(buffer.bytes(), shrinks ? 0 : buffer.room()));
+    for (List<Buffer> alike : open) { long room = allocator.room(alike.getFirst().bytes(), shrinks ? 0 : alike.getFirst().room()); alike.forEach(buffer -> buffer.reserve(room)); }
     region = allocator.overlay(buffers);
     return true;
   }

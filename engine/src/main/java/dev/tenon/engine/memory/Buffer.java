@@ -38,6 +38,10 @@ public final class Buffer extends Lifetime {
     return bytes.get();
   }
 
+  Size size() {
+ return bytes;
+ }
+
   boolean isOpen() {
     return bytes.isOpen();
   }

@@ -121,6 +121,11 @@ public final class SizeTable {
     return bindings > 0;
   }
 
+  /** How often it has been bound. */
+  public long bindings() {
+    return bindings;
+  }
+
   /** For something that depends on the sizes alone, and so is kept until they change. */
   public <T> Supplier<T> oncePerBinding(Supplier<T> compute) {
     return new Supplier<>() {

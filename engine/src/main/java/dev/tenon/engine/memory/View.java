@@ -344,6 +344,11 @@ public final class View {
       position[axis] = 0;
   }
 
+  /** Equal for views that differ at most in their buffers. */
+  public Object layout() {
+    return List.of(offset, List.of(sizes), List.of(strides), encoding);
+  }
+
   /** Whether both are the same elements of the same buffer. */
   public boolean sameAs(View other) {
     return buffer == other.buffer

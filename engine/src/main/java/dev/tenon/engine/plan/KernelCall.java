@@ -49,8 +49,16 @@ public sealed interface KernelCall {
     }
   }
 
-  /** Tasks that are made anew whenever a size of one of the views changes. */
-  record Deferred(List<View> views, List<Buffer> buffers, Supplier<List<List<KernelCall>>> tasks)
+  /**
+   * Tasks that are made anew whenever a size of one of the views changes.
+   *
+   * @param kind if not null, is equal for steps whose tasks differ only in their buffers
+   */
+  record Deferred(
+      List<View> views,
+      List<Buffer> buffers,
+      Supplier<List<List<KernelCall>>> tasks,
+      @Nullable Object kind)
       implements KernelCall {}
 
   static KernelCall of(KernelSpec kernel, List<Argument> arguments) {
@@ -64,9 +72,27 @@ public sealed interface KernelCall {
    * @param views all that the tasks use, other than constants
    */
   static List<List<KernelCall>> forSizes(List<View> views, Supplier<List<List<KernelCall>>> tasks) {
-    return views.stream().anyMatch(View::isOpen)
-        ? List.of(List.of(new Deferred(views, views.stream().map(View::buffer).toList(), tasks)))
-        : tasks.get();
+    return forSizes(null, views, tasks);
+  }
+
+  /**
+   * The same for tasks that repeat from layer to layer, and are then made only once for each size.
+   *
+   * @param recipe all that decides the tasks, apart from the layouts of the views
+   * @param views all that the tasks use, constants too
+   */
+  static List<List<KernelCall>> forSizes(
+      @Nullable Object recipe, List<View> views, Supplier<List<List<KernelCall>>> tasks) {
+    if (views.stream().noneMatch(View::isOpen)) return tasks.get();
+    List<Buffer> buffers = views.stream().map(View::buffer).toList();
+    Object kind =
+        recipe == null
+            ? null
+            : List.of(
+                recipe,
+                views.stream().map(View::layout).toList(),
+                buffers.stream().map(buffers::indexOf).toList());
+    return List.of(List.of(new Deferred(views, buffers, tasks, kind)));
   }
 
   /**
@@ -78,7 +104,7 @@ public sealed interface KernelCall {
     if (views.isEmpty()) return regroup.apply(tasks);
     List<Buffer> buffers =
         tasks.stream().flatMap(List::stream).flatMap(call -> call.buffers().stream()).toList();
-    return List.of(List.of(new Deferred(views, buffers, () -> regroup.apply(expand(tasks)))));
+    return List.of(List.of(new Deferred(views, buffers, () -> regroup.apply(expand(tasks)), null)));
   }
 
   /** The views of the deferred calls among the tasks. */

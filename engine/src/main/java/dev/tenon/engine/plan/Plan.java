@@ -60,9 +60,7 @@ public final class Plan implements AutoCloseable {
       if (!linkage.sizes.bind(symbols, afresh)) return false;
       boolean moved = afresh;
       for (Arena arena : linkage.arenas) moved |= arena.fit();
-      for (KernelStep step : linkage.steps) {
-        if (moved || step.isStale()) step.link();
-      }
+      for (KernelStep step : linkage.steps) step.link(moved);
     } catch (Refusal tooLarge) {
       return false;
     }
@@ -98,7 +96,7 @@ public final class Plan implements AutoCloseable {
       CachedInput input = linkage.caches.get(i);
       moved |= input.cache.receive(arguments.get(input.position));
     }
-    if (moved) linkage.steps.forEach(KernelStep::link);
+    if (moved) linkage.steps.forEach(step -> step.link(true));
     ready = sizes;
   }
 

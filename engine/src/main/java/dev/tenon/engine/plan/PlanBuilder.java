@@ -1,5 +1,7 @@
 package dev.tenon.engine.plan;
 
+import java.util.HashMap;
+import org.jspecify.annotations.Nullable;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -38,6 +40,7 @@ public final class PlanBuilder implements AutoCloseable {
   private final List<Step> steps = new ArrayList<>();
   private final Set<Lifetime> used = new LinkedHashSet<>();
   private final List<KernelStep> kernelSteps = new ArrayList<>();
+  private final Map<Object, CallList> sharedCalls = new HashMap<>();
   private final List<Plan.CachedInput> caches = new ArrayList<>();
   private final SizeTable sizes = new SizeTable();
   private final List<ParallelLanes> forks = new ArrayList<>();
@@ -89,10 +92,36 @@ public final class PlanBuilder implements AutoCloseable {
     for (List<KernelCall> task : tasks) {
       for (KernelCall call : task) call.buffers().forEach(this::touch);
     }
-    KernelStep step = new KernelStep(resources, threads, position(), tasks, null);
+    steps.add(new Step(info, kernelStep(position(), tasks, sizes, null)));
+  }
+
+  private KernelStep kernelStep(
+      int position, List<List<KernelCall>> tasks, SizeTable table, @Nullable IntPredicate chosen) {
+    Function<List<Buffer>, CallList> create =
+        named -> {
+          CallList made = new CallList(resources, table, tasks, named);
+          whenClosed(made::close);
+          return made;
+        };
+    CallList calls;
+    List<Buffer> buffers;
+    if (tasks.size() == 1
+        && tasks.getFirst().size() == 1
+        && tasks.getFirst().getFirst() instanceof KernelCall.Deferred only
+        && only.kind() != null) {
+      buffers = only.buffers();
+      calls =
+          sharedCalls.computeIfAbsent(
+              List.of(only.kind(), threads), _ -> create.apply(only.buffers()));
+    } else {
+      calls = create.apply(List.of());
+      buffers = calls.buffers();
+    }
+    KernelStep step =
+        new KernelStep(resources.allocator, threads, position, calls, buffers, chosen);
     kernelSteps.add(step);
     whenClosed(step::close);
-    steps.add(new Step(info, step));
+    return step;
   }
 
   /**
@@ -116,12 +145,8 @@ public final class PlanBuilder implements AutoCloseable {
             info,
             parallelism -> {
               if (later.kernelSteps.isEmpty()) {
-                KernelStep step =
-                    new KernelStep(resources, later.threads, position, tasks.apply(later), chosen);
-                later.whenClosed(step::close);
-                if (sizes.isOpen()) step.link();
-                else step.linkForGood();
-                later.kernelSteps.add(step);
+                KernelStep step = later.kernelStep(position, tasks.apply(later), sizes, chosen);
+ if (sizes.isOpen()) step.link(true); else step.linkForGood();
                 // A plan with open sizes links all of these again when its buffers move.
                 kernelSteps.add(step);
               }
