@@ -1,6 +1,5 @@
 package dev.tenon.driver.run;
 
-import dev.tenon.core.tensor.Atom;
 import static java.util.stream.Collectors.joining;
 
 import dev.tenon.core.build.Assertions;
@@ -8,6 +7,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Signature;
 import dev.tenon.core.nn.Checks.Assertion;
+import dev.tenon.core.tensor.Atom;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;

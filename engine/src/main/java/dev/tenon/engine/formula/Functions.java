@@ -3,6 +3,7 @@ package dev.tenon.engine.formula;
 import dev.tenon.core.decompose.Decompositions;
 import dev.tenon.engine.emit.Lanewise;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** The transcendental functions as formulas, good to a few units in the last place. */
 public final class Functions {
@@ -20,8 +21,26 @@ public final class Functions {
   private static final List<Double> EXP_TAIL =
       List.of(1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0, 1 / 5040.0);
 
-  private static final List<Double> EXP_SERIES =
-      List.of(1.0, 1.0, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0);
+  /** The polynomial with the least relative error from e^r, 1e-7, for r up to log(2) / 2. */
+  private static final List<Double> EXP_FIT =
+      List.of(1.0, 0.99999976, 0.4999915, 0.16667636, 0.041897953, 0.008290324);
+
+  /**
+   * The binary logarithm of the normal distribution function, fitted for the least error in GELU.
+   * It falls to -127 at {@link #LEAST_NORMAL}, so that the function itself is exactly 0 there.
+   */
+  private static final List<Double> LOG_NORMAL_FIT =
+      List.of(
+          -1.0,
+          1.151133,
+          -0.45895332,
+          0.05321787,
+          0.007992108,
+          7.570406e-4,
+          3.5312125e-5,
+          5.4465227e-7);
+
+  private static final double LEAST_NORMAL = -13;
 
   /** log((1 + s) / (1 - s)) is 2s plus s^3 times this series in s^2. */
   private static final List<Double> LOG_TAIL = List.of(2 / 3.0, 2 / 5.0, 2 / 7.0, 2 / 9.0);
@@ -42,10 +61,27 @@ public final class Functions {
 
   /** Gives 0 for results below 2^-126.5, and infinity for those above 2^127.5. */
   public static Term roughExp(Term x) {
-    Term bounded = x.clamp(-88, 89);
+    return roughExpBelow(x.clamp(Double.NEGATIVE_INFINITY, 89));
+  }
+
+  /** The same for an x that is known not to be above 89, as in a softmax. */
+  public static Term roughExpBelow(Term x) {
+    Term bounded = x.clamp(-88, Double.POSITIVE_INFINITY);
     Term biased = bounded.timesPlus(x.like(1 / LN2), x.like(EXPONENT_MAGIC));
     Term rest = biased.plus(-EXPONENT_MAGIC).timesPlus(x.like(-LN2), bounded);
-    return rest.polynomial(EXP_SERIES).times(biased.apply(Lanewise.TO_EXPONENT));
+    return rest.polynomial(EXP_FIT).times(biased.apply(Lanewise.TO_EXPONENT));
+  }
+
+  /** 2^x, for x between -127 and 127. */
+  private static Term roughExp2(Term x) {
+    Term biased = x.plus(EXPONENT_MAGIC);
+    List<Double> fit =
+        IntStream.range(0, EXP_FIT.size())
+            .mapToObj(i -> EXP_FIT.get(i) * StrictMath.pow(LN2, i))
+            .toList();
+    return x.minus(biased.plus(-EXPONENT_MAGIC))
+        .polynomial(fit)
+        .times(biased.apply(Lanewise.TO_EXPONENT));
   }
 
   /** e^x - 1, for x between -88 and 88. */
@@ -133,10 +169,12 @@ public final class Functions {
         .select(series, x.like(1).minus(tail(x.abs())).or(x.signBit()));
   }
 
+  /** By x P(x) = max(x, 0) - |x| P(-|x|), where P is the normal distribution function. */
   public static Term gelu(Term x) {
-    Term erfc = tail(x.abs().times(Math.sqrt(0.5)));
-    Term half = x.like(-0.5).xor(x.signBit());
-    return erfc.timesPlus(half, half.lessThan(x.like(0)).and(x.like(1))).times(x);
+    Term negative = x.or(x.like(-0.0)).clamp(LEAST_NORMAL, Double.POSITIVE_INFINITY);
+    // The factor is bounded only for a positive x, so each infinity gives what x P(x) gives.
+    return roughExp2(negative.polynomial(LOG_NORMAL_FIT))
+        .timesPlus(x.apply(Lanewise.MIN, negative), x.clamp(0, Double.POSITIVE_INFINITY));
   }
 
   /** By (1 + tanh u) / 2 = sigmoid(2u). */

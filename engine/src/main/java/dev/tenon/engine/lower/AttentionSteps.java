@@ -85,7 +85,9 @@ final class AttentionSteps {
         "attention",
         operations,
         KernelCall.forSizes(
-            kernel, views, () -> tasks(site.builder, kernel, layout, scratch, whole, operations.get())));
+            kernel,
+            views,
+            () -> tasks(site.builder, kernel, layout, scratch, whole, operations.get())));
     return site.is(result);
   }
 

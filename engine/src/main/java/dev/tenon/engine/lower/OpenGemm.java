@@ -1,6 +1,5 @@
 package dev.tenon.engine.lower;
 
-import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Amount;
@@ -12,6 +11,7 @@ import dev.tenon.engine.kernel.GemmKernel.Run;
 import dev.tenon.engine.kernel.GemmTypes;
 import dev.tenon.engine.kernel.RegisterTile;
 import dev.tenon.engine.lower.TaskSplit.Piece;
+import dev.tenon.engine.memory.Encoding;
 import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import dev.tenon.engine.plan.KernelCall;

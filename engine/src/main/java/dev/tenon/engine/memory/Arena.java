@@ -1,8 +1,8 @@
 package dev.tenon.engine.memory;
 
-import java.util.stream.Collectors;
 import dev.tenon.engine.emit.Region;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +24,12 @@ public final class Arena implements AutoCloseable {
   public Arena(Allocator allocator, List<Buffer> buffers) {
     this.allocator = allocator;
     this.buffers = buffers;
-    open = List.copyOf(buffers.stream().filter(Buffer::isOpen).collect(Collectors.groupingBy(Buffer::size)).values());
+    open =
+        List.copyOf(
+            buffers.stream()
+                .filter(Buffer::isOpen)
+                .collect(Collectors.groupingBy(Buffer::size))
+                .values());
   }
 
   /** Makes room for the buffers' current sizes, and tells whether they have moved. */
@@ -42,7 +47,10 @@ public final class Arena implements AutoCloseable {
     boolean shrinks = old == null || (old.memory().byteSize() > ALWAYS_KEPT && needed < held / 4);
     if (fits && !shrinks) return false;
     close();
-    for (List<Buffer> alike : open) { long room = allocator.room(alike.getFirst().bytes(), shrinks ? 0 : alike.getFirst().room()); alike.forEach(buffer -> buffer.reserve(room)); }
+    for (List<Buffer> alike : open) {
+      long room = allocator.room(alike.getFirst().bytes(), shrinks ? 0 : alike.getFirst().room());
+      alike.forEach(buffer -> buffer.reserve(room));
+    }
     region = allocator.overlay(buffers);
     return true;
   }

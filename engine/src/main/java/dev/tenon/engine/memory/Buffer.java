@@ -39,8 +39,8 @@ public final class Buffer extends Lifetime {
   }
 
   Size size() {
- return bytes;
- }
+    return bytes;
+  }
 
   boolean isOpen() {
     return bytes.isOpen();

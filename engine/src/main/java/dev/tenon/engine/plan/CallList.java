@@ -14,8 +14,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The kernel calls of a step at the current sizes, with each address relative to a buffer. The
- * layers of a model repeat a few steps on different buffers, so those steps share one list, and
- * a new size is worked out only once for all of them.
+ * layers of a model repeat a few steps on different buffers, so those steps share one list, and a
+ * new size is worked out only once for all of them.
  */
 final class CallList implements AutoCloseable {
   /**

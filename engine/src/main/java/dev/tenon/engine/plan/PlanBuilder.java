@@ -1,7 +1,5 @@
 package dev.tenon.engine.plan;
 
-import java.util.HashMap;
-import org.jspecify.annotations.Nullable;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
@@ -16,6 +14,7 @@ import dev.tenon.engine.memory.SizeTable;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -27,6 +26,7 @@ import java.util.function.IntConsumer;
 import java.util.function.IntPredicate;
 import java.util.function.IntSupplier;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A plan that is being written. It notes when each buffer is in use, and places them at the end.
@@ -146,7 +146,8 @@ public final class PlanBuilder implements AutoCloseable {
             parallelism -> {
               if (later.kernelSteps.isEmpty()) {
                 KernelStep step = later.kernelStep(position, tasks.apply(later), sizes, chosen);
- if (sizes.isOpen()) step.link(true); else step.linkForGood();
+                if (sizes.isOpen()) step.link(true);
+                else step.linkForGood();
                 // A plan with open sizes links all of these again when its buffers move.
                 kernelSteps.add(step);
               }
