@@ -8,6 +8,7 @@ import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing;
 import dev.tenon.core.nn.Integers;
+import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Layout;
@@ -16,6 +17,7 @@ import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
+import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -124,6 +126,34 @@ enum OpenProgram {
                   floats(t, 2, "c", 1, "b", 5),
                   floats(t, 3, "a", "b"),
                   0.3))),
+  SEQUENCE_CONV(
+      t -> {
+        int groups = t.between(1, 2);
+        int depth = t.oneOf(1, 6);
+        int width = groups * t.oneOf(5, 17);
+        Value x = t.b.pad(floats(t, "c", "a", groups * depth), new long[] {0, 0, 2, 2, 0, 0}, 1);
+        Value filter = t.weights(0.3, width, t.between(1, 3), depth);
+        return t.b.relu(t.b.emit(new Layers.Conv(x, filter, t.weights(1, width), t.window(1, 2))));
+      }),
+  SEQUENCE_DEPTHWISE(
+      t -> {
+        int channels = t.channels();
+        Value y =
+            t.b.emit(
+                new Layers.DepthwiseConv(
+                    floats(t, "c", 1, "a", channels),
+                    t.weights(0.3, 1, 1, t.oneOf(2, 5, 15), channels),
+                    t.weights(1, channels),
+                    Window.of(List.of(1, t.between(1, 3)), List.of(1, t.between(1, 2)), true)));
+        return t.b.mul(y, floats(t, "c", 1, 1, channels));
+      }),
+  SEQUENCE_POOL(
+      t -> {
+        Layers.Pool.Kind kind = t.oneOf(Layers.Pool.Kind.MAX, Layers.Pool.Kind.AVERAGE);
+        Value x = t.b.pad(floats(t, "c", "a", t.channels()), new long[] {0, 0, 2, 0, 0, 0}, -1);
+        Window window = Window.of(t.several(1, 1, 3), List.of(1), kind == Layers.Pool.Kind.MAX);
+        return t.b.emit(new Layers.Pool(kind, x, Shape.of(t.between(2, 3)), window));
+      }),
   TRANSPOSE(t -> t.b.moveAxis(floats(t, "c", t.oneOf("a", 19), "b"), 2, 1)),
   GROWING_CACHE(
       t -> {

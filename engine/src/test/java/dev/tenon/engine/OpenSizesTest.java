@@ -129,7 +129,7 @@ final class OpenSizesTest {
     }
   }
 
-  private static List<Tensor> inputs(Trial t, Block block, long a, long b, long c) {
+  static List<Tensor> inputs(Trial t, Block block, long a, long b, long c) {
     Map<String, Long> sizes = Map.of("a", a, "b", b, "c", c);
     return block.parameterTypes().stream()
         .map(
@@ -146,8 +146,7 @@ final class OpenSizesTest {
         .toList();
   }
 
-  private static void assertRight(
-      EngineSession session, Block block, List<Tensor> inputs, String which) {
+  static void assertRight(EngineSession session, Block block, List<Tensor> inputs, String which) {
     Tensor expected = new Evaluator(new State(List.of())).run(block, inputs).getFirst();
     Tensor actual = session.run(block, inputs).getFirst();
     String about = which + " on " + inputs.stream().map(Tensor::type).toList();

@@ -20,10 +20,11 @@ import java.util.List;
 final class ConvolutionSteps {
   private ConvolutionSteps() {}
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean conv(Conv op, PlanSite site) {
     WeightedLayer layer = WeightedLayer.of(op, site);
     if (layer == null) return false;
+    if (!op.input().shape().isStatic()) return new SequenceSteps(op, site).conv(op, layer);
     View input = layer.productInput();
     if (!site.planner.needsExactSums() && Winograd.add(op, layer, input, site)) return true;
     Window window = op.explicitWindow();

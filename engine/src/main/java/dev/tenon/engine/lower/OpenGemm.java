@@ -1,5 +1,6 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.collect.Lists;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Amount;
@@ -20,6 +21,7 @@ import dev.tenon.engine.plan.PlanBuilder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,7 +51,18 @@ final class OpenGemm {
 
   /** With a constant filter. The left matrix has adjacent lanes. */
   static OpenGemm of(PlanBuilder builder, View left, Weights filter) {
-    return new OpenGemm(builder, left, Size.of(filter.stored().shape().size(0)), filter, null);
+    return of(builder, left, List.of(), filter, new Piece(0, filter.stored().shape().size(0)));
+  }
+
+  /**
+   * With some output channels of a constant filter.
+   *
+   * @param taps nested loops over the runs that make up a row, of which the view has the first
+   */
+  static OpenGemm of(
+      PlanBuilder builder, View left, List<Run> taps, Weights filter, Piece channels) {
+    return new OpenGemm(
+        builder, left, taps, channels.first(), Size.of(channels.length()), filter, null);
   }
 
   /**
@@ -57,16 +70,22 @@ final class OpenGemm {
    */
   static OpenGemm of(PlanBuilder builder, View left, View right) {
     left.extent(-1).requireEqual(right.extent(-2));
-    return new OpenGemm(builder, left, right.extent(-1), null, right);
+    return new OpenGemm(builder, left, List.of(), 0, right.extent(-1), null, right);
   }
 
   private OpenGemm(
-      PlanBuilder builder, View left, Size columns, @Nullable Weights filter, @Nullable View view) {
+      PlanBuilder builder,
+      View left,
+      List<Run> taps,
+      long firstChannel,
+      Size columns,
+      @Nullable Weights filter,
+      @Nullable View view) {
     this.builder = builder;
     this.left = left;
     matrices = view;
     arithmetic = GemmInput.arithmetic(left.encoding());
-    layout = layout(left, arithmetic);
+    layout = layout(left, taps, arithmetic);
     tile = tile(columns);
     panelWidth = (long) tile.vectors() * builder.machine().lanes();
     if (filter == null) {
@@ -76,7 +95,12 @@ final class OpenGemm {
     } else {
       PackedWeights packed =
           new PackedWeights(
-              filter, 0, columns.get(), (int) left.size(-1), (int) panelWidth, arithmetic);
+              filter,
+              firstChannel,
+              columns.get(),
+              (int) left.size(-1),
+              (int) panelWidth,
+              arithmetic);
       right =
           new Right(packed.element(), panelWidth * packed.element().bytes(), packed.panelBytes());
       panels = new Argument(packed.pack(builder), 0);
@@ -84,14 +108,14 @@ final class OpenGemm {
     blockWidth = panelWidth * (columns.isOpen() ? 1 : panelsInBlock(columns.get()));
   }
 
-  private static Left layout(View left, GemmTypes arithmetic) {
+  private static Left layout(View left, List<Run> taps, GemmTypes arithmetic) {
     Size depth = left.extent(-1);
     Run steps =
         arithmetic == GemmTypes.FLOATS
             ? new Run(BoundEpilogue.specified(depth), BoundEpilogue.specified(left.pitch(-1)))
             : new Run(Math.ceilDiv(depth.get(), arithmetic.perStep()), 4);
     long rowStride = left.extent(-2).is(1) ? 0 : BoundEpilogue.specified(left.pitch(-2));
-    return new Left(false, rowStride, List.of(steps));
+    return new Left(false, rowStride, Lists.concat(taps, List.of(steps)));
   }
 
   /**
@@ -118,6 +142,11 @@ final class OpenGemm {
     return Long.highestOneBit(Math.clamp(Math.min(fitting, shared), 2, MOST_PANELS_IN_BLOCK));
   }
 
+  /** For a product with a constant filter, whether no weight is NaN or infinite. */
+  boolean hasFiniteFilter() {
+    return PackedWeights.isFinite(Objects.requireNonNull(panels.buffer()));
+  }
+
   List<List<KernelCall>> tasks(BoundEpilogue sink) {
     left.extent(-2).requireEqual(sink.output().extent(-2));
     List<View> views = new ArrayList<>(sink.views());
@@ -129,7 +158,7 @@ final class OpenGemm {
     if (panels.buffer() != null) views.add(View.dense(panels.buffer(), 0, Encoding.F32));
     Calls calls = new Calls(sink);
     return KernelCall.forSizes(
-        List.of(arithmetic, tile, right, blockWidth, calls.epilogue), views, calls::tasks);
+        List.of(arithmetic, tile, layout, right, blockWidth, calls.epilogue), views, calls::tasks);
   }
 
   /** Makes the calls for the current sizes. It runs for each new size, and so makes no views. */
@@ -156,7 +185,7 @@ final class OpenGemm {
       long rows = sink.size(-2);
       long columns = sink.size(-1);
       long products = sink.output().count() / rows / columns;
-      long steps = Math.ceilDiv(left.size(-1), arithmetic.perStep());
+      long steps = matrices == null ? layout.steps() : left.size(-1);
       long count =
           TaskSplit.count(builder, products * Gemm.cycles(builder, tile, rows, steps, columns));
       long each = Math.ceilDiv(count, products);
@@ -238,7 +267,7 @@ final class OpenGemm {
         arguments.add(Argument.of(wholeTiles));
         arguments.add(Argument.of(rows % tile.rows()));
       }
-      Run steps = layout.runs().getFirst();
+      Run steps = layout.runs().getLast();
       if (layout.rowStride() == Amount.OPEN) arguments.add(Argument.of(left.stride(-2)));
       if (steps.count() == Amount.OPEN) arguments.add(Argument.of(left.size(-1)));
       if (steps.stride() == Amount.OPEN) arguments.add(Argument.of(left.stride(-1)));

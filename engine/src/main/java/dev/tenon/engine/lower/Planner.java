@@ -7,6 +7,7 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Integers.OnStored;
+import dev.tenon.core.nn.Windowed;
 import dev.tenon.core.table.AnnotatedMethod;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.memory.SizeTable;
@@ -96,7 +97,8 @@ public final class Planner {
           && !operation.regions().stream().allMatch(Planner::takesOpenSizes)) return false;
       AnnotatedMethod<Plans> lowering = LOWERINGS.get(subject(operation).getClass());
       if (lowering != null
-          && !lowering.annotation().openSizes()
+          && !(lowering.annotation().openSizes()
+              && (!(subject(operation) instanceof Windowed window) || SequenceSteps.takes(window)))
           && !Stream.concat(operation.inputs().stream(), operation.results().stream())
               .allMatch(value -> value.shape().isStatic())) return false;
     }

@@ -30,9 +30,11 @@ final class SlidingSteps {
 
   private SlidingSteps() {}
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean depthwise(DepthwiseConv op, PlanSite site) {
     WeightedLayer layer = WeightedLayer.of(op, site);
+    if (layer != null && layer.filter != null && !op.input().shape().isStatic())
+      return new SequenceSteps(op, site).depthwise(op, layer, asFloats(site.builder, layer.filter));
     SlidingWindow unweighted = SlidingWindow.of(op, site.result(), Combine.SUM);
     if (layer == null || unweighted == null) return false;
     View filter =
@@ -92,10 +94,11 @@ final class SlidingSteps {
             }));
   }
 
-  @Plans(finishes = true)
+  @Plans(finishes = true, openSizes = true)
   static boolean pool(Pool op, PlanSite site) {
     if (!ValueStorage.fits(op.input())
         || !ElementwiseFormulas.shareGrid(op.input(), site.operation().result())) return false;
+    if (!op.input().shape().isStatic()) return new SequenceSteps(op, site).pool(op);
     boolean average = op.kind() == Pool.Kind.AVERAGE;
     Window window = op.explicitWindow();
     if (op.extents().equals(Windowed.spatial(op.input())) && !window.hasExplicitPadding()) {

@@ -36,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  */
 record SlidingWindow(Slide down, Slide across, Combine combine, @Nullable View weights) {
   /** The kernel has instructions for each tap of a row, so this bounds the size of its code. */
-  private static final int MOST_TAPS = 128;
+  static final int MOST_TAPS = 128;
 
   /** A sequence is treated as an image of one row. */
   private static final Slide ONE_ROW = new Slide(1, 1, 1, 1, 1, 0);

@@ -70,6 +70,7 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
    *
    * @param moved whether a buffer may be elsewhere than when this was last called
    */
+  @SuppressWarnings("ReferenceEquality") // An order that has not changed is the same object.
   void link(boolean moved) {
     if (!moved && !calls.isStale()) return;
     calls.update();

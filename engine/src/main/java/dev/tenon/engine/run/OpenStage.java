@@ -82,6 +82,7 @@ final class OpenStage implements AutoCloseable {
   /** Notes that the last call had valid sizes. Only such a call shows that trying is in vain. */
   void wasValid() {
     if (justFailed) failures++;
+    justFailed = false;
   }
 
   private @Nullable Plan resized() {

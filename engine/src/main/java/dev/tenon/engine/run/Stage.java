@@ -4,6 +4,7 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.engine.plan.HeapSlot;
 import dev.tenon.engine.plan.Output;
 import dev.tenon.engine.plan.Plan;
 import java.lang.foreign.MemorySegment;
@@ -15,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A block with one plan for all sizes where that is possible, and otherwise with a plan for each of
- * the last few sets of input shapes.
+ * the last few sets of input shapes, among which may be the pieces of a {@link BatchSplit}.
  */
 final class Stage implements AutoCloseable {
   private static final int MOST_PLANS = 8;
@@ -36,6 +37,7 @@ final class Stage implements AutoCloseable {
   private final List<Entry> entries = new ArrayList<>();
 
   private final @Nullable OpenStage open;
+  private final @Nullable BatchSplit batches;
   private long openCalls;
 
   /**
@@ -44,6 +46,7 @@ final class Stage implements AutoCloseable {
   Stage(Block block, EngineSession session, boolean whole) {
     boolean hasOpenSizes = block.inputs().stream().anyMatch(input -> !input.shape().isStatic());
     open = whole && hasOpenSizes ? new OpenStage(block, session) : null;
+    batches = open == null ? null : new BatchSplit(block);
     this.block = block;
     this.inputs = block.inputs();
     this.session = session;
@@ -64,18 +67,20 @@ final class Stage implements AutoCloseable {
 
   /** The plan may rely on the elements of those inputs that are known to be shapes. */
   List<Tensor> run(List<Tensor> tensors, Set<Value> shapes) {
-    List<Output> outputs = execute(tensors, shapes);
+    List<Output> outputs = execute(tensors, shapes, batches);
     Tensor[] results = new Tensor[outputs.size()];
     for (int i = 0; i < results.length; i++) results[i] = outputs.get(i).get();
     return Arrays.asList(results);
   }
 
   void runInto(List<Tensor> tensors, List<MemorySegment> targets) {
-    List<Output> outputs = execute(tensors, Set.of());
+    // Such a call is repeated with the same shapes and must not allocate, so it is never split.
+    List<Output> outputs = execute(tensors, Set.of(), null);
     for (int i = 0; i < outputs.size(); i++) outputs.get(i).copyTo(targets.get(i));
   }
 
-  private List<Output> execute(List<Tensor> tensors, Set<Value> shapes) {
+  private List<Output> execute(
+      List<Tensor> tensors, Set<Value> shapes, @Nullable BatchSplit split) {
     List<Output> general = open == null ? null : open.run(tensors);
     if (general != null) {
       if (++openCalls == IDLE_CALLS) {
@@ -84,8 +89,21 @@ final class Stage implements AutoCloseable {
       return general;
     }
     openCalls = 0;
+    if (split == null || find(tensors, shapes) < entries.size() || !split.takes(tensors))
+      return executeExactly(tensors, shapes);
+    return split.run(tensors, piece -> executeExactly(piece, shapes)).stream()
+        .<Output>map(result -> new Output.OnHeap(new HeapSlot(result)))
+        .toList();
+  }
+
+  private int find(List<Tensor> tensors, Set<Value> shapes) {
     int found = 0;
     while (found < entries.size() && !matches(entries.get(found).key, tensors, shapes)) found++;
+    return found;
+  }
+
+  private List<Output> executeExactly(List<Tensor> tensors, Set<Value> shapes) {
+    int found = find(tensors, shapes);
     if (found == entries.size()) entries.addFirst(plan(tensors, shapes));
     else if (found > 0) entries.addFirst(entries.remove(found));
     if (open != null) open.wasValid();
