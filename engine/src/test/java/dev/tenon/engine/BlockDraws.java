@@ -8,12 +8,10 @@ import dev.tenon.core.nn.Integers.Hybrid;
 import dev.tenon.core.nn.Integers.RoundBlocks;
 import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
-import java.util.function.Function;
 
 /** Draws layers and embeddings whose weights have a scale for each block of a row. */
 final class BlockDraws {
@@ -101,27 +99,6 @@ final class BlockDraws {
     Value table = t.quantizedWeights(t.oneOf(DType.I4, DType.I8, DType.U8), 0, 9, 2, t.channels());
     Value ids = t.input(Tensor.ofLongs(TensorType.of(DType.I32, 4), _ -> t.between(0, 8)));
     return t.b.emit(new DequantizeRows(table, ids));
-  }
-
-  /** As a .tflite has them: integers, perhaps less zero points, times scales, and reshaped. */
-  static Value spelled(Trial t) {
-    DType storage = t.oneOf(DType.I4, DType.I8);
-    int channels = t.channels();
-    Quantization unit = Quantization.perTensor(t.oneOf(1.0, 0.25), 0);
-    Function<Shape, Value> integers =
-        shape ->
-            t.b.emit(
-                new Dequantize(
-                    Value.of(
-                        Tensor.ofLongs(
-                            new TensorType(storage, shape, unit), _ -> t.between(-8, 7)))));
-    Shape each = t.flip() ? Shape.of(channels, 2, 1) : Shape.of(2L * channels, 1);
-    Value steps = integers.apply(each.with(each.rank() - 1, Dim.of(32)));
-    if (t.flip()) steps = t.b.sub(steps, integers.apply(each));
-    Value halves = Value.of(t.tensor(new TensorType(DType.F16, each), 0.02));
-    Value scales = t.flip() ? t.b.emit(new Dequantize(halves)) : t.weights(0.02, each.sizes());
-    Value filter = t.b.reshape(t.b.mul(steps, scales), channels, 64);
-    return t.b.emit(new FullyConnected(t.floats(3, 64), filter, t.weights(1, channels)));
   }
 
   private static Value input(Trial t, int blockSize) {

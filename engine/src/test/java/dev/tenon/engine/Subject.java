@@ -73,7 +73,6 @@ enum Subject {
   LARGE_BLOCK_LAYER("block product", BlockDraws::large),
   BLOCK_EMBEDDING("embedding", BlockDraws::embedding),
   BYTE_EMBEDDING("embedding", BlockDraws::byteEmbedding),
-  SPELLED_BLOCKS("block product", BlockDraws::spelled),
   MATMUL("product", OpDraws::matMul),
   ATTENTION("attention", AttentionDraws::attention),
   LARGE_ATTENTION("attention", AttentionDraws::large),

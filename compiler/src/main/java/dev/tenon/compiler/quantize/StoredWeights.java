@@ -46,16 +46,11 @@ final class StoredWeights {
   private static final int MOST_RAW_CHANNELS = 4;
 
   /**
-   * Rounded weights, with the scales of their blocks if they have any, the bias's correction, and
-   * what the input must be multiplied by, if anything.
+   * Rounded weights, the bias's correction, and what the input must be multiplied by, if anything.
    */
   @SuppressWarnings("ArrayRecordComponent") // It is never compared.
   private record Stored(
-      Tensor integers,
-      @Nullable Tensor blocks,
-      double[] shifts,
-      double noise,
-      @Nullable Tensor attenuation) {}
+      Tensor integers, double[] shifts, double noise, @Nullable Tensor attenuation) {}
 
   /** What is rounded for one layer's {@code inputs} serves no other user of the same weights. */
   private record Key(Tensor weights, int axis, Choice choice, boolean inputs) {
@@ -137,13 +132,11 @@ final class StoredWeights {
       Hybrid hybrid = new Hybrid(inner, !(inner instanceof Conv conv) || Hybrid.isAsymmetric(conv));
       if (target.runs().test(hybrid)) return b.emitAll(hybrid);
     }
-    Tensor blocks = stored.blocks();
+    Quantization grid = requireNonNull(integers.type().quantization());
     Value widened =
-        blocks == null
+        grid.blockSize() == 0
             ? widen(integers, weights.dtype(), b)
-            : b.cast(
-                b.mul(b.emit(new Dequantize(integers)), b.emit(new Dequantize(Value.of(blocks)))),
-                weights.dtype());
+            : b.cast(b.emit(new Dequantize(integers)), weights.dtype());
     Op plain =
         with.apply(
             widened.shape().equals(weights.shape())
@@ -239,20 +232,24 @@ final class StoredWeights {
           scales.parameters(key.axis(), perTensor, row -> scales.scales()[row]);
       return new Stored(
           integers.as(new TensorType(integers.dtype(), integers.shape(), parameters)),
-          null,
           shifts,
           rounding.noise(),
           null);
     }
-    // A file's own scales take 12 bytes each, which is why those of blocks are a tensor of f16.
-    float unit = scales.greatest();
-    int count = scales.scales().length;
-    Shape blocked = key.axis() > 0 ? integers.shape() : Shape.of(count, scales.block());
-    TensorType shares =
-        key.axis() > 0 ? TensorType.of(DType.F16, count) : TensorType.of(DType.F16, count, 1);
+    // A block that runs over several axes of a filter needs a shape in which it has one axis.
+    float[] each = scales.scales();
+    int axis = key.axis() > 0 ? 0 : 1;
+    Shape blocked =
+        key.axis() > 0
+            ? Shape.of(filter.depth, filter.rows)
+            : integers.shape().rank() == 2
+                ? integers.shape()
+                : Shape.of(each.length, scales.block());
+    Tensor factors = Tensor.floats(Shape.of(each.length), each).parked();
+    Quantization grid =
+        Quantization.of(factors, Tensor.zeros(factors.type().with(DType.I4)), axis, scales.block());
     return new Stored(
-        integers.as(new TensorType(DType.I4, blocked, Quantization.perTensor(unit, 0))),
-        Tensor.ofDoubles(shares, i -> scales.scales()[(int) i] / unit),
+        integers.as(new TensorType(DType.I4, blocked, grid)),
         shifts,
         rounding.noise(),
         salience == null ? null : salience.attenuation(key.weights().dtype()));
@@ -321,10 +318,6 @@ final class StoredWeights {
       out.bytes().asSlice(at * Short.BYTES).copyFrom(MemorySegment.ofArray(halves));
     }
     return new Stored(
-        out.freeze().parked(),
-        null,
-        new double[0],
-        error == 0 ? 0 : Math.sqrt(error / signal),
-        null);
+        out.freeze().parked(), new double[0], error == 0 ? 0 : Math.sqrt(error / signal), null);
   }
 }

@@ -43,7 +43,7 @@ public final class Composites {
    * {@code softmax(query key' * scale + bias) value}, on [..., queries, depth], [..., keys, depth]
    * and [..., keys, width]. The leading axes broadcast.
    *
-   * @param bias broadcasts into the scores; a scalar 0 where there is no mask
+   * @param bias broadcasts with the scores, but has no more axes; a scalar 0 where there is no mask
    */
   @Mnemonic("nn.*")
   public record Attention(Kind kind, Value query, Value key, Value value, Value bias, double scale)
@@ -65,11 +65,12 @@ public final class Composites {
       Check.type(DType::isFloat, query, key, value, bias);
       TensorType scores = new Layers.MatMul(query, key, false, true).infer();
       Check.that(
-          scores.shape().broadcast(bias.shape()).mayEqual(scores.shape()),
+          bias.rank() <= scores.shape().rank(),
           "the bias %s does not fit scores of %s",
           bias,
           scores);
-      return new Layers.MatMul(Value.parameter(scores), value, false, false).infer();
+      TensorType biased = scores.with(scores.shape().broadcast(bias.shape()));
+      return new Layers.MatMul(Value.parameter(biased), value, false, false).infer();
     }
   }
 }

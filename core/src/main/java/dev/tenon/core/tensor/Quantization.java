@@ -1,13 +1,9 @@
 package dev.tenon.core.tensor;
 
 import dev.tenon.core.diagnostic.Code;
-import dev.tenon.core.diagnostic.Limit;
 import java.lang.foreign.MemorySegment;
-import java.util.AbstractList;
 import java.util.List;
 import java.util.Objects;
-import java.util.RandomAccess;
-import java.util.function.IntFunction;
 import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -20,8 +16,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis, int blockSize) {
   public Quantization {
-    scales = scales instanceof Unboxed ? scales : List.copyOf(scales);
-    zeroPoints = zeroPoints instanceof Unboxed ? zeroPoints : List.copyOf(zeroPoints);
+    scales = scales instanceof TensorList ? scales : List.copyOf(scales);
+    zeroPoints = zeroPoints instanceof TensorList ? zeroPoints : List.copyOf(zeroPoints);
     if (scales.size() != zeroPoints.size() || blockSize < 0 || (axis < 0 && blockSize > 0)) {
       throw Code.INVALID_OP.refuse("the quantization parameters do not agree with each other");
     }
@@ -34,10 +30,7 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
   /** Keeps the parameters in their tensors, since weights in blocks have millions. */
   public static Quantization of(Tensor scales, Tensor zeroPoints, int axis, int blockSize) {
     return new Quantization(
-        new Unboxed<>(Limit.narrow(scales.count()), scales.resolved()::getDouble),
-        new Unboxed<>(Limit.narrow(zeroPoints.count()), zeroPoints.resolved()::getLong),
-        axis,
-        blockSize);
+        TensorList.doubles(scales), TensorList.longs(zeroPoints), axis, blockSize);
   }
 
   /** The shape in which the parameters of a tensor of the given shape lie. */
@@ -50,18 +43,24 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
 
   /** The scales of a tensor of the given shape, as f32. */
   public Tensor scaleTensor(Shape shape) {
-    return Tensor.ofDoubles(
-        new TensorType(DType.F32, parameterShape(shape)), i -> scales.get((int) i));
+    TensorType type = new TensorType(DType.F32, parameterShape(shape));
+    return scales instanceof TensorList<?> list && list.vector().dtype() == DType.F32
+        ? list.vector().as(type)
+        : Tensor.ofDoubles(type, i -> scales.get((int) i));
   }
 
   /** The zero points of a tensor of the given type, in its element type. */
   public Tensor zeroPointTensor(TensorType type) {
-    return Tensor.ofLongs(
-        new TensorType(type.dtype(), parameterShape(type.shape())), i -> zeroPoints.get((int) i));
+    TensorType points = new TensorType(type.dtype(), parameterShape(type.shape()));
+    return zeroPoints instanceof TensorList<?> list && list.vector().dtype() == type.dtype()
+        ? list.vector().as(points)
+        : Tensor.ofLongs(points, i -> zeroPoints.get((int) i));
   }
 
   public boolean isSymmetric() {
-    return zeroPoints.stream().allMatch(zero -> zero == 0);
+    return zeroPoints instanceof TensorList<?> list
+        ? list.vector().allMatch(zero -> zero == 0)
+        : zeroPoints.stream().allMatch(zero -> zero == 0);
   }
 
   /** Works in pieces, and reads a pair once for all the neighbours that share it. */
@@ -102,36 +101,25 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
         : i -> i / inner / blockSize * inner + i % inner;
   }
 
-  /** An immutable list that boxes an element only when it is read. */
-  private static final class Unboxed<T> extends AbstractList<T> implements RandomAccess {
-    private final int size;
-    private final IntFunction<T> element;
-    private int hash;
+  /** Looks at only a few scales, since weights in blocks have millions. */
+  @Override
+  public int hashCode() {
+    return scales.isEmpty()
+        ? axis
+        : Objects.hash(
+            scales.getFirst(),
+            scales.get(scales.size() / 2),
+            zeroPoints.getFirst(),
+            axis,
+            blockSize);
+  }
 
-    Unboxed(int size, IntFunction<T> element) {
-      this.size = size;
-      this.element = element;
-    }
-
-    @Override
-    public T get(int index) {
-      return element.apply(Objects.checkIndex(index, size));
-    }
-
-    @Override
-    public int size() {
-      return size;
-    }
-
-    @Override
-    public boolean equals(@Nullable Object other) {
-      return super.equals(other);
-    }
-
-    @Override
-    public int hashCode() {
-      if (hash == 0) hash = super.hashCode();
-      return hash;
-    }
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Quantization that
+        && axis == that.axis
+        && blockSize == that.blockSize
+        && scales.equals(that.scales)
+        && zeroPoints.equals(that.zeroPoints);
   }
 }

@@ -105,6 +105,11 @@ public final class Tensor {
     return storage instanceof Storage.Lazy lazy ? lazy.source : null;
   }
 
+  /** What identifies the computation of a {@link #pending} tensor, and null for any other. */
+  public @Nullable Object recipe() {
+    return storage instanceof Storage.Pending pending ? pending.recipe() : null;
+  }
+
   /** Repeats this tensor's only element, without taking memory for it. */
   public Tensor splat(Shape shape) {
     if (dtype() == DType.STRING) {

@@ -24,6 +24,7 @@ import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
+import dev.tenon.core.tensor.TensorList;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.verify.Verifier;
 import java.lang.foreign.MemorySegment;
@@ -197,8 +198,7 @@ public final class IrParser {
   }
 
   private Object part(Type generic) {
-    if (generic instanceof ParameterizedType list)
-      return bracketed(() -> part(list.getActualTypeArguments()[0]));
+    if (generic instanceof ParameterizedType list) return list(list.getActualTypeArguments()[0]);
     Class<?> type = (Class<?>) generic;
     if (type == Value.class) return value();
     if (type == Block.class) return block();
@@ -215,6 +215,15 @@ public final class IrParser {
     return type.isEnum()
         ? choice(type.getEnumConstants(), each -> ((Enum<?>) each).name())
         : braced(type);
+  }
+
+  /** A list of numbers may be written as a tensor, as the scales of blocks are. */
+  private List<?> list(Type element) {
+    if (in.sees("[") || (element != Double.class && element != Long.class))
+      return bracketed(() -> part(element));
+    Tensor numbers = tensor();
+    Check.type(element == Long.class ? DType::isInteger : DType::isFloat, Value.of(numbers));
+    return element == Long.class ? TensorList.longs(numbers) : TensorList.doubles(numbers);
   }
 
   private Object braced(Class<?> record) {

@@ -10,6 +10,7 @@ import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.OneHot;
+import dev.tenon.core.nn.Layout.Concat;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
 import dev.tenon.core.tensor.Shape;
@@ -89,6 +90,7 @@ final class Probes {
         body.parameters().stream()
             .map(each -> indexed.getOrDefault(each, natural(each.type())))
             .toList();
+    Map<String, Long> forced = forcedSizes(body);
     Set<Plan> distinct = new LinkedHashSet<>();
     for (Sizes sizes : SIZES) {
       if (Math.pow((double) sizes.rest, (double) mostOpenAxes()) >= MOST_OPEN_ELEMENTS) continue;
@@ -104,7 +106,7 @@ final class Probes {
                     i ->
                         isPlainInteger(types.get(i)) ? within(widest.get(i), limit) : widest.get(i))
                 .toList();
-        distinct.add(new Plan(shapes(sizes), ranges));
+        distinct.add(new Plan(shapes(sizes, forced), ranges));
       }
     }
     plans = List.copyOf(distinct);
@@ -122,8 +124,29 @@ final class Probes {
     return plans;
   }
 
-  private List<Shape> shapes(Sizes sizes) {
-    Map<String, Long> symbols = new HashMap<>();
+  /** Exporters leave some sizes open that a join fixes, such as the depth of a decoder's cache. */
+  private static Map<String, Long> forcedSizes(Block body) {
+    Map<String, Long> forced = new HashMap<>();
+    body.walk(
+        operation -> {
+          if (!(operation.op() instanceof Concat(List<Value> parts, int joined))) return;
+          Shape whole = operation.result().shape();
+          for (Value part : parts) {
+            for (int axis = 0; axis < whole.rank(); axis++) {
+              List<String> symbols = part.dim(axis).symbols();
+              if (axis != joined
+                  && whole.dim(axis).isStatic()
+                  && !symbols.isEmpty()
+                  && part.dim(axis).equals(Dim.symbol(symbols.getFirst())))
+                forced.putIfAbsent(symbols.getFirst(), whole.size(axis));
+            }
+          }
+        });
+    return forced;
+  }
+
+  private List<Shape> shapes(Sizes sizes, Map<String, Long> forced) {
+    Map<String, Long> symbols = new HashMap<>(forced);
     List<Shape> shapes = new ArrayList<>();
     for (TensorType type : types) {
       Shape shape = type.shape();

@@ -1,5 +1,9 @@
 package dev.tenon.driver.lite;
 
+import dev.tenon.core.build.Builder;
+import dev.tenon.core.ir.Value;
+import dev.tenon.core.text.IrParser;
+import dev.tenon.core.text.IrPrinter;
 import static dev.tenon.driver.lite.Graph.f32;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -109,6 +113,18 @@ final class BlockwiseTest {
         Models.onLiteRt(written, LiteRt.Resolver.BUILTIN, calls),
         Models.onTenon(Models.read(model), calls),
         0);
+  }
+
+  @Test
+  void manyScalesAreATensorInText() {
+    Quantization blocks =
+        Quantization.of(
+            new Samples(1, 1).next(f32(8, 4)), Tensor.zeros(TensorType.of(DType.I4, 8, 4)), 1, 16);
+    Builder b = new Builder();
+    Value stored = Value.of(weights().as(new TensorType(DType.I4, Shape.of(8, 64), blocks)));
+    String text = IrPrinter.print(b.finish(List.of(stored)));
+    assertThat(text).contains("scales=f32[32] base64", "zeroPoints=i4[32][0]");
+    assertThat(IrParser.parseBlock(text).results().getFirst().tensor()).isEqualTo(stored.tensor());
   }
 
   @Test

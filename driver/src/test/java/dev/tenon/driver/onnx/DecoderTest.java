@@ -1,5 +1,12 @@
 package dev.tenon.driver.onnx;
 
+import dev.tenon.driver.verify.Checker;
+import dev.tenon.driver.verify.Verdict;
+import java.util.Map;
+import java.util.stream.Stream;
+import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.nn.Composites.Attention;
+import org.junit.jupiter.params.provider.CsvSource;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.compiler.Passes;
@@ -75,12 +82,50 @@ final class DecoderTest {
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Set<Step> steps = new HashSet<>();
       session.time((step, _) -> steps.add(step));
-      Tensor actual = session.run(read("tied.tflite", file).bodies().getFirst(), inputs).getFirst();
+      Block written = read("tied.tflite", file).bodies().getFirst();
+      assertThat(written.operations()).noneMatch(each -> each.op().mnemonic().equals("nn.mul"));
+      Tensor actual = session.run(written, inputs).getFirst();
       assertThat(TOLERANCE.mismatch(actual, expected)).isEmpty();
       assertThat(kernels(steps))
           .contains("embedding", "round blocks")
           .anyMatch(kernel -> kernel.startsWith("block product"))
           .doesNotContain(StepInfo.REFERENCE);
+    }
+  }
+
+  @Test
+  void aCacheWhoseDepthIsLeftOpenIsVerified() throws IOException {
+    String text = "opset 17 (f32[1,n=1,13] x, f32[1,p=2,d=13] past) { y = Concat[axis=1](past, x) }";
+    Program source = read("open.onnx", new OnnxText(text).bytes());
+    try (Checker checker = new Checker(source, Map.of())) {
+      assertThat(checker.check(() -> source)).isInstanceOf(Verdict.Agrees.class);
+    }
+  }
+
+  /** The last two sets of sizes make several queries, or several keys, of one. */
+  @ParameterizedTest
+  @CsvSource({"2, 3, 3", "1, 3, 3", "2, 1, 3"})
+  void aMaskMayWidenTheScores(int queries, int keys, int values) throws IOException {
+    Program source =
+        read(
+            "mask.onnx",
+            new OnnxText(
+                    """
+                    opset 17 (f32[1,a=%d,4] q, f32[1,4,b=%d] k, f32[1,c=%d,5] v, f32[d=2,e=2,f=3] mask) {
+                      s = MatMul(q, k); m = Add(s, mask); w = Softmax(m); y = MatMul(w, v) }
+                    """.formatted(queries, keys, values))
+                .bytes());
+    Samples samples = new Samples(1, 1);
+    List<Tensor> inputs =
+        Stream.of(Shape.of(1, queries, 4), Shape.of(1, 4, keys), Shape.of(1, values, 5), Shape.of(2, 2, 3))
+            .map(shape -> samples.next(new TensorType(DType.F32, shape)))
+            .toList();
+    Block spelled = ModelFile.find(folder.resolve("mask.onnx")).read(ReadOptions.WHOLE).bodies().getFirst();
+    assertThat(source.bodies().getFirst().operations()).anyMatch(each -> each.op() instanceof Attention);
+    try (Engine engine = new Engine(Backends.best());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      Tensor actual = session.run(source.bodies().getFirst(), inputs).getFirst();
+      assertThat(TOLERANCE.mismatch(actual, reference(spelled, inputs).getFirst())).isEmpty();
     }
   }
 
@@ -134,7 +179,7 @@ final class DecoderTest {
         cache = actual.subList(1, 3);
         assertThat(cache).allMatch(each -> each.source() != null, "is not gathered");
       }
-      assertThat(kernels(steps)).doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
+      assertThat(kernels(steps)).contains("attention").doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
       List<Tensor> again =
           List.of(
               samples.next(TensorType.of(DType.F32, 1, 3, 64)),

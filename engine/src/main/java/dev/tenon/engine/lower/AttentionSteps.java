@@ -2,6 +2,7 @@ package dev.tenon.engine.lower;
 
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.engine.kernel.AttentionKernel;
 import dev.tenon.engine.kernel.AttentionScratch;
 import dev.tenon.engine.lower.TaskSplit.Piece;
@@ -49,7 +50,7 @@ final class AttentionSteps {
       return false;
     long depth = op.query().shape().size(-1);
     long width = op.value().shape().size(-1);
-    if (Math.max(depth, width) > AttentionKernel.MOST_WIDTH) return false;
+    if (Math.max(depth, width) > AttentionKernel.MOST_WIDTH || widensScores(op)) return false;
     View query = site.copies.withAdjacentLanes(site.view(op.query()));
     View key = site.copies.withAdjacentLanes(site.view(op.key()));
     View value = site.copies.withAdjacentLanes(site.view(op.value()));
@@ -89,6 +90,13 @@ final class AttentionSteps {
             views,
             () -> tasks(site.builder, kernel, layout, scratch, whole, operations.get())));
     return site.is(result);
+  }
+
+  /** Whether the bias makes several queries or keys of one. */
+  private static boolean widensScores(Attention op) {
+    Shape bias = op.bias().shape().padTo(Math.max(2, op.bias().rank()));
+    return (op.query().dim(-2).is(1) && !bias.dim(-2).is(1))
+        || (op.key().dim(-2).is(1) && !bias.dim(-1).is(1));
   }
 
   /** With a matrix for each of the result's, and at least one axis before those. */

@@ -8,8 +8,10 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Nibbles;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorType;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.kernel.BlockPanels;
 import dev.tenon.engine.memory.Buffer;
@@ -98,79 +100,91 @@ record BlockWeights(Tensor stored, boolean heedsZeros) {
   }
 
   Packed pack(PlanBuilder builder) {
+    Tensor scales = grid().scaleTensor(stored.shape());
+    Tensor zeros =
+        heedsZeros
+            ? grid().zeroPointTensor(stored.type())
+            : Tensor.zeros(new TensorType(stored.dtype(), scales.shape()));
+    double first = zeros.getDouble(0);
     BlockPanels panels =
         new BlockPanels(
             bits(),
             blockSize(),
             (int) (depth() / blockSize()),
             BlockPanels.widthOn(builder.machine()),
-            hasHalfScales() ? Element.F16 : Element.F32,
-            sharedZero());
+            areHalves(scales.bytes()) ? Element.F16 : Element.F32,
+            zeros.allMatch(zero -> zero == first)
+                ? OptionalInt.of(unsigned(zeros, 0))
+                : OptionalInt.empty());
     long bytes = Math.ceilDiv(channels(), panels.width()) * panels.panelBytes();
     return new Packed(
-        panels, builder.constant(List.of(stored, panels), bytes, target -> fill(panels, target)));
+        panels,
+        builder.constant(
+            List.of(stored, panels), bytes, target -> fill(panels, scales.bytes(), zeros, target)));
   }
 
-  private boolean hasHalfScales() {
-    for (double scale : grid().scales()) {
-      if (Float.float16ToFloat(Float.floatToFloat16((float) scale)) != (float) scale) return false;
+  private static boolean areHalves(MemorySegment scales) {
+    float[] piece = new float[1024];
+    for (long at = 0; at < scales.byteSize(); at += piece.length * Float.BYTES) {
+      int length = (int) Math.min(piece.length, (scales.byteSize() - at) / Float.BYTES);
+      MemorySegment.copy(scales, JAVA_FLOAT_UNALIGNED, at, piece, 0, length);
+      for (int i = 0; i < length; i++) {
+        if (Float.float16ToFloat(Float.floatToFloat16(piece[i])) != piece[i]) return false;
+      }
     }
     return true;
   }
 
-  private OptionalInt sharedZero() {
-    int first = zero(0);
-    for (int i = 1, count = grid().zeroPoints().size(); heedsZeros && i < count; i++) {
-      if (zero(i) != first) return OptionalInt.empty();
-    }
-    return OptionalInt.of(first);
-  }
-
   /** The unsigned weight that stands for 0 in a block. */
-  private int zero(int block) {
-    return (int) ((heedsZeros ? grid().zeroPoints().get(block) : 0) - stored.dtype().min());
+  private static int unsigned(Tensor zeros, long block) {
+    return (int) (zeros.getLong(block) - zeros.dtype().min());
   }
 
-  private void fill(BlockPanels panels, MemorySegment target) {
+  private void fill(BlockPanels panels, MemorySegment scales, Tensor zeros, MemorySegment target) {
     // The channels that only fill up the last panel must not hold slow numbers, such as subnormals.
     target.asSlice(target.byteSize() - panels.panelBytes()).fill((byte) 0);
-    MemorySegment source = stored.bytes();
-    int[] row = new int[(int) (depth() / Integer.BYTES)];
+    Nibbles nibbles = bits() == Byte.SIZE ? null : Nibbles.of(stored);
+    MemorySegment source = nibbles == null ? stored.bytes() : nibbles.packed().bytes();
+    // Flipping the sign bit makes a weight unsigned, unless the file has done so.
+    int signs = nibbles == null ? 0x8080_8080 : nibbles.flipped() ? 0 : 0x8888_8888;
+    int[] row = new int[(int) (depth() / panels.perWord())];
+    float[] rowScales = new float[panels.blocks()];
+    int length = row.length / panels.blocks();
     for (long channel = 0; channel < channels(); channel++) {
-      MemorySegment.copy(source, JAVA_INT_UNALIGNED, channel * depth(), row, 0, row.length);
-      long panel = channel / panels.width() * panels.panelBytes();
-      for (int block = 0; block < panels.blocks(); block++) {
-        long start = panel + (long) block * panels.blockBytes();
-        long lane = channel % panels.width();
-        putParameters(panels, (int) (channel * panels.blocks() + block), target, start, lane);
-        putWords(panels, row, block, target, start + panels.wordsOffset() + lane * Integer.BYTES);
+      long first = channel * panels.blocks();
+      MemorySegment.copy(
+          source, JAVA_INT_UNALIGNED, channel * row.length * Integer.BYTES, row, 0, row.length);
+      MemorySegment.copy(
+          scales, JAVA_FLOAT_UNALIGNED, first * Float.BYTES, rowScales, 0, rowScales.length);
+      for (int i = 0; i < row.length; i++)
+        row[i] = (nibbles == null ? row[i] : interleaved(row[i])) ^ signs;
+      long lane = channel % panels.width();
+      long start = channel / panels.width() * panels.panelBytes();
+      for (int block = 0; block < rowScales.length; block++, start += panels.blockBytes()) {
+        if (panels.scales() == Element.F16)
+          putHalf(target, start + lane * Short.BYTES, rowScales[block]);
+        else target.set(JAVA_FLOAT_UNALIGNED, start + lane * Float.BYTES, rowScales[block]);
+        if (panels.sharedZero().isEmpty())
+          putHalf(
+              target,
+              start + panels.zerosOffset() + lane * Short.BYTES,
+              (float) -unsigned(zeros, first + block));
+        long word = start + panels.wordsOffset() + lane * Integer.BYTES;
+        for (int i = 0; i < length; i++, word += panels.wordStride())
+          target.set(JAVA_INT_UNALIGNED, word, row[block * length + i]);
       }
     }
-  }
-
-  private void putParameters(
-      BlockPanels panels, int block, MemorySegment target, long start, long lane) {
-    float scale = grid().scales().get(block).floatValue();
-    if (panels.scales() == Element.F16) putHalf(target, start + lane * Short.BYTES, scale);
-    else target.set(JAVA_FLOAT_UNALIGNED, start + lane * Float.BYTES, scale);
-    if (panels.sharedZero().isEmpty())
-      putHalf(target, start + panels.zerosOffset() + lane * Short.BYTES, (float) -zero(block));
   }
 
   private static void putHalf(MemorySegment target, long offset, float value) {
     target.set(JAVA_SHORT_UNALIGNED, offset, Float.floatToFloat16(value));
   }
 
-  /** The row has a signed weight in each byte. Flipping the sign bit makes it unsigned. */
-  private static void putWords(
-      BlockPanels panels, int[] row, int block, MemorySegment target, long offset) {
-    int length = panels.blockSize() / Integer.BYTES;
-    for (int at = block * length; at < (block + 1) * length; offset += panels.wordStride()) {
-      int word =
-          panels.bits() == Byte.SIZE
-              ? row[at++] ^ 0x8080_8080
-              : ((row[at++] & 0x0f0f_0f0f) | ((row[at++] & 0x0f0f_0f0f) << 4)) ^ 0x8888_8888;
-      target.set(JAVA_INT_UNALIGNED, offset, word);
-    }
+  /**
+   * Moves the first four of eight nibbles to the low halves of the bytes, and the rest to the high.
+   */
+  private static int interleaved(int word) {
+    int bytes = (word & 0xff00_00ff) | (word & 0xff00) << 8 | (word >> 8 & 0xff00);
+    return (bytes & 0xf00f_f00f) | (bytes & 0x00f0_00f0) << 4 | (bytes >> 4 & 0x00f0_00f0);
   }
 }

@@ -21,7 +21,6 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.lower.ByteLayers;
 import dev.tenon.engine.lower.HalfFloats;
 import dev.tenon.engine.lower.Planner;
-import dev.tenon.engine.lower.SpelledBlocks;
 import dev.tenon.engine.lower.WindowForms;
 import java.util.List;
 
@@ -77,8 +76,6 @@ class Specializer extends Copier {
     if (!unfused.isEmpty()) return unfused;
     Value widened = HalfFloats.widen(op, b);
     if (widened != null) return List.of(widened);
-    Value blocks = SpelledBlocks.of(op, b);
-    if (blocks != null) return List.of(blocks);
     Value onBytes = op instanceof Weighted layer ? ByteLayers.of(layer, b) : null;
     if (onBytes != null) return List.of(onBytes);
     Value respelled = op instanceof Windowed sliding ? WindowForms.of(sliding, b) : null;

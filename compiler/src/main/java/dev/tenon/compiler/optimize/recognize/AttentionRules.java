@@ -60,12 +60,7 @@ final class AttentionRules {
     Value scores = unscaled(scaled);
     absorbed.add(scores);
     if (!(scores.producer() instanceof MatMul product)) return null;
-    Dim length =
-        flipped
-            ? op.lhs().dim(op.transposeLhs() ? -2 : -1)
-            : op.rhs().dim(op.transposeRhs() ? -1 : -2);
-    if (!biases.stream().allMatch(bias -> fits(bias.shape(), scores.shape(), length)))
-      return site.skip("the mask may widen the scores");
+    if (!logits.shape().mayEqual(scores.shape())) return site.skip("the mask widens the scores");
     if (!absorbed.stream().allMatch(site::absorbs) || !isOnlyGuarded(shares, weights, site))
       return site.skip("the scores are used elsewhere");
     Builder b = site.builder();
@@ -81,16 +76,6 @@ final class AttentionRules {
                 biases.stream().reduce(b::add).orElseGet(() -> b.like(logits, 0)),
                 Monomial.of(scaled, 1, scores::equals).scale()));
     return swap(b, result, flipped);
-  }
-
-  /**
-   * A decoder's mask has a length of its own. If there is a value for each key, a mask that widened
-   * the rows of the scores would make the product with the values fail, so it does not.
-   */
-  private static boolean fits(Shape bias, Shape scores, Dim values) {
-    Dim keys = scores.dim(-1);
-    boolean sameRows = bias.rank() > 0 && !keys.isStatic() && keys.surelyEquals(values);
-    return (sameRows ? bias.with(bias.rank() - 1, keys) : bias).fitsInto(scores);
   }
 
   /** Whether the value is a scaled product, to which at most so many biases are added. */

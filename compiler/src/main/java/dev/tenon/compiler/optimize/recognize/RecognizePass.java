@@ -12,6 +12,7 @@ public final class RecognizePass {
           RectifierRules.RULES,
           NormRules.RULES,
           AttentionRules.RULES,
+          BlockwiseRules.RULES,
           MatrixRules.RULES);
 
   private RecognizePass() {}

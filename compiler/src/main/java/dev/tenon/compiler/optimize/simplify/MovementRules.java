@@ -134,6 +134,11 @@ final class MovementRules {
           || (op instanceof Binary(var kind, var x, var _)
               && kind == Binary.Kind.PRELU
               && x == operand)) continue;
+      // A reshape that stays anyway costs nothing, and a formula is found only if all of it uses
+      // one x.
+      if (operand.producer() instanceof Reshapes
+          && site.uses(operand) > 1
+          && operand.shape().surelyEquals(site.shape())) continue;
       Builder b = site.builder();
       Op narrow = OpSchema.map(op, each -> each == operand ? source : each, region -> region);
       if (narrow.inferAll().getFirst().shape().surelyEquals(site.shape()))

@@ -7,13 +7,13 @@ import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Nibbles;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -73,13 +73,7 @@ public final class StoredTensor {
               .map(each -> new String(each.toArray(JAVA_BYTE), ISO_8859_1))
               .toList());
     if (dtype.bits() != 4) return Tensor.wrap(type, bytes(proto, dtype, type.byteSize()));
-    TensorType pairs = TensorType.of(DType.U8, Math.ceilDiv(type.shape().count(), 2));
-    Tensor packed = Tensor.wrap(pairs, bytes(proto, dtype, pairs.byteSize()));
-    return Tensor.pending(
-        type,
-        List.of("nibbles", dtype),
-        List.of(packed),
-        () -> Tensor.ofLongs(type, i -> packed.getLong(i / 2) >> (i % 2 * 4)));
+    return Nibbles.unpack(type, bytes(proto, dtype, Math.ceilDiv(type.shape().count(), 2)));
   }
 
   /** The elements as {@code raw_data} would hold them, wherever they are stored. */

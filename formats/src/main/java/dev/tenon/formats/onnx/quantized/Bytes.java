@@ -7,6 +7,7 @@ import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.Integers.Reinterpret;
 import dev.tenon.core.nn.Integers.Requantize;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Nibbles;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
@@ -60,6 +61,7 @@ public final class Bytes {
   static Tensor signed(Tensor x) {
     if (x.dtype().isSigned()) return x;
     TensorType type = x.type().with(x.dtype() == DType.U4 ? DType.I4 : DType.I8);
+    if (x.recipe() instanceof Nibbles nibbles) return nibbles.flip().as(type);
     Supplier<Tensor> lowered =
         () -> {
           byte[] bytes = x.bytes().toArray(ValueLayout.JAVA_BYTE);

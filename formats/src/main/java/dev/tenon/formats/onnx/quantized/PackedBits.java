@@ -7,6 +7,8 @@ import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Nibbles;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
@@ -36,6 +38,8 @@ public final class PackedBits {
       Tensor bytes = packed.tensor();
       TensorType type =
           new TensorType(bits <= 4 ? DType.U4 : DType.U8, bytes.shape().with(last, Dim.of(length)));
+      if (bits == 4 && held == length)
+        return Value.of(new Nibbles(bytes.reshape(Shape.of(bytes.count())), false).as(type));
       return Value.of(
           Tensor.pending(
               type,

@@ -95,7 +95,7 @@ final class LayerDecoders {
     Quantization q = filter.type().quantization();
     if (q != null && q.blockSize() > 0) {
       // The kernel for blocks always rounds asymmetrically. There is none for zero points.
-      if (q.zeroPoints().stream().allMatch(zero -> zero == 0) && filter.dtype().isSigned()) {
+      if (q.isSymmetric() && filter.dtype().isSigned()) {
         Value y = b.emit(new Hybrid(new FullyConnected(x, filter, bias(node, 0, 2, 0, b)), true));
         return List.of(node.activation().apply(b, y));
       }

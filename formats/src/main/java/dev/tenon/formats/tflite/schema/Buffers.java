@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Nibbles;
 import dev.tenon.core.tensor.PackedBytes;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
@@ -73,14 +74,15 @@ public final class Buffers {
     if (q == null
         || shape.rank() != 2
         || q.axis() != 1
-        || q.zeroPoints().stream().anyMatch(zero -> zero != 0)
+        || !q.isSymmetric()
         || q.scales().stream()
             .anyMatch(
                 scale ->
                     scale < 0
                         || Float.float16ToFloat(Float.floatToFloat16(scale.floatValue())) != scale))
       throw Code.NOT_CONVERTIBLE.refuse(
-          ".tflite has no blocks but along a matrix's rows, with positive f16 scales and no zero points");
+          ".tflite has no blocks but along a matrix's rows, with positive f16 scales and no zero"
+              + " points");
   }
 
   static Tensor blockScales(TensorType type) {
@@ -112,6 +114,7 @@ public final class Buffers {
           "%s takes %d bytes, but its buffer has %d", type, size, data.byteSize());
     }
     if (perByte == 1) return Tensor.wrap(type, data.asSlice(0, size));
+    if (bits == 4) return Nibbles.unpack(type, data);
     Tensor packed = LiteParser.bytes(data);
     return Tensor.pending(
         type,

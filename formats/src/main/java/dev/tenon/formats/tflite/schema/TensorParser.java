@@ -8,6 +8,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
+import dev.tenon.core.tensor.TensorList;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.LiteModel.Ranges;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
@@ -20,8 +21,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntFunction;
-import java.util.stream.DoubleStream;
-import java.util.stream.LongStream;
 
 /** Parses and checks the tensors of a .tflite. The numbers are the schema's slots. */
 final class TensorParser {
@@ -126,13 +125,12 @@ final class TensorParser {
     if (table.smallInteger(4) == BLOCKWISE && table.has(5)) {
       FlatTable blocks = table.table(5).orElseThrow();
       if (!blocks.integers(3).isEmpty()) throw severalAxes();
-      List<Double> scales =
-          DoubleStream.of(parameters(all.get(blocks.integer(0, 0))).toDoubles()).boxed().toList();
+      List<Double> scales = TensorList.doubles(parameters(all.get(blocks.integer(0, 0))));
       // A writer with no zero points gives -1, or leaves the field out.
       List<Long> zeros =
           blocks.integer(1, -1) < 0
               ? List.of()
-              : LongStream.of(parameters(all.get(blocks.integer(1, 0))).toLongs()).boxed().toList();
+              : TensorList.longs(parameters(all.get(blocks.integer(1, 0))));
       return Optional.of(checked(scales, zeros, shape.rank() - 1, blocks.integer(2, 0), dtype));
     }
     List<Double> scales = table.floats(2);
@@ -168,11 +166,13 @@ final class TensorParser {
       if (zero < dtype.min() || zero > dtype.max())
         throw damaged("%d cannot be a zero point of %s", zero, dtype);
     }
+    if (zeros.size() > 1) return new Quantization(scales, zeros, axis, blockSize);
+    long zero = zeros.isEmpty() ? 0 : zeros.getFirst();
     return new Quantization(
         scales,
-        zeros.size() > 1
-            ? zeros
-            : Collections.nCopies(scales.size(), zeros.isEmpty() ? 0 : zeros.getFirst()),
+        blockSize == 0
+            ? Collections.nCopies(scales.size(), zero)
+            : TensorList.longs(Tensor.vector(dtype, zero).splat(Shape.of(scales.size()))),
         axis,
         blockSize);
   }

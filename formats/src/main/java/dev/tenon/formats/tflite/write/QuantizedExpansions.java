@@ -19,6 +19,7 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import java.util.function.DoubleUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** Conversions of quantized tensors that the runtime lacks. */
@@ -59,11 +60,18 @@ final class QuantizedExpansions {
     Builder b = site.builder();
     Quantization q = requireNonNull(stored.type().quantization());
     Shape blocks = q.parameterShape(stored.shape());
-    Shape each = blocks.insert(q.axis() + 1, Dim.ONE);
-    Value steps = integers(stored.tensor(), blocks.insert(q.axis() + 1, Dim.of(q.blockSize())), b);
-    if (!q.isSymmetric()) steps = b.sub(steps, integers(q.zeroPointTensor(stored.type()), each, b));
-    Value scales = scales(stored, each, b);
-    return b.reshape(b.mul(steps, scales), stored.shape().sizes());
+    // Fewer axes suit more runtimes, so a single block gets no axis of its own.
+    Shape each = blocks.dim(q.axis()).is(1) ? blocks : blocks.insert(q.axis() + 1, Dim.ONE);
+    Shape split = each == blocks ? stored.shape() : each.with(q.axis() + 1, Dim.of(q.blockSize()));
+    Scales scales = Scales.of(stored);
+    Value steps = b.emit(new Dequantize(scales.inUnits(stored.tensor(), split)));
+    if (!q.isSymmetric())
+      steps =
+          b.sub(
+              steps,
+              b.emit(new Dequantize(scales.inUnits(q.zeroPointTensor(stored.type()), each))));
+    Value scaled = b.mul(steps, scales.widened(each, b));
+    return each == blocks ? scaled : b.reshape(scaled, stored.shape().sizes());
   }
 
   /** The same for an embedding, which scales only the rows that it picks. */
@@ -78,30 +86,41 @@ final class QuantizedExpansions {
     Builder b = site.builder();
     Shape blocks = q.parameterShape(table.shape());
     Value ids = b.flatten(op.ids());
-    Value steps =
-        b.emit(
-            new DequantizeRows(
-                unscaled(table.tensor(), blocks.insert(2, Dim.of(q.blockSize()))), ids));
-    Value scales = b.gather(scales(table, blocks.insert(2, Dim.ONE), b), ids, 0);
-    return b.reshapeTo(b.mul(steps, scales), b.shapeOf(op.ids()), b.extent(table, 1));
+    Scales scales = Scales.of(table);
+    Value integers = scales.inUnits(table.tensor(), blocks.insert(2, Dim.of(q.blockSize())));
+    Value steps = b.emit(new DequantizeRows(integers, ids));
+    Value picked = b.gather(scales.widened(blocks.insert(2, Dim.ONE), b), ids, 0);
+    return b.reshapeTo(b.mul(steps, picked), b.shapeOf(op.ids()), b.extent(table, 1));
   }
 
-  /** They are stored as f16 if that holds them all exactly. */
-  private static Value scales(Value stored, Shape shape, Builder b) {
-    Tensor wide =
-        requireNonNull(stored.type().quantization()).scaleTensor(stored.shape()).reshape(shape);
-    if (!wide.allMatch(scale -> Float.float16ToFloat(Float.floatToFloat16((float) scale)) == scale))
-      return Value.of(wide.parked());
-    return b.emit(
-        new Dequantize(
-            Value.of(Tensor.ofDoubles(wide.type().with(DType.F16), wide::getDouble).parked())));
-  }
+  /** The scales of blocks, as multiples of a unit. They are f16 if that holds them all exactly. */
+  private record Scales(float unit, Tensor shares) {
+    static Scales of(Value stored) {
+      Tensor wide = requireNonNull(stored.type().quantization()).scaleTensor(stored.shape());
+      float greatest = 0;
+      for (long i = 0; i < wide.count(); i++)
+        greatest = Math.max(greatest, Math.abs((float) wide.getDouble(i)));
+      for (float unit : new float[] {1, greatest}) {
+        DoubleUnaryOperator share =
+            scale -> Float.float16ToFloat(Float.floatToFloat16((float) scale / unit));
+        if (wide.allMatch(scale -> unit * (float) share.applyAsDouble(scale) == scale))
+          return new Scales(
+              unit,
+              Tensor.ofDoubles(
+                      wide.type().with(DType.F16), i -> share.applyAsDouble(wide.getDouble(i)))
+                  .parked());
+      }
+      return new Scales(1, wide.parked());
+    }
 
-  private static Value unscaled(Tensor stored, Shape shape) {
-    return Value.of(stored.as(new TensorType(stored.dtype(), shape, Quantization.perTensor(1, 0))));
-  }
+    Value inUnits(Tensor stored, Shape shape) {
+      return Value.of(
+          stored.as(new TensorType(stored.dtype(), shape, Quantization.perTensor(unit, 0))));
+    }
 
-  private static Value integers(Tensor stored, Shape shape, Builder b) {
-    return b.emit(new Dequantize(unscaled(stored, shape)));
+    Value widened(Shape shape, Builder b) {
+      Value all = Value.of(shares.reshape(shape));
+      return shares.dtype() == DType.F32 ? all : b.emit(new Dequantize(all));
+    }
   }
 }
