@@ -1,22 +1,22 @@
 package dev.tenon.driver.lite;
 
-import dev.tenon.core.build.Builder;
-import dev.tenon.core.ir.Value;
-import dev.tenon.core.text.IrParser;
-import dev.tenon.core.text.IrPrinter;
 import static dev.tenon.driver.lite.Graph.f32;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.compiler.Passes;
+import dev.tenon.core.build.Builder;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Samples;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.core.text.IrParser;
+import dev.tenon.core.text.IrPrinter;
 import dev.tenon.driver.LiteRt;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertOptions;

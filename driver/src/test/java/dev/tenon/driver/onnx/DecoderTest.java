@@ -1,12 +1,5 @@
 package dev.tenon.driver.onnx;
 
-import dev.tenon.driver.verify.Checker;
-import dev.tenon.driver.verify.Verdict;
-import java.util.Map;
-import java.util.stream.Stream;
-import dev.tenon.core.tensor.Shape;
-import dev.tenon.core.nn.Composites.Attention;
-import org.junit.jupiter.params.provider.CsvSource;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.compiler.Passes;
@@ -14,12 +7,16 @@ import dev.tenon.core.eval.Evaluator;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Program;
+import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Samples;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
 import dev.tenon.driver.LiteRt;
+import dev.tenon.driver.verify.Checker;
+import dev.tenon.driver.verify.Verdict;
 import dev.tenon.engine.Backends;
 import dev.tenon.engine.Engine;
 import dev.tenon.engine.plan.Step;
@@ -33,10 +30,13 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the parts of a language model cost, as ONNX Runtime GenAI's builder writes them. */
@@ -95,7 +95,8 @@ final class DecoderTest {
 
   @Test
   void aCacheWhoseDepthIsLeftOpenIsVerified() throws IOException {
-    String text = "opset 17 (f32[1,n=1,13] x, f32[1,p=2,d=13] past) { y = Concat[axis=1](past, x) }";
+    String text =
+        "opset 17 (f32[1,n=1,13] x, f32[1,p=2,d=13] past) { y = Concat[axis=1](past, x) }";
     Program source = read("open.onnx", new OnnxText(text).bytes());
     try (Checker checker = new Checker(source, Map.of())) {
       assertThat(checker.check(() -> source)).isInstanceOf(Verdict.Agrees.class);
@@ -113,15 +114,22 @@ final class DecoderTest {
                     """
                     opset 17 (f32[1,a=%d,4] q, f32[1,4,b=%d] k, f32[1,c=%d,5] v, f32[d=2,e=2,f=3] mask) {
                       s = MatMul(q, k); m = Add(s, mask); w = Softmax(m); y = MatMul(w, v) }
-                    """.formatted(queries, keys, values))
+                    """
+                        .formatted(queries, keys, values))
                 .bytes());
     Samples samples = new Samples(1, 1);
     List<Tensor> inputs =
-        Stream.of(Shape.of(1, queries, 4), Shape.of(1, 4, keys), Shape.of(1, values, 5), Shape.of(2, 2, 3))
+        Stream.of(
+                Shape.of(1, queries, 4),
+                Shape.of(1, 4, keys),
+                Shape.of(1, values, 5),
+                Shape.of(2, 2, 3))
             .map(shape -> samples.next(new TensorType(DType.F32, shape)))
             .toList();
-    Block spelled = ModelFile.find(folder.resolve("mask.onnx")).read(ReadOptions.WHOLE).bodies().getFirst();
-    assertThat(source.bodies().getFirst().operations()).anyMatch(each -> each.op() instanceof Attention);
+    Block spelled =
+        ModelFile.find(folder.resolve("mask.onnx")).read(ReadOptions.WHOLE).bodies().getFirst();
+    assertThat(source.bodies().getFirst().operations())
+        .anyMatch(each -> each.op() instanceof Attention);
     try (Engine engine = new Engine(Backends.best());
         EngineSession session = engine.open(new State(List.of()), 1)) {
       Tensor actual = session.run(source.bodies().getFirst(), inputs).getFirst();
@@ -179,7 +187,9 @@ final class DecoderTest {
         cache = actual.subList(1, 3);
         assertThat(cache).allMatch(each -> each.source() != null, "is not gathered");
       }
-      assertThat(kernels(steps)).contains("attention").doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
+      assertThat(kernels(steps))
+          .contains("attention")
+          .doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
       List<Tensor> again =
           List.of(
               samples.next(TensorType.of(DType.F32, 1, 3, 64)),

@@ -125,7 +125,7 @@ record BlockWeights(Tensor stored, boolean heedsZeros) {
 
   private static boolean areHalves(MemorySegment scales) {
     float[] piece = new float[1024];
-    for (long at = 0; at < scales.byteSize(); at += piece.length * Float.BYTES) {
+    for (long at = 0; at < scales.byteSize(); at += (long) piece.length * Float.BYTES) {
       int length = (int) Math.min(piece.length, (scales.byteSize() - at) / Float.BYTES);
       MemorySegment.copy(scales, JAVA_FLOAT_UNALIGNED, at, piece, 0, length);
       for (int i = 0; i < length; i++) {

@@ -1,7 +1,7 @@
 package dev.tenon.formats.stablehlo;
 
 import dev.tenon.core.build.Assertions;
-import dev.tenon.core.decompose.InputRounding;
+import dev.tenon.core.decompose.SpelledBlocks;
 import dev.tenon.core.ir.Program;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.io.FileHead;
@@ -83,7 +83,7 @@ public enum HloFormat implements Format {
     options.refuseLiteTarget();
     MlirOp module =
         HloWriter.write(
-            Assertions.removed(program).mapBodies(InputRounding::spelled), options.quantized());
+            Assertions.removed(program).mapBodies(SpelledBlocks::apply), options.quantized());
     if (this == TEXT) return out -> MlirPrinter.print(module, out);
     String version = options.stablehloVersion();
     return BytecodeWriter.write(module, version == null ? Version.DEFAULT : Version.parse(version));

@@ -64,6 +64,9 @@ public sealed interface MlirType {
     public static Shaped of(TensorType type) {
       MlirType element = Named.of(type.dtype());
       Quantization quantization = type.quantization();
+      if (quantization != null && quantization.blockSize() > 0)
+        throw Code.NOT_CONVERTIBLE.refuse(
+            "only constants with a scale for each block can be written as StableHLO");
       if (quantization != null)
         element =
             new QuantizedElement(

@@ -21,6 +21,7 @@ import static dev.tenon.formats.tflite.schema.Builtin.SUM;
 import static dev.tenon.formats.tflite.schema.Builtin.TRANSPOSE_CONV;
 import static dev.tenon.formats.tflite.schema.Builtin.UNIDIRECTIONAL_SEQUENCE_LSTM;
 
+import dev.tenon.core.decompose.SpelledBlocks;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.Release;
 import dev.tenon.core.ir.Value;
@@ -54,7 +55,7 @@ public final class KernelHistory {
           new Growth(
               null,
               "with a scale for each block",
-              each -> each.operands().stream().anyMatch(Legality::hasBlocks),
+              each -> each.operands().stream().anyMatch(SpelledBlocks::hasBlocks),
               "2.20"),
           new Growth(ADD, "that broadcasts above rank 4", broadcastsAbove(4), "2.13"),
           new Growth(ADD, "of i16 above rank 6", computesIn("i16").and(above(6)), "2.15"),

@@ -3,9 +3,9 @@ package dev.tenon.formats.tflite.write;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import dev.tenon.core.decompose.SpelledBlocks;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.DType;
-import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.Buffers;
@@ -55,7 +55,8 @@ public final class Legality {
     for (int i = 0; i < encoding.inputs().size(); i++) {
       List<String> allowed = row.get("in" + i);
       Optional<Value> input = encoding.inputs().get(i);
-      if (input.isPresent() && hasBlocks(input.get())) checkBlocks(builtin, i, input.get());
+      if (input.isPresent() && SpelledBlocks.hasBlocks(input.get()))
+        checkBlocks(builtin, i, input.get());
       if (allowed != null && input.isPresent())
         version = Math.max(version, typeVersion(builtin, allowed, input.get().type()));
     }
@@ -81,11 +82,6 @@ public final class Legality {
       version = Math.max(version, cellVersion(step.orElseThrow()));
     }
     return version;
-  }
-
-  static boolean hasBlocks(Value value) {
-    Quantization q = value.type().quantization();
-    return q != null && q.blockSize() > 0;
   }
 
   /** A composite only passes its inputs on. */

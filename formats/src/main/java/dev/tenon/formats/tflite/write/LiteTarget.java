@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tenon.core.build.Inliner;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.decompose.Alternatives;
+import dev.tenon.core.decompose.SpelledBlocks;
 import dev.tenon.core.device.Hardware;
 import dev.tenon.core.device.Instruction;
 import dev.tenon.core.device.OperatorSet;
@@ -290,7 +291,7 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
   boolean fuses(EncodedOperator encoding) {
     return switch (encoding.builtin()) {
       case ADD, SUB, MUL, DIV, CONV_2D, DEPTHWISE_CONV_2D, MAX_POOL_2D, AVERAGE_POOL_2D -> true;
-      case FULLY_CONNECTED -> !Legality.hasBlocks(encoding.inputs().get(1).orElseThrow());
+      case FULLY_CONNECTED -> !SpelledBlocks.hasBlocks(encoding.inputs().get(1).orElseThrow());
       case TRANSPOSE_CONV -> equals(STOCK); // Older runtimes and delegates may not.
       default -> false;
     };
