@@ -5,40 +5,7 @@
     <format>tar.gz</format>
     <format>zip</format>
   </formats>
-  <files>
-    <file>
-      <source>bin/tenon</source>
-      <outputDirectory>bin</outputDirectory>
-      <fileMode>0755</fileMode>
-      <lineEnding>unix</lineEnding>
-    </file>
-    <file>
-      <source>bin/tenon.cmd</source>
-      <outputDirectory>bin</outputDirectory>
-      <lineEnding>windows</lineEnding>
-    </file>
-    <file>
-      <source>${project.basedir}/../cli/target/tenon.jar</source>
-      <outputDirectory>lib</outputDirectory>
-    </file>
-    <file>
-      <source>${project.basedir}/../api/src/main/resources/META-INF/THIRD-PARTY.txt</source>
-    </file>
-  </files>
-  <fileSets>
-    <fileSet>
-      <directory>lib</directory>
-      <lineEnding>unix</lineEnding>
-    </fileSet>
-    <fileSet>
-      <directory>${project.basedir}/..</directory>
-      <outputDirectory/>
-      <includes>
-        <include>LICENSE</include>
-        <include>*.md</include>
-        <include>docs/**</include>
-        <include>examples/shapes/**</include>
-      </includes>
-    </fileSet>
-  </fileSets>
+  <componentDescriptors>
+    <componentDescriptor>contents.xml</componentDescriptor>
+  </componentDescriptors>
 </assembly>

@@ -3,6 +3,7 @@ rem Runs Tenon from an unpacked release. TENON_JAVA_OPTS adds flags for the JVM.
 setlocal
 set "LIB=%~dp0..\lib"
 set "JAVA="
+call :try "%~dp0..\runtime"
 if defined JAVA_HOME call :try "%JAVA_HOME%"
 for %%j in (java.exe) do if not "%%~$PATH:j" == "" call :try "%%~dp$PATH:j.."
 for /d %%v in ("%ProgramFiles%\*") do for /d %%h in ("%%~v\jdk*") do call :try "%%~h"

@@ -15,11 +15,12 @@ fail() {
 }
 
 # Reads the release file, since starting each java to ask would take longer than most commands.
+# A runtime that came with the release is the first choice.
 find_java() {
   local on_path home line
   on_path=$(readlink -f -- "$(command -v java)" 2>/dev/null) || true
-  for home in "${JAVA_HOME:-}" "${on_path%/bin/java}" /usr/lib/jvm/* "${HOME:-}"/{.sdkman/candidates/java,.jdks}/* \
-    {"${HOME:-}",}/Library/Java/JavaVirtualMachines/*/Contents/Home; do
+  for home in "${lib%/lib}/runtime" "${JAVA_HOME:-}" "${on_path%/bin/java}" /usr/lib/jvm/* \
+    "${HOME:-}"/{.sdkman/candidates/java,.jdks}/* {"${HOME:-}",}/Library/Java/JavaVirtualMachines/*/Contents/Home; do
     [[ -n $home && -x $home/bin/java && -r $home/release ]] || continue
     while read -r line; do
       if [[ $line =~ ^JAVA_VERSION=\"([0-9]+) ]] && ((BASH_REMATCH[1] >= 25)); then

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pytest
 from conftest import SHAPES, command
-from tenon import ConverterError, TFLiteConverter
+from tenon import ConverterError, Interpreter, TFLiteConverter
+from tenon.__main__ import _with_export
 
 tf = pytest.importorskip("tensorflow")
 A = np.array([[1, 2, 3]], np.float32)
@@ -29,6 +30,7 @@ def test_the_usual_scripts(page: Callable[[str], dict[str, Any]]) -> None:
     scale, zero = tf.lite.Interpreter(model_content=made["integer_model"]).get_input_details()[0]["quantization"]
     scores = run(made["integer_model"], image=np.round(images / scale + zero).astype(np.uint8))
     assert scores.dtype == np.uint8
+    assert Interpreter(model_content=made["integer_model"]).get_input_details()[0]["quantization"] == (scale, zero)
     np.testing.assert_allclose(scores / 256, expected, atol=0.1)
 
 
@@ -119,3 +121,66 @@ def test_jax_inputs_keep_their_names() -> None:
     inputs = [("z", A), ("unused", A), ("a", B)]
     converter = TFLiteConverter.experimental_from_jax([lambda z, _, a: jnp.tanh(z) - a], [inputs])
     np.testing.assert_allclose(run(converter.convert(), **dict(inputs)), np.tanh(A) - B, atol=1e-6)
+
+
+def test_convert_takes_an_h5_file_and_keeps_it(tmp_path: Path) -> None:
+    model, output = tmp_path / "m.h5", tmp_path / "m.tflite"
+    difference().save(model)
+    output.symlink_to(model)
+    before = model.read_bytes()
+    assert _with_export(str(model), ["convert", str(model), "-o", str(output)]) == 1
+    assert model.read_bytes() == before
+    output.unlink()
+    assert _with_export(str(model), ["convert", str(model), "-o", str(output)]) == 0
+    np.testing.assert_array_equal(by_index(output.read_bytes(), A, B), [A - B])
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+def test_the_bytecode_of_a_lambda_is_refused(tmp_path: Path, name: str) -> None:
+    tf.keras.Sequential([tf.keras.Input((3,)), tf.keras.layers.Lambda(lambda x: 2 * x)]).save(tmp_path / name)
+    with pytest.raises(ConverterError, match=r"(?s)in safe mode.*Lambda"):
+        _with_export(str(tmp_path / name), ["convert"])
+
+
+def outcome(step: Callable[[Any], Any], interpreter: Any) -> Any:
+    try:
+        return step(interpreter)
+    except (RuntimeError, ValueError) as error:
+        return type(error)
+
+
+def test_the_interpreter_does_what_tensorflows_does() -> None:
+    def pick(x: Any, words: Any) -> Any:
+        return {"half": x / 2, "kept": tf.gather(words, [1, 0, 1])}
+
+    function = tf.function(pick).get_concrete_function(tf.TensorSpec([None, 3]), tf.TensorSpec([2], tf.string))
+    model = TFLiteConverter.from_concrete_functions([function]).convert()
+    theirs, ours = tf.lite.Interpreter(model_content=model), Interpreter(model_content=model)
+    x, words = (each["index"] for each in ours.get_input_details())
+    text = np.array(["café".encode(), b"a\0"], object)
+
+    def ends(each: Any) -> Any:
+        keys = ("name", "index", "shape", "shape_signature", "dtype", "quantization")
+        return [[repr(end[key]) for key in keys] for end in each.get_input_details() + each.get_output_details()]
+
+    steps: list[Callable[[Any], Any]] = [
+        ends,
+        lambda each: each.get_signature_list(),
+        lambda each: each.invoke(),
+        lambda each: each.set_tensor(x, A),
+        lambda each: each.resize_tensor_input(x, [2, 4], strict=True),
+        lambda each: each.resize_tensor_input(x, [2, 3], strict=True),
+        lambda each: each.allocate_tensors(),
+        ends,
+        lambda each: each.set_tensor(x, A),
+        lambda each: each.set_tensor(x, np.zeros((2, 3))),
+        lambda each: each.set_tensor(x, np.vstack([A, B])),
+        lambda each: each.set_tensor(words, text),
+        lambda each: each.invoke(),
+        lambda each: [each.get_tensor(end["index"]).tolist() for end in each.get_output_details()],
+        lambda each: each.get_signature_runner("other"),
+        lambda each: each.get_signature_runner()(x=A),
+        lambda each: each.get_signature_runner()(x=B, words=np.array(["a", "é"]))["kept"].tolist(),
+    ]
+    for position, step in enumerate(steps):
+        assert outcome(step, ours) == outcome(step, theirs), position

@@ -6,7 +6,6 @@ module dev.tenon.api {
   requires dev.tenon.compiler;
   requires dev.tenon.core;
   requires dev.tenon.driver;
-  requires dev.tenon.formats;
   requires static java.desktop;
   requires static org.jspecify;
 

@@ -1,6 +1,8 @@
 """Tenon's errors and warnings as Python values."""
 
+import functools
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -44,3 +46,23 @@ def diagnostics(objects: list[dict[str, Any]]) -> tuple[Diagnostic, ...]:
     return tuple(
         Diagnostic(each["code"], each["message"], tuple(each["locations"]), each.get("hint", "")) for each in objects
     )
+
+
+def refusal(code: str, message: str, hint: str = "", locations: tuple[str, ...] = ()) -> ConverterError:
+    """An error that the package finds itself, in the form of those that Java finds."""
+    problem = Diagnostic(code, message, locations, hint)
+    return ConverterError(f"error{problem}", (problem,))
+
+
+def without_paths(error: ConverterError, samples: Path, setting: str) -> ConverterError:
+    """The user knows the samples as a generator, and never saw their files."""
+    files = re.compile(re.escape(str(samples)) + r"(.\d+\.np[yz])?")
+    reword = functools.partial(files.sub, setting)
+    reworded = (each._replace(message=reword(each.message)) for each in error.diagnostics)
+    return ConverterError(reword(str(error)), tuple(reworded))
+
+
+def first_lines(error: BaseException) -> str:
+    """The start of a framework's message, without its colours. The whole can fill pages."""
+    lines = [each.strip() for each in re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines() if each.strip()]
+    return f"{type(error).__name__}: " + "\n  ".join(each[:300] for each in lines[:3])

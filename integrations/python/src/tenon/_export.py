@@ -1,4 +1,4 @@
-"""Saves a framework's objects as files that Tenon reads. Only here is a framework imported."""
+"""Saves a framework's objects as files that Tenon reads."""
 
 import contextlib
 import io
@@ -34,12 +34,6 @@ def keras_model(model: Any, folder: Path) -> Exported:
         model.export(str(path))
     names = [tensor.name for tensor in getattr(model, "inputs", None) or ()]
     return Exported(path, [_DEFAULT_SIGNATURE], names)
-
-
-def keras_file(file: str, folder: Path) -> Exported:
-    import keras
-
-    return keras_model(keras.models.load_model(file, compile=False), folder)
 
 
 def concrete_functions(functions: Sequence[Any], trackable: Any, folder: Path) -> Exported:

@@ -31,6 +31,7 @@ _USUAL_HOMES = (
 
 
 def _homes() -> Iterator[Path]:
+    yield _DATA / "runtime"
     if named := os.environ.get("JAVA_HOME"):
         yield Path(named)
     if on_path := shutil.which("java"):
@@ -39,17 +40,18 @@ def _homes() -> Iterator[Path]:
         yield from sorted(Path(folder).expanduser().glob(pattern))
 
 
-def _find_java() -> Path:
-    """Reads the release files, since starting each java to ask would be slow."""
+def find_tool(name: str = "java") -> Path:
+    """Finds a program of a new enough Java. It reads the release files, since starting each java would be slow."""
     for home in _homes():
-        java = shutil.which("java", path=home / "bin")
-        if java and (home / "release").is_file():
+        tool = shutil.which(name, path=home / "bin")
+        if tool and (home / "release").is_file():
             release = (home / "release").read_text(errors="replace")
             version = re.search(r'^JAVA_VERSION="(\d+)', release, re.MULTILINE)
             if version and int(version[1]) >= _LEAST_VERSION:
-                return Path(java)
+                return Path(tool)
     raise JavaNotFoundError(
         f"Java {_LEAST_VERSION} or later is needed: install it from https://adoptium.net, and set JAVA_HOME to it"
+        + ("; or install the wheel that has a Java runtime in it" if name == "java" else f"; it must have {name}")
     )
 
 
@@ -105,8 +107,18 @@ def _record(java: Path, cache: Path) -> None:
 
 
 def command(arguments: Sequence[str]) -> list[str]:
-    """The command line for `tenon ARGUMENTS`. TENON_JAVA_OPTS adds flags for the JVM."""
-    java = _find_java()
+    """The command line for `tenon ARGUMENTS`."""
+    return [*_jvm(arguments), "dev.tenon.cli.Main", *arguments]
+
+
+def server_command() -> list[str]:
+    """Its standard output carries replies, so the JVM must not log there."""
+    return [*_jvm(["run"]), "-Xlog:disable", "-XX:+DisplayVMOutputToStderr", "dev.tenon.cli.InterpreterServer"]
+
+
+def _jvm(arguments: Sequence[str]) -> list[str]:
+    """Java with the flags that suit a tenon command. TENON_JAVA_OPTS adds more."""
+    java = find_tool()
     extra = os.environ.get("TENON_JAVA_OPTS", "")
     flags = [_FLAGS]
     if not re.search(r"\+Use\w+GC\b", f"{extra} {os.environ.get('JAVA_TOOL_OPTIONS', '')}"):
@@ -118,7 +130,7 @@ def command(arguments: Sequence[str]) -> list[str]:
         if not re.search(r"^(run|bench|diff)\b|--max-error", " ".join(arguments)):
             flags.append(f"@{_DATA / 'brief.args'}")
     flags += shlex.split(extra, posix=os.name != "nt")
-    return [str(java), *flags, "-cp", str(_JAR), "dev.tenon.cli.Main", *arguments]
+    return [str(java), *flags, "-cp", str(_JAR)]
 
 
 def call(command_line: Sequence[str], **streams: Any) -> tuple[int, str, str]:

@@ -22,7 +22,7 @@ _UNNAMED = ""
 _Sample = dict[str, NDArray[Any]]
 
 
-def spool(dataset: Iterable[Any], model: Exported, folder: Path) -> None:
+def spool(dataset: Iterable[Any], model: Exported, folder: Path, setting: str = "representative_dataset") -> None:
     """Each file stacks samples with the same names, shapes and types."""
     folder.mkdir()
     names = _Names(model)
@@ -41,7 +41,7 @@ def spool(dataset: Iterable[Any], model: Exported, folder: Path) -> None:
         try:
             sample = {name: _array(value) for name, value in names.of(given).items()}
         except (TypeError, ValueError) as error:
-            raise ValueError(f"representative_dataset, sample {position}: {error}") from error
+            raise ValueError(f"{setting}, sample {position}: {error}") from error
         kind = tuple((name, array.shape, array.dtype.kind) for name, array in sample.items())
         pending.setdefault(kind, []).append(sample)
         pending_bytes += sum(array.nbytes for array in sample.values())
@@ -49,7 +49,7 @@ def spool(dataset: Iterable[Any], model: Exported, folder: Path) -> None:
             flush()
     flush()
     if files == 0:
-        raise ValueError("representative_dataset gave no samples")
+        raise ValueError(f"{setting} gave no samples")
 
 
 def _array(value: Any) -> NDArray[Any]:
@@ -67,12 +67,16 @@ def _save(samples: list[_Sample], stem: Path) -> None:
     stacks = {name: np.stack([sample[name] for sample in samples]) for name in samples[0]}
     if _UNNAMED in stacks:
         np.save(stem.with_suffix(".npy"), stacks[_UNNAMED])
-        return
-    # Not np.savez, whose own keywords an input could be named after.
-    with zipfile.ZipFile(stem.with_suffix(".npz"), "w") as archive:
-        for name, stack in stacks.items():
+    else:
+        save_arrays(stacks, stem.with_suffix(".npz"))
+
+
+def save_arrays(arrays: Mapping[str, NDArray[Any]], path: Path) -> None:
+    """Not np.savez, whose own keywords an input could be named after."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.save(entry, stack)
+                np.save(entry, array)
 
 
 class _Names:
@@ -84,6 +88,8 @@ class _Names:
 
     def of(self, sample: Any) -> Mapping[str, Any]:
         match sample:
+            case np.ndarray():
+                pass  # NumPy 2.5 lets an array match the patterns for a list.
             case Mapping():
                 return sample
             case (str() as key, Mapping() as named):

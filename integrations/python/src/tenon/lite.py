@@ -1,21 +1,33 @@
-"""The converter's part of `tf.lite`, under the same names."""
+"""The converter and the interpreter of `tf.lite`, under the same names."""
 
 import enum
 import functools
 import logging
 import mmap
 import os
-import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenon import _export, _java, _settings
-from tenon._errors import ConversionWarning, ConverterError, diagnostics
+from tenon._errors import ConversionWarning, ConverterError, diagnostics, without_paths
 
-__all__ = ["OpsSet", "Optimize", "Photos", "RepresentativeDataset", "TFLiteConverter", "TargetSpec"]
+if TYPE_CHECKING:
+    from tenon._interpreter import Interpreter
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Interpreter imports NumPy, which takes a tenth of a second, so it is loaded when it is first used."""
+        if name != "Interpreter":
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        from tenon._interpreter import Interpreter
+
+        return Interpreter
+
+
+__all__ = ["Interpreter", "OpsSet", "Optimize", "Photos", "RepresentativeDataset", "TFLiteConverter", "TargetSpec"]
 
 
 class Optimize(enum.Enum):
@@ -156,7 +168,7 @@ class TFLiteConverter:
             try:
                 report = _java.ask(command)
             except ConverterError as error:
-                raise _without_paths(error, samples) from None
+                raise without_paths(error, samples, "representative_dataset") from None
             check = report["verification"]
             logging.getLogger("tenon").info("%s", check["summary"])
             gaps = [] if check["status"] == "verified" else [check["summary"]]
@@ -177,11 +189,3 @@ def _has_trained_ranges(model: Path) -> bool:
         return False
     with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return any(data.find(op) >= 0 for op in (b"FakeQuantWithMinMax", b"QuantizeAndDequantizeV"))
-
-
-def _without_paths(error: ConverterError, samples: Path) -> ConverterError:
-    """The user knows the samples as a generator, and never saw their files."""
-    files = re.compile(re.escape(str(samples)) + r"(.\d+\.np[yz])?")
-    reword = functools.partial(files.sub, "representative_dataset")
-    reworded = (each._replace(message=reword(each.message)) for each in error.diagnostics)
-    return ConverterError(reword(str(error)), tuple(reworded))

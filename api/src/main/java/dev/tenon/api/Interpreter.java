@@ -1,16 +1,16 @@
 package dev.tenon.api;
 
-import dev.tenon.api.LiteGraphs.Port;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.formats.ModelFile;
-import dev.tenon.formats.io.Snapshot;
-import dev.tenon.formats.tflite.schema.LiteModel;
-import dev.tenon.formats.tflite.schema.LiteModel.Entry;
-import dev.tenon.formats.tflite.schema.LiteParser;
+import dev.tenon.driver.run.LiteGraphs;
+import dev.tenon.driver.run.LiteGraphs.Call;
+import dev.tenon.driver.run.LiteGraphs.Port;
 import java.io.File;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
+import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -88,7 +89,7 @@ public final class Interpreter implements AutoCloseable {
 
     /** The tensor's own name, which is not its key in a signature. */
     public String name() {
-      return graphs().slot(port).name();
+      return graphs().name(port);
     }
 
     /** The position among its subgraph's tensors. */
@@ -134,10 +135,11 @@ public final class Interpreter implements AutoCloseable {
     }
 
     private TensorSpec spec() {
-      return TensorSpec.of(name(), graphs().slot(port).type());
+      return TensorSpec.of(name(), graphs().type(port));
     }
   }
 
+  private final Cleaner.Cleanable cleanable;
   private @Nullable LiteGraphs graphs;
   private @Nullable Long lastNanoseconds;
 
@@ -148,23 +150,26 @@ public final class Interpreter implements AutoCloseable {
 
   /** Loads a .tflite file. Null options are the defaults. */
   public Interpreter(File model, @Nullable Options options) {
-    graphs = open(() -> Snapshot.during(() -> ModelFile.find(model.toPath()).lite()), options);
+    this(threads -> LiteGraphs.of(model.toPath(), threads), options);
   }
 
-  /** Loads a .tflite from all of a buffer. A mapped one is copied; no other may change. */
+  /** Loads a .tflite from a copy of all of a buffer. */
   public Interpreter(ByteBuffer model) {
     this(model, null);
   }
 
-  /** Loads a .tflite from all of a buffer. A mapped one is copied; no other may change. */
+  /** Loads a .tflite from a copy of all of a buffer. */
   public Interpreter(ByteBuffer model, @Nullable Options options) {
-    MemorySegment bytes = MemorySegment.ofBuffer(model.duplicate().clear());
-    graphs = open(() -> LiteParser.parse(bytes.isMapped() ? Snapshot.of(bytes) : bytes), options);
+    this(
+        threads -> LiteGraphs.of(MemorySegment.ofBuffer(model.duplicate().clear()), threads),
+        options);
   }
 
-  private static LiteGraphs open(Supplier<LiteModel> file, @Nullable Options options) {
-    return asLiteRt(
-        () -> new LiteGraphs(file.get(), options == null ? 1 : Math.max(1, options.threads)));
+  private Interpreter(IntFunction<LiteGraphs> load, @Nullable Options options) {
+    LiteGraphs loaded =
+        asLiteRt(() -> load.apply(options == null ? 1 : Math.max(1, options.threads)));
+    graphs = loaded;
+    cleanable = Reclaimer.register(this, loaded::close);
   }
 
   /** Runs a model with one input, and fills the first output unless that is null. */
@@ -194,7 +199,7 @@ public final class Interpreter implements AutoCloseable {
       Map<String, Object> inputs,
       Map<String, ? extends @Nullable Object> outputs,
       @Nullable String key) {
-    Entry signature = signature(key);
+    Call signature = signature(key);
     if (!inputs.keySet().equals(signature.inputs().keySet()))
       throw new IllegalArgumentException(
           "the inputs are " + signature.inputs().keySet() + ", not " + inputs.keySet());
@@ -209,7 +214,8 @@ public final class Interpreter implements AutoCloseable {
       Map<K, ? extends @Nullable Object> outputs,
       Function<K, Tensor> find) {
     outputs.keySet().forEach(key -> Objects.requireNonNull(find.apply(key)));
-    Map<Port, dev.tenon.api.Tensor> given = new HashMap<>();
+    List<dev.tenon.api.Tensor> read = new ArrayList<>();
+    Map<Port, dev.tenon.core.tensor.Tensor> given = new HashMap<>();
     inputs.forEach(
         (input, data) -> {
           if (data == null)
@@ -219,10 +225,15 @@ public final class Interpreter implements AutoCloseable {
                   ? JavaData.read(buffer, input.dataType(), graphs().shape(input.port).sizes())
                   : JavaData.read(data, input.dataType());
           graphs().resize(input.port, tensor.stored.shape());
-          given.put(input.port, tensor);
+          read.add(tensor);
+          given.put(input.port, graphs().hasState() ? tensor.owned() : tensor.stored);
         });
     long start = System.nanoTime();
-    var results = asLiteRt(() -> graphs().run(subgraph, given));
+    Map<Port, dev.tenon.api.Tensor> results = new HashMap<>();
+    asLiteRt(() -> graphs().run(subgraph, given))
+        .forEach(
+            (port, result) ->
+                results.put(port, Session.detached(new dev.tenon.api.Tensor(result, false), read)));
     lastNanoseconds = System.nanoTime() - start;
     outputs.forEach(
         (key, target) -> {
@@ -241,7 +252,7 @@ public final class Interpreter implements AutoCloseable {
   public void resizeInput(int index, int[] shape, boolean strict) {
     Port input = getInputTensor(index).port;
     Shape wanted = asLiteRt(() -> Shape.of(IntStream.of(shape).asLongStream().toArray()));
-    Shape declared = graphs().slot(input).type().shape();
+    Shape declared = graphs().type(input).shape();
     if (strict && !declared.mayEqual(wanted))
       throw new IllegalArgumentException("the shape " + declared + " cannot become " + wanted);
     graphs().resize(input, wanted);
@@ -263,37 +274,37 @@ public final class Interpreter implements AutoCloseable {
 
   /** The number of inputs. */
   public int getInputTensorCount() {
-    return main().inputs().size();
+    return graphs().inputs().size();
   }
 
   /** The number of outputs. */
   public int getOutputTensorCount() {
-    return main().outputs().size();
+    return graphs().outputs().size();
   }
 
   /** The input at a position. */
   public Tensor getInputTensor(int index) {
-    return at(main().inputs(), index);
+    return at(graphs().inputs(), index);
   }
 
   /** The output at a position. */
   public Tensor getOutputTensor(int index) {
-    return at(main().outputs(), index);
+    return at(graphs().outputs(), index);
   }
 
   /** The position of the input with this tensor name. */
   public int getInputIndex(String name) {
-    return indexOf(main().inputs(), name);
+    return indexOf(graphs().inputs(), name);
   }
 
   /** The position of the output with this tensor name. */
   public int getOutputIndex(String name) {
-    return indexOf(main().outputs(), name);
+    return indexOf(graphs().outputs(), name);
   }
 
   /** The names of the signatures. */
   public String[] getSignatureKeys() {
-    return graphs().file.signatures().stream().map(Entry::name).toArray(String[]::new);
+    return graphs().signatures().stream().map(Call::name).toArray(String[]::new);
   }
 
   /** The names of a signature's inputs. */
@@ -308,12 +319,12 @@ public final class Interpreter implements AutoCloseable {
 
   /** An input of a signature, or with a null key of the only one. */
   public Tensor getInputTensorFromSignature(String name, @Nullable String key) {
-    return named(signature(key), signature(key).inputs(), name);
+    return named(signature(key).inputs(), name);
   }
 
   /** An output of a signature, or with a null key of the only one. */
   public Tensor getOutputTensorFromSignature(String name, @Nullable String key) {
-    return named(signature(key), signature(key).outputs(), name);
+    return named(signature(key).outputs(), name);
   }
 
   /** How long the last call took, or null before the first. */
@@ -324,7 +335,7 @@ public final class Interpreter implements AutoCloseable {
   /** Frees the model. */
   @Override
   public void close() {
-    if (graphs != null) graphs.close();
+    cleanable.clean();
     graphs = null;
   }
 
@@ -333,33 +344,29 @@ public final class Interpreter implements AutoCloseable {
     return graphs;
   }
 
-  private LiteModel.Subgraph main() {
-    return graphs().file.subgraphs().getFirst();
-  }
-
-  private Tensor at(List<Integer> tensors, int index) {
+  private Tensor at(List<Port> tensors, int index) {
     if (index < 0 || index >= tensors.size())
       throw new IllegalArgumentException(
           "there is no tensor at " + index + ", only " + tensors.size());
-    return new Tensor(new Port(0, tensors.get(index)));
+    return new Tensor(tensors.get(index));
   }
 
-  private int indexOf(List<Integer> tensors, String name) {
-    List<String> names = tensors.stream().map(at -> main().tensors().get(at).name()).toList();
+  private int indexOf(List<Port> tensors, String name) {
+    List<String> names = tensors.stream().map(graphs()::name).toList();
     if (!names.contains(name))
       throw new IllegalArgumentException("'" + name + "' is not among " + names);
     return names.indexOf(name);
   }
 
-  private Tensor named(Entry signature, Map<String, Integer> tensors, String name) {
-    Integer at = tensors.get(name);
-    if (at == null)
+  private Tensor named(Map<String, Port> tensors, String name) {
+    Port port = tensors.get(name);
+    if (port == null)
       throw new IllegalArgumentException("'" + name + "' is not among " + tensors.keySet());
-    return new Tensor(new Port(signature.subgraph(), at));
+    return new Tensor(port);
   }
 
-  private Entry signature(@Nullable String key) {
-    List<Entry> all = graphs().file.signatures();
+  private Call signature(@Nullable String key) {
+    List<Call> all = graphs().signatures();
     return all.stream()
         .filter(each -> key == null ? all.size() == 1 : each.name().equals(key))
         .findFirst()
@@ -372,11 +379,13 @@ public final class Interpreter implements AutoCloseable {
                         + key));
   }
 
-  private static <T> T asLiteRt(Supplier<T> work) {
+  private <T> T asLiteRt(Supplier<T> work) {
     try {
       return TenonException.translating(work);
     } catch (TenonException e) {
       throw new IllegalArgumentException(e.getMessage(), e);
+    } finally {
+      Reference.reachabilityFence(this);
     }
   }
 }

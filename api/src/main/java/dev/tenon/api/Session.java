@@ -195,7 +195,7 @@ public final class Session implements AutoCloseable {
   }
 
   /** An output may be just another view of an input, as after a reshape. */
-  private static Tensor detached(Tensor output, Collection<Tensor> inputs) {
+  static Tensor detached(Tensor output, Collection<Tensor> inputs) {
     if (output.type() == DataType.STRING || output.stored.source() != null) return output;
     boolean shares =
         output.stored.isSplat()

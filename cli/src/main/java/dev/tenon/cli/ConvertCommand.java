@@ -115,7 +115,7 @@ final class ConvertCommand extends ModelCommand {
     if (inputList != null)
       UserFiles.writeText(
           inputList,
-          UserFiles.readSoFar().stream()
+          filesRead().stream()
               .map(each -> each.toAbsolutePath() + "\n")
               .collect(Collectors.joining()));
     if (page != null) {

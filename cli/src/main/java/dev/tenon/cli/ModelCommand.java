@@ -2,6 +2,7 @@ package dev.tenon.cli;
 
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.driver.model.ModelSource;
+import dev.tenon.driver.model.UserFiles;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -58,13 +59,15 @@ abstract class ModelCommand extends TenonCommand {
       paramLabel = "NAME=SIZES",
       converter = {Name.class, Sizes.class},
       description =
-          "Fixes an input's shape, as in x=1,8,8,3. -1 leaves a size open. `bench` takes ranges too, as in ids=1,8..256.")
+          "Fixes an input's shape, as in x=1,8,8,3. -1 leaves a size open. `bench` takes ranges"
+              + " too, as in ids=1,8..256.")
   Map<String, SizeRanges> inputShapes = new LinkedHashMap<>();
 
   @Option(
       names = "--channels-last",
       description =
-          "Makes the inputs and outputs of four axes NHWC, in a model that has them as NCHW. Shapes and data are then NHWC too.")
+          "Makes the inputs and outputs of four axes NHWC, in a model that has them as NCHW. Shapes"
+              + " and data are then NHWC too.")
   boolean channelsLast;
 
   /** How variables that a signature writes appear. */
@@ -96,6 +99,25 @@ abstract class ModelCommand extends TenonCommand {
       description = "Orders a SavedModel's inputs and outputs as its function does, not by name.")
   boolean declaredOrder;
 
+  /**
+   * The Python package exports a framework's own file, and names here that file and its export. The
+   * command keeps the user's file as its model, so no output can replace it.
+   */
+  @Option(names = "--exported", arity = "2", hidden = true)
+  List<Path> exported = new ArrayList<>();
+
+  private boolean isExported() {
+    return !exported.isEmpty() && exported.getFirst().equals(model);
+  }
+
+  /** The files that were read so far, with the user's own file in place of its export. */
+  final List<Path> filesRead() {
+    return UserFiles.readSoFar().stream()
+        .map(each -> isExported() && each.startsWith(exported.getLast()) ? model : each)
+        .distinct()
+        .toList();
+  }
+
   boolean takesRanges() {
     return false;
   }
@@ -106,7 +128,7 @@ abstract class ModelCommand extends TenonCommand {
 
   /** Reads the signatures that were named, or else all. */
   ModelSource whole() {
-    ModelSource source = new ModelSource(model);
+    ModelSource source = new ModelSource(isExported() ? exported.getLast() : model);
     source.signatures = signatures;
     source.tags = tags;
     source.inputs = inputs;

@@ -54,7 +54,7 @@ final class ArchitectureTest {
     "engine, core engine",
     "driver, core formats compiler engine driver",
     "cli, core driver cli",
-    "api, core formats compiler driver api"
+    "api, core compiler driver api"
   })
   void aModuleUsesOnlyThoseBelowIt(String module, String allowed) {
     List<String> modules = List.of(allowed.split(" "));
@@ -68,20 +68,6 @@ final class ArchitectureTest {
                 used ->
                     used.getPackageName().startsWith("dev.tenon.")
                         && !modules.contains(used.getPackageName().split("\\.", -1)[2])))
-        .check(PRODUCT);
-  }
-
-  /** Interpreter mirrors LiteRT's own API, which shows a .tflite's tensors as they are stored. */
-  @Test
-  void theJavaApiReachesFormatsOnlyForTheInterpreter() {
-    noClasses()
-        .that()
-        .resideInAPackage("dev.tenon.api")
-        .and()
-        .haveNameNotMatching(".*\\.(Interpreter|LiteGraphs)\\b.*")
-        .should()
-        .dependOnClassesThat()
-        .resideInAPackage("dev.tenon.formats..")
         .check(PRODUCT);
   }
 

@@ -189,11 +189,17 @@ final class EverydayFilesTest {
   @Test
   void textUnderAnotherName() throws IOException {
     String graph =
-        "# Exported.\nnode { name: 'x' op: 'Const' attr { key: 'value' value { tensor { dtype: DT_INT32 int_val: 7 } } } }\nnode: < name: 'y' op: 'Neg' input: 'x' >";
+        "# Exported.\n"
+            + "node { name: 'x' op: 'Const' attr { key: 'value' value { tensor { dtype: DT_INT32"
+            + " int_val: 7 } } } }\n"
+            + "node: < name: 'y' op: 'Neg' input: 'x' >";
     for (String name : List.of("graph.pb", "graph.txt", "graph.pb.txt"))
       assertThat(run(file(name, graph))).contains("[-7]");
     String module =
-        "// Exported.\nmodule { func.func @main() -> tensor<i32> { %c = stablehlo.constant dense<7> : tensor<i32>\nreturn %c : tensor<i32> } }";
+        "// Exported.\n"
+            + "module { func.func @main() -> tensor<i32> { %c = stablehlo.constant dense<7> :"
+            + " tensor<i32>\n"
+            + "return %c : tensor<i32> } }";
     for (String name : List.of("m.txt", "m.stablehlo"))
       assertThat(run(file(name, module))).contains("[7]");
     tenon("run", file("m.mlir", "HloModule jit_f\n"))
@@ -223,10 +229,10 @@ final class EverydayFilesTest {
         .refuses("torch.export", "torch.onnx.export(program");
     tenon("run", zip("old.pt2", "version", any)).refuses("torch.export.load");
     tenon("run", file("m.safetensors", "\2\0\0\0\0\0\0\0{}"))
-        .refuses("safetensors", "load_state_dict", "torch.onnx.export");
+        .refuses("safetensors", "load_state_dict", "tenon.from_torch");
     tenon("run", file("m.bin", "LITERTLM\1"))
         .refuses("a LiteRT-LM bundle", "optimum-cli export onnx");
-    tenon("run", zip("m.pt", "m/data.pkl", any)).refuses("a PyTorch file", "torch.onnx.export");
+    tenon("run", zip("m.pt", "m/data.pkl", any)).refuses("a PyTorch file", "tenon.from_torch");
     tenon("run", file("old.pt", "\u0080\2\u008a\nl")).refuses("a PyTorch file");
     tenon("run", Outcome.SAVED_MODEL.resolve("variables/variables.index")).refuses("a checkpoint");
     tenon("run", Outcome.EXAMPLE.resolve("inputs.npz")).refuses("NumPy data", "--input");

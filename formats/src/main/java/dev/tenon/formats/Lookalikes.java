@@ -13,31 +13,34 @@ import java.util.regex.Pattern;
 /** What people give in place of a model, and what they should do next. */
 final class Lookalikes {
   private static final String FROM_KERAS =
-      "export it as a SavedModel: keras.saving.load_model(path).export(folder)";
+      """
+      use the tenon command of Tenon's Python package, installed beside Keras and TensorFlow,
+          or export it as a SavedModel: keras.saving.load_model(path).export(folder)\
+      """;
   private static final String UNPACK = "unpack it, and give the model that it holds";
   private static final String FROM_TORCH =
       """
-      export it to ONNX in PyTorch, and give that file:
+      load it in PyTorch, and convert the module with Tenon's Python package:
           model = torch.load(path, weights_only=False)  # This runs code, so you must trust the file.
-          torch.onnx.export(model.eval(), (example_input,), "model.onnx")
-          for weights alone, call load_state_dict on your model; for TorchScript, use torch.jit.load and export with dynamo=False\
+          tenon.from_torch(model, (example_input,), "model.tflite")
+          for weights alone, call load_state_dict on your model; for TorchScript, use torch.jit.load and torch.onnx.export with dynamo=False\
       """;
   private static final String FROM_EXPORTED_PROGRAM =
       """
-      export it to ONNX in PyTorch, and give that file:
-          program = torch.export.load(path)
+      use the tenon command of Tenon's Python package, installed beside PyTorch, or export it to ONNX:
+          program = torch.export.load(path)  # This can run code, so you must trust the file.
           torch.onnx.export(program, (), "model.onnx", dynamo=True)\
       """;
   private static final String FROM_WEIGHTS =
       """
-      load the weights into their model in PyTorch, and export that to ONNX:
+      load the weights into their model in PyTorch, and convert that with Tenon's Python package:
           model.load_state_dict(safetensors.torch.load_file(path))
-          torch.onnx.export(model.eval(), (example_input,), "model.onnx")
+          tenon.from_torch(model, (example_input,), "model.tflite")
           or, for a Hugging Face model: optimum-cli export onnx --model FOLDER_OR_NAME exported\
       """;
   private static final String FROM_HUGGING_FACE =
       """
-      export the Hugging Face model to ONNX, and give the result:
+      load it with Transformers and call tenon.from_torch in Python, or export it to ONNX and give the result:
           pip install "optimum[onnx]"
           optimum-cli export onnx --model FOLDER_OR_NAME exported\
       """;

@@ -1,15 +1,22 @@
-package dev.tenon.api;
+package dev.tenon.driver.run;
 
 import dev.tenon.core.build.Copier;
 import dev.tenon.core.ir.Global;
+import dev.tenon.core.ir.Signature;
 import dev.tenon.core.tensor.Shape;
+import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.formats.ModelFile;
 import dev.tenon.formats.io.ReadOptions;
+import dev.tenon.formats.io.Snapshot;
 import dev.tenon.formats.tflite.read.LiteReader;
 import dev.tenon.formats.tflite.schema.LiteModel;
 import dev.tenon.formats.tflite.schema.LiteModel.Entry;
 import dev.tenon.formats.tflite.schema.LiteModel.Slot;
 import dev.tenon.formats.tflite.schema.LiteModel.Subgraph;
+import dev.tenon.formats.tflite.schema.LiteParser;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -20,17 +27,22 @@ import java.util.stream.Collectors;
 
 /**
  * A .tflite as LiteRT presents it: subgraphs whose tensors have positions, and a current shape that
- * the caller may change. Each subgraph that can be called becomes one signature of a {@link Model}.
+ * the caller may change. Each subgraph that can be called becomes one signature of a program. The
+ * interpreters of Java and of Python both stand on this.
  */
-final class LiteGraphs implements AutoCloseable {
+public final class LiteGraphs implements AutoCloseable {
   /** A tensor of the file. */
-  record Port(int subgraph, int tensor) {
+  public record Port(int subgraph, int tensor) {
     private String key() {
       return subgraph + ":" + tensor;
     }
   }
 
-  final LiteModel file;
+  /** A signature of the file. */
+  public record Call(
+      String name, int subgraph, Map<String, Port> inputs, Map<String, Port> outputs) {}
+
+  private final LiteModel file;
   private final int threads;
   private final Map<Integer, Entry> entries = new TreeMap<>();
   private final Map<Port, Shape> shapes = new HashMap<>();
@@ -38,10 +50,20 @@ final class LiteGraphs implements AutoCloseable {
   /** The input shapes that the file does not allow for, which it was therefore read again with. */
   private Map<String, Shape> forced = Map.of();
 
-  private Model model;
-  private Session session;
+  private Executable model;
+  private Execution session;
 
-  LiteGraphs(LiteModel file, int threads) {
+  /** Loads a private copy of a file. */
+  public static LiteGraphs of(Path file, int threads) {
+    return new LiteGraphs(Snapshot.during(() -> ModelFile.find(file).lite()), threads);
+  }
+
+  /** Loads a private copy of a file's bytes. */
+  public static LiteGraphs of(MemorySegment bytes, int threads) {
+    return new LiteGraphs(LiteParser.parse(Snapshot.of(bytes)), threads);
+  }
+
+  private LiteGraphs(LiteModel file, int threads) {
     this.file = file;
     this.threads = threads;
     entry(0);
@@ -53,7 +75,7 @@ final class LiteGraphs implements AutoCloseable {
           .forEach(at -> entry.outputs().put(new Port(signature.subgraph(), at).key(), at));
     }
     model = load(forced, Map.of());
-    session = model.newSession(threads);
+    session = model.open(threads);
   }
 
   private Entry entry(int subgraph) {
@@ -70,7 +92,7 @@ final class LiteGraphs implements AutoCloseable {
         });
   }
 
-  private Model load(Map<String, Shape> inputShapes, Map<String, TensorType> variables) {
+  private Executable load(Map<String, Shape> inputShapes, Map<String, TensorType> variables) {
     LiteModel renamed =
         new LiteModel(file.subgraphs(), List.copyOf(entries.values()), file.metadata());
     Map<String, Shape> samples = new HashMap<>();
@@ -80,32 +102,85 @@ final class LiteGraphs implements AutoCloseable {
           .forEach((key, at) -> samples.put(key, inputShape(new Port(entry.subgraph(), at))));
     ReadOptions options =
         new ReadOptions(List.of(), false, List.of(), List.of(), inputShapes, samples);
-    return TenonException.translating(
-        () -> new Model(LiteReader.read(renamed, options, variables), List.of(), Map.of()));
+    return new Executable(LiteReader.read(renamed, options, variables), Kernels.AUTO, Map.of());
   }
 
-  Slot slot(Port port) {
+  /** The inputs of the first subgraph. */
+  public List<Port> inputs() {
+    return file.subgraphs().getFirst().inputs().stream().map(at -> new Port(0, at)).toList();
+  }
+
+  /** The outputs of the first subgraph. */
+  public List<Port> outputs() {
+    return file.subgraphs().getFirst().outputs().stream().map(at -> new Port(0, at)).toList();
+  }
+
+  public List<Call> signatures() {
+    return file.signatures().stream()
+        .map(
+            each ->
+                new Call(
+                    each.name(),
+                    each.subgraph(),
+                    ports(each, each.inputs()),
+                    ports(each, each.outputs())))
+        .toList();
+  }
+
+  private static Map<String, Port> ports(Entry signature, Map<String, Integer> tensors) {
+    Map<String, Port> ports = new LinkedHashMap<>();
+    tensors.forEach((name, at) -> ports.put(name, new Port(signature.subgraph(), at)));
+    return ports;
+  }
+
+  /** Whether a call can change the result of a later one. */
+  public boolean hasState() {
+    return !model.program().globals().isEmpty();
+  }
+
+  public String name(Port port) {
+    return slot(port).name();
+  }
+
+  /** The type in the file, whose sizes may be open. */
+  public TensorType type(Port port) {
+    return slot(port).type();
+  }
+
+  /** The shape in the file, before anything is resized. */
+  public Shape initialShape(Port port) {
+    return Objects.requireNonNullElse(slot(port).initial(), Shape.SCALAR);
+  }
+
+  private Signature signature(Entry entry) {
+    return model.program().signatures().stream()
+        .filter(each -> each.name().equals(entry.name()))
+        .findFirst()
+        .orElseThrow();
+  }
+
+  private Slot slot(Port port) {
     return file.subgraphs().get(port.subgraph()).tensors().get(port.tensor());
   }
 
   private Shape inputShape(Port input) {
-    return shapes.getOrDefault(
-        input, Objects.requireNonNullElse(slot(input).initial(), Shape.SCALAR));
+    return shapes.getOrDefault(input, initialShape(input));
   }
 
   /** An output has the shape of the last call, or else what follows from those of the inputs. */
-  Shape shape(Port port) {
+  public Shape shape(Port port) {
     Entry entry = entry(port.subgraph());
     if (shapes.containsKey(port) || entry.inputs().containsKey(port.key())) return inputShape(port);
     prepare(port.subgraph());
-    var signature = model.executable.program().signatures().get(model.position(entry.name()));
+    Signature signature = signature(entry);
     List<TensorType> types =
         entry.inputs().values().stream()
             .map(at -> new Port(port.subgraph(), at))
             .map(input -> slot(input).type().with(inputShape(input)))
             .toList();
     Shape inferred =
-        TenonException.translating(() -> new Copier().copy(signature.body(), types))
+        new Copier()
+            .copy(signature.body(), types)
             .results()
             .get(signature.outputs().indexOf(port.key()))
             .shape();
@@ -113,7 +188,7 @@ final class LiteGraphs implements AutoCloseable {
     return inputShape(port);
   }
 
-  void resize(Port input, Shape shape) {
+  public void resize(Port input, Shape shape) {
     if (shape.equals(inputShape(input))) return;
     Entry entry = entry(input.subgraph());
     shapes
@@ -124,7 +199,7 @@ final class LiteGraphs implements AutoCloseable {
   }
 
   /** Reads the file again if an input no longer fits it. The variables keep their values. */
-  void prepare(int subgraph) {
+  public void prepare(int subgraph) {
     Entry entry = entry(subgraph);
     Map<String, Shape> wanted = new HashMap<>(forced);
     entry
@@ -136,39 +211,41 @@ final class LiteGraphs implements AutoCloseable {
               else wanted.put(key, inputShape(input));
             });
     if (wanted.equals(forced)) return;
-    Model resized =
+    Executable resized =
         load(
             wanted,
-            model.executable.program().globals().stream()
+            model.program().globals().stream()
                 .collect(Collectors.toMap(Global::name, Global::type)));
-    Session continued = resized.newSession(threads);
-    continued.execution().continueFrom(session.execution());
+    Execution continued = resized.open(threads);
+    continued.continueFrom(session);
     close();
     forced = wanted;
     model = resized;
     session = continued;
   }
 
-  /** The inputs must have the current shapes. */
-  Map<Port, Tensor> run(int subgraph, Map<Port, Tensor> inputs) {
+  /**
+   * The inputs must have the current shapes. A variable may keep an input, and an output may be
+   * one.
+   */
+  public Map<Port, Tensor> run(int subgraph, Map<Port, Tensor> inputs) {
     prepare(subgraph);
     Map<String, Tensor> named = new HashMap<>();
     inputs.forEach((port, tensor) -> named.put(port.key(), tensor));
     Map<Port, Tensor> outputs = new HashMap<>();
     Entry entry = entry(subgraph);
     session
-        .run(entry.name(), named)
+        .call(signature(entry), named)
         .forEach(
             (key, tensor) ->
                 outputs.put(
                     new Port(subgraph, Objects.requireNonNull(entry.outputs().get(key))), tensor));
-    outputs.forEach((port, tensor) -> shapes.put(port, tensor.stored.shape()));
+    outputs.forEach((port, tensor) -> shapes.put(port, tensor.shape()));
     return outputs;
   }
 
-  void reset() {
-    session.close();
-    session = model.newSession(threads);
+  public void reset() {
+    session.reset();
   }
 
   @Override
