@@ -3,6 +3,7 @@ package dev.tenon.engine;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.engine.arm.Arm;
 import dev.tenon.engine.emit.Backend;
+import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.portable.Portable;
 import dev.tenon.engine.x86.X86;
 import java.util.ArrayList;
@@ -64,6 +65,11 @@ public final class Backends {
   /** Why the best machine code for this processor is not used, if it is not. */
   public static Optional<String> setback() {
     return Emitted.BEST.setback;
+  }
+
+  /** Whether these are the portable kernels of a JVM without the Vector API. */
+  public static boolean lacksVectors(Machine machine) {
+    return machine.equals(new Portable(false).machine());
   }
 
   public static Backend portable() {

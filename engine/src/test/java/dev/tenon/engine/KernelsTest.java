@@ -66,7 +66,7 @@ final class KernelsTest {
     assertThat(outcome.kernels()).as(which).doesNotContain(StepInfo.REFERENCE, StepInfo.CONTROL);
     String kernel =
         subject == Subject.WINOGRAD
-                && (!engine.machine().unrolls()
+                && (engine.machine().interpreted()
                     || expected.dtype() == DType.I16
                     || (expected.type().isQuantized()
                         && engine.machine().dot().compareTo(Machine.Dot.BYTES) >= 0))

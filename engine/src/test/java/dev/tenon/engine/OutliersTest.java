@@ -38,7 +38,7 @@ final class OutliersTest {
           Block block = convolution(t, 1, 20, 21, SAME);
           for (double outlier : OUTLIERS) t.inputs.set(0, spoiled(t, t.inputs.getFirst(), outlier));
           Rig.Outcome outcome = Rig.run(engine, block, t.inputs, 3, 1);
-          assertThat(outcome.kernels().contains(REDO)).isEqualTo(engine.machine().unrolls());
+          assertThat(outcome.kernels().contains(REDO)).isEqualTo(!engine.machine().interpreted());
           assertAgrees(outcome, block, t.inputs);
         });
   }

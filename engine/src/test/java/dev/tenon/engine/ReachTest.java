@@ -126,7 +126,7 @@ final class ReachTest {
   /** What the body leaves in X, which starts as 0. The memory has a 1 at INPUT. */
   private static float run(BiConsumer<Emitter, Word> body) {
     Backend backend = Backends.best();
-    Assumptions.assumeTrue(backend.machine().unrolls(), "no machine code is emitted here");
+    Assumptions.assumeFalse(backend.machine().interpreted(), "no machine code is emitted here");
     try (Region region = backend.allocate(256);
         Kernel kernel =
             backend.compile(

@@ -51,12 +51,9 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
     }
     rigs.add(
         new Rig("the best, with a real arena", ON_HARDWARE, () -> new Engine(Backends.best())));
-    for (int lanes : List.of(1, 4, 8, 16))
+    for (Portable portable : List.of(new Portable(true), new Portable(false)))
       rigs.add(
-          new Rig(
-              "portable with " + lanes + " lanes",
-              2,
-              () -> new Engine(new Portable(lanes), new GuardedMemory())));
+          new Rig(portable.machine().name(), 2, () -> new Engine(portable, new GuardedMemory())));
     return rigs.stream().filter(rig -> rig.name.matches(CHOSEN)).toList();
   }
 

@@ -25,7 +25,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Runners implements AutoCloseable {
   private static final String ADD_MODULE =
-      "the kernels use no vectors, so the model runs slowly; start Java with --add-modules jdk.incubator.vector";
+      "the kernels lack the Vector API, so the model runs slowly; start Java with --add-modules"
+          + " jdk.incubator.vector";
 
   /** A session. With no tuned kernels it has no profile. */
   public record Runner(Frame.Runner blocks, @Nullable EngineSession tuned)
@@ -80,7 +81,7 @@ public final class Runners implements AutoCloseable {
     if (kernels == Kernels.AUTO)
       Backends.setback()
           .ifPresent(why -> reasons.add(why + ", so the " + name() + " kernels are used"));
-    if (engine.machine().lanes() == 1) reasons.add(ADD_MODULE);
+    if (Backends.lacksVectors(engine.machine())) reasons.add(ADD_MODULE);
     return reasons.isEmpty() ? Optional.empty() : Optional.of(String.join("; ", reasons));
   }
 

@@ -47,7 +47,7 @@ public record Arm(Machine machine) implements Backend {
         dot ? Machine.Dot.SIGNED_BYTES : Machine.Dot.NONE,
         false,
         false,
-        true,
+        false,
         cacheBytes);
   }
 

@@ -5,8 +5,6 @@ import dev.tenon.engine.emit.Operand.Register;
 import dev.tenon.engine.emit.Operand.Slot;
 import java.util.List;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * The instructions that kernels are written in. Loads always fetch a whole vector, and so may read
@@ -82,21 +80,6 @@ public abstract class Emitter {
     pointers = outerPointers;
     words = outerWords;
     slots = outerSlots;
-  }
-
-  /**
-   * A scope that starts and ends with no vector in use, and whose changes to outer words need not
-   * last. A back end may make it a routine of its own.
-   */
-  public void apart(Runnable body) {
-    scope(body);
-  }
-
-  protected final List<Word> liveWords() {
-    return Stream.concat(
-            IntStream.range(0, pointers).mapToObj(id -> new Word(id, true)),
-            IntStream.range(0, words).mapToObj(id -> new Word(id, false)))
-        .toList();
   }
 
   /** Runs the body a number of times, which may be zero. */
@@ -240,6 +223,11 @@ public abstract class Emitter {
    * The low byte of each lane picks one of 256 unsigned bytes, which becomes the lane's integer.
    */
   public abstract void lookUp(Register x, List<Integer> table, Register spare);
+
+  /** Runs a whole loop as one instruction. Only where {@link Machine#interpreted} says so. */
+  public void run(ProductLoop loop) {
+    throw new UnsupportedOperationException(machine.name() + " needs its loops spelled out");
+  }
 
   /** Only where {@link Machine#tiles} says so. */
   public TileUnit tiles() {

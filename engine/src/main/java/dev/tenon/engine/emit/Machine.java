@@ -7,7 +7,7 @@ package dev.tenon.engine.emit;
  * @param dot the narrowest integer product that it has
  * @param looksUp whether it has {@link Emitter#lookUp}
  * @param tiles whether it has a {@link TileUnit}
- * @param unrolls whether long straight code is fast, which it is not under the JIT
+ * @param interpreted whether each instruction is slow, so that products need {@link Emitter#run}
  * @param cacheBytes the size of a core's second-level cache
  */
 public record Machine(
@@ -17,10 +17,10 @@ public record Machine(
     Dot dot,
     boolean looksUp,
     boolean tiles,
-    boolean unrolls,
+    boolean interpreted,
     long cacheBytes) {
   /** No load runs further than this past the last element that it needs. */
-  public static final int OVERREAD = 64;
+  public static final int OVERREAD = 128;
 
   /** Each kind includes those before it. */
   public enum Dot {

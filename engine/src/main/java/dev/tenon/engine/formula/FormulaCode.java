@@ -92,7 +92,7 @@ public final class FormulaCode {
       else if (job.total != null) free.push(job.total);
       codes.add(code);
     }
-    int turns = e.machine().unrolls() && jobs.size() > 1 ? Math.max(1, order.size() / TURN) : 1;
+    int turns = jobs.size() > 1 ? Math.max(1, order.size() / TURN) : 1;
     for (int turn = 0; turn < turns; turn++) {
       List<Integer> part =
           order.subList(order.size() * turn / turns, order.size() * (turn + 1) / turns);

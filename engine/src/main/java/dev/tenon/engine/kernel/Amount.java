@@ -21,6 +21,10 @@ public record Amount(long fixed, @Nullable Word word) {
     return word != null;
   }
 
+  Word inWord(Emitter e) {
+    return word == null ? OpenTiling.constant(e, fixed) : word;
+  }
+
   /** Adds a multiple of it to a word. */
   void addTo(Emitter e, Word to, long times) {
     if (word == null) e.add(to, times * fixed);

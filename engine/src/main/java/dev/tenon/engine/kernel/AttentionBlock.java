@@ -35,7 +35,6 @@ record AttentionBlock(
 
   private static final Register X = new Register(0);
 
-  /** The Vector API exchanges lanes too slowly to transpose, so there each element moves alone. */
   void packKeys() {
     StridedRows group = keys.copy(e);
     Word panel = address(layout.keys());
@@ -44,8 +43,7 @@ record AttentionBlock(
         count,
         e.lanes(),
         (_, rows) -> {
-          if (e.machine().unrolls()) transposeSquares(group, rows, panel);
-          else transposeElements(group, rows, panel);
+          transposeSquares(group, rows, panel);
           group.advance(e, e.lanes());
           e.add(panel, layout.keyPanelStride());
         });
@@ -68,27 +66,6 @@ record AttentionBlock(
             e.store(to.at(layout.vectors(row)), new Register(row), Element.F32, e.lanes());
           e.add(square.start(), layout.vectors(1));
           e.add(to, layout.vectors(e.lanes()));
-        });
-  }
-
-  private void transposeElements(StridedRows group, Word rows, Word panel) {
-    StridedRows key = group.copy(e);
-    Word lane = OpenTiling.copy(e, panel);
-    e.repeat(
-        rows,
-        () -> {
-          Word from = e.pointer(key.start());
-          Word to = e.pointer(lane);
-          e.repeat(
-              layout.depth(),
-              () -> {
-                e.broadcast(X, from.at(0), Element.F32);
-                e.store(to.at(0), X, Element.F32, 1);
-                e.add(from, Float.BYTES);
-                e.add(to, layout.vectors(1));
-              });
-          key.advance(e, 1);
-          e.add(lane, Float.BYTES);
         });
   }
 

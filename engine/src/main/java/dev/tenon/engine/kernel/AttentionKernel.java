@@ -92,7 +92,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
       e.loop(
           headCount,
           _ -> {
-            e.apart(this::bands);
+            e.scope(this::bands);
             for (Heads tensor : List.of(query, key, value, bias, result))
               e.add(tensor.rows.start(), tensor.headStride, 1);
           });
@@ -107,9 +107,9 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           queryCount,
           AttentionScratch.BAND,
           (_, rows) -> {
-            e.apart(() -> softmax.start(rows));
-            e.apart(() -> blocks(rows, queries, biases));
-            e.apart(() -> softmax.finish(rows, results));
+            e.scope(() -> softmax.start(rows));
+            e.scope(() -> blocks(rows, queries, biases));
+            e.scope(() -> softmax.finish(rows, results));
             for (StridedRows each : List.of(queries, biases, results))
               each.advance(e, AttentionScratch.BAND);
           });
@@ -147,12 +147,12 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           bandRows,
           layout.tileRows(),
           (_, rows) -> {
-            e.apart(() -> block.takeQueries(rows, queries));
+            e.scope(() -> block.takeQueries(rows, queries));
             ifPacked(
                 packsKeys,
                 () -> block.multiplyPackedKeys(rows),
                 () -> block.multiplyKeysInPlace(rows));
-            e.apart(
+            e.scope(
                 () ->
                     softmax.score(
                         rows,
@@ -162,7 +162,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
                         kernel.scale,
                         biases,
                         kernel.biasPerKey));
-            e.apart(() -> softmax.weigh(rows, block.count(), states));
+            e.scope(() -> softmax.weigh(rows, block.count(), states));
             ifPacked(
                 packsValues,
                 () -> block.addPackedValues(rows, states),
@@ -173,12 +173,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           });
     }
 
-    /** Reading keys in place takes long straight code, so a machine without that always packs. */
     private void ifPacked(Word packs, Runnable packed, Runnable inPlace) {
-      if (!e.machine().unrolls()) {
-        e.apart(packed);
-        return;
-      }
       e.ifAtLeast(packs, 1, packed);
       e.scope(
           () -> {

@@ -24,7 +24,7 @@ public record AttentionScratch(Machine machine, int depth, int width) {
 
   /** How many queries have their scores at one time. */
   public int tileRows() {
-    return PanelGemm.heights(machine).getFirst();
+    return PanelGemm.HEIGHTS.getFirst();
   }
 
   int depthVectors() {

@@ -18,9 +18,6 @@ public record BlockGemmKernel(BlockPanels right, boolean onBytes, int columns, E
     implements KernelSpec {
   private static final int MOST_ROWS = 8;
 
-  /** The JIT stops inlining in a larger tile. */
-  private static final int PORTABLE_ROWS = 2;
-
   /** Only nibbles are sure not to saturate sums of 16 bits, and can be read as signed bytes. */
   public static boolean multipliesBytes(Machine machine, int bits, int blockSize) {
     return blockSize % RoundBlocksKernel.LEAST_CHUNK == 0
@@ -31,9 +28,7 @@ public record BlockGemmKernel(BlockPanels right, boolean onBytes, int columns, E
   /** The height of the largest tile. */
   public static int tileRows(Machine machine, boolean onBytes) {
     int spare = onBytes ? BlockPanels.VECTORS + 2 : 2 * BlockPanels.VECTORS + 1;
-    return Math.min(
-        machine.unrolls() ? MOST_ROWS : PORTABLE_ROWS,
-        (machine.registers() - spare) / BlockPanels.VECTORS);
+    return Math.min(MOST_ROWS, (machine.registers() - spare) / BlockPanels.VECTORS);
   }
 
   RoundBlocksKernel rounding() {
@@ -67,7 +62,7 @@ public record BlockGemmKernel(BlockPanels right, boolean onBytes, int columns, E
                 rest,
                 height,
                 () -> {
-                  e.apart(new BlockMicrokernel(e, this, place, height)::emit);
+                  new BlockMicrokernel(e, this, place, height).emit();
                   e.add(row, height);
                   e.add(rest, -height);
                 });

@@ -168,22 +168,16 @@ final class BlockMicrokernel {
   }
 
   private void blockOfFloats(Word a, Word b) {
-    int bytes = e.machine().unrolls() ? Integer.BYTES : 1;
     clearSums();
     e.repeat(
         panels.blockSize() / panels.perWord(),
         () -> {
           for (int v = 0; v < VECTORS; v++) e.load(unread(v), word(b, 0, v), Element.F32);
-          e.repeat(
-              Integer.BYTES / bytes,
-              () -> {
-                for (int i = 0; i < bytes; i++) {
-                  for (long at = i; at < panels.perWord(); at += Integer.BYTES)
-                    stepOfFloats(a.at(at * Float.BYTES));
-                }
-                e.add(a, (long) bytes * Float.BYTES);
-              });
-          e.add(a, ((long) panels.perWord() - Integer.BYTES) * Float.BYTES);
+          for (int i = 0; i < Integer.BYTES; i++) {
+            for (long at = i; at < panels.perWord(); at += Integer.BYTES)
+              stepOfFloats(a.at(at * Float.BYTES));
+          }
+          e.add(a, (long) panels.perWord() * Float.BYTES);
           e.add(b, panels.wordStride());
         });
     for (int v = 0; v < VECTORS; v++) {

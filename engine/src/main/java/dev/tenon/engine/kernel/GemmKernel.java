@@ -164,7 +164,7 @@ public record GemmKernel(
         0,
         columns,
         panels * panelWidth(e),
-        across -> e.apart(new Microkernel(e, arguments, down, across, this)::emit));
+        across -> new Microkernel(e, arguments, down, across, this).emit());
   }
 
   private int panelWidth(Emitter e) {

@@ -53,7 +53,7 @@ public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSp
     extent.repeat(
         e,
         () -> {
-          e.apart(() -> row(e, cursor, extents.getLast()));
+          e.scope(() -> row(e, cursor, extents.getLast()));
           cursor.move(axis, 1);
         });
   }
@@ -140,7 +140,6 @@ public record MapKernel(List<Long> sizes, Epilogue epilogue) implements KernelSp
   }
 
   private int batch(Emitter e) {
-    if (!e.machine().unrolls()) return 1;
     long length = sizes.getLast();
     return length == Amount.OPEN ? BATCH : Math.clamp(Math.ceilDiv(length, e.lanes()), 1, BATCH);
   }

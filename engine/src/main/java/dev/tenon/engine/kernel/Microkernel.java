@@ -4,11 +4,13 @@ import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Register;
+import dev.tenon.engine.emit.ProductLoop;
 import dev.tenon.engine.emit.Word;
 import dev.tenon.engine.kernel.Tiling.Tile;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 
 /**
  * The GEMM microkernel on vectors: one tile of the result, whose sums stay in registers from the
@@ -93,7 +95,6 @@ record Microkernel(
   private void walk(List<GemmKernel.Run> runs, Word a, Word b, List<Operand.Memory> starts) {
     GemmKernel.Run run = runs.getFirst();
     Word openSteps = arguments.steps().word();
-    int unroll = e.machine().unrolls() ? UNROLL : 1;
     if (runs.size() > 1) {
       GemmKernel.Run inner = runs.get(1);
       e.repeat(
@@ -102,17 +103,28 @@ record Microkernel(
             walk(runs.subList(1, runs.size()), a, b, starts);
             e.add(a, run.stride() - inner.count() * inner.stride());
           });
+    } else if (e.machine().interpreted()) {
+      e.scope(() -> asOneInstruction(a, b, starts));
     } else if (openSteps != null) {
-      OpenTiling.cover(
-          e,
-          openSteps,
-          1,
-          unroll == 1 ? List.of(1) : List.of(unroll, 1),
-          count -> steps(count, a, b, starts));
+      OpenTiling.cover(e, openSteps, 1, List.of(UNROLL, 1), count -> steps(count, a, b, starts));
     } else {
-      e.repeat(run.count() / unroll, () -> steps(unroll, a, b, starts));
-      steps((int) (run.count() % unroll), a, b, starts);
+      e.repeat(run.count() / UNROLL, () -> steps(UNROLL, a, b, starts));
+      steps((int) (run.count() % UNROLL), a, b, starts);
     }
+  }
+
+  private void asOneInstruction(Word a, Word b, List<Operand.Memory> starts) {
+    Word steps = arguments.steps().inWord(e);
+    e.run(
+        new ProductLoop(
+            starts,
+            IntStream.range(0, across.vectors(e)).mapToObj(v -> b.at(rightOffset(v))).toList(),
+            kernel.right().element(),
+            steps,
+            arguments.leftStep().inWord(e),
+            arguments.rightStep().inWord(e)));
+    arguments.leftStep().addTo(e, a, steps, 1);
+    arguments.rightStep().addTo(e, b, steps, 1);
   }
 
   /** A fixed stride becomes part of each step's addresses, and an open one moves the pointer. */

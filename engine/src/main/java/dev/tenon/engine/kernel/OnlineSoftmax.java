@@ -248,7 +248,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch, boolean s
 
   /** How many vectors of a row are in flight at once. An exponential is one long chain. */
   private List<Integer> batches() {
-    return OpenTiling.halving(e.machine().unrolls() ? 8 : 1);
+    return OpenTiling.halving(8);
   }
 
   private void dropNaN(Register weight) {

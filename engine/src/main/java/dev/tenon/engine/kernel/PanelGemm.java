@@ -2,15 +2,16 @@ package dev.tenon.engine.kernel;
 
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
-import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Operand.Constant;
 import dev.tenon.engine.emit.Operand.Memory;
 import dev.tenon.engine.emit.Operand.Register;
+import dev.tenon.engine.emit.ProductLoop;
 import dev.tenon.engine.emit.Word;
 import java.util.List;
 import java.util.function.IntConsumer;
 import java.util.function.IntFunction;
 import java.util.function.ObjIntConsumer;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,6 +33,9 @@ record PanelGemm(
     boolean accumulates) {
   private static final int MOST_VECTORS = 8;
 
+  /** The rows in each size of register tile, from the most down. */
+  static final List<Integer> HEIGHTS = List.of(6, 4, 2, 1);
+
   /** Covers the columns from left to right, with tiles of at most so many vectors. */
   interface Columns {
     void cover(int mostVectors, IntConsumer tile);
@@ -48,11 +52,6 @@ record PanelGemm(
     }
   }
 
-  /** The rows in each size of register tile, from the most down. */
-  static List<Integer> heights(Machine machine) {
-    return machine.unrolls() ? List.of(6, 4, 2, 1) : List.of(4, 1);
-  }
-
   /** The words stay as they are. There must be at least one row. */
   void multiply(Word rows, Word steps, Columns columns, Word left, Word right, Word result) {
     e.scope(
@@ -63,14 +62,14 @@ record PanelGemm(
               e,
               rows,
               1,
-              heights(e.machine()),
+              HEIGHTS,
               height -> {
                 Word panel = e.pointer(right);
                 Word sums = e.pointer(resultRows);
                 columns.cover(
                     widest(height),
                     vectors -> {
-                      e.apart(() -> tile(height, vectors, steps, leftRows, panel, sums));
+                      e.scope(() -> tile(height, vectors, steps, leftRows, panel, sums));
                       e.add(panel, vectors * vectorStride);
                       e.add(sums, (long) vectors * e.machine().vectorBytes());
                     });
@@ -96,14 +95,27 @@ record PanelGemm(
       e.move(new Register(sum), accumulates ? place.apply(sum) : Constant.of(0));
     Word a = e.pointer(left);
     Word b = e.pointer(right);
-    e.repeat(
-        steps,
-        () -> {
-          step(rows, vectors, a, b);
-          e.add(a, Float.BYTES);
-          if (rightStride == null) e.add(b, e.machine().vectorBytes());
-          else e.add(b, rightStride, 1);
-        });
+    if (e.machine().interpreted()) {
+      e.run(
+          new ProductLoop(
+              IntStream.range(0, rows).mapToObj(row -> a.at(row * leftStride)).toList(),
+              IntStream.range(0, vectors).mapToObj(v -> b.at(v * vectorStride)).toList(),
+              Element.F32,
+              steps,
+              OpenTiling.constant(e, Float.BYTES),
+              rightStride == null
+                  ? OpenTiling.constant(e, e.machine().vectorBytes())
+                  : rightStride));
+    } else {
+      e.repeat(
+          steps,
+          () -> {
+            step(rows, vectors, a, b);
+            e.add(a, Float.BYTES);
+            if (rightStride == null) e.add(b, e.machine().vectorBytes());
+            else e.add(b, rightStride, 1);
+          });
+    }
     for (int sum = 0; sum < rows * vectors; sum++)
       e.store(place.apply(sum), new Register(sum), Element.F32, e.lanes());
   }

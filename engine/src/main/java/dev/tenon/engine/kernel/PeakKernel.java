@@ -56,7 +56,6 @@ public record PeakKernel(Work work) implements KernelSpec {
     int sums = sums(e.machine());
     Register factor = new Register(sums);
     Register product = new Register(sums + 1);
-    // The values are loaded and stored, so that a JIT can neither merge the sums nor drop them.
     for (int i = 0; i <= sums; i++)
       e.move(new Register(i), memory.at((long) i * e.machine().vectorBytes()));
     e.repeat(

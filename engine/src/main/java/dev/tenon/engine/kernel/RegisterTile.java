@@ -47,8 +47,7 @@ public record RegisterTile(int rows, int vectors, int steps) {
   /** How many of this tile's panels a tile of fewer rows spans, to keep enough sums in flight. */
   int panelsFor(Machine machine, GemmTypes arithmetic, int fewerRows) {
     int panels = 1;
-    while (machine.unrolls()
-        && fewerRows < rows
+    while (fewerRows < rows
         && 2 * panels * vectors <= MOST_VECTORS
         && fits(machine, arithmetic, fewerRows, 2 * panels * vectors)) panels *= 2;
     return panels;

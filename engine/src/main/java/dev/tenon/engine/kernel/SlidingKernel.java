@@ -88,14 +88,12 @@ public record SlidingKernel(
    * Each pixel of a tile has its total in a register. The tiles of a row are about equally wide.
    */
   private int pixelsPerTile(Emitter e) {
-    int most =
-        e.machine().unrolls() ? e.machine().registers() - Math.max(2, 1 + heldWeights(e)) : 4;
+    int most = e.machine().registers() - Math.max(2, 1 + heldWeights(e));
     return (int) Math.ceilDiv(slide.outputs, Math.ceilDiv(slide.outputs, most));
   }
 
   private void allChannels(Emitter e, Arguments arguments, Tile pixels) {
-    Tiling.cover(
-        e, 0, channels, e.lanes(), lanes -> e.apart(() -> tile(e, arguments, pixels, lanes)));
+    Tiling.cover(e, 0, channels, e.lanes(), lanes -> tile(e, arguments, pixels, lanes));
   }
 
   private boolean isInside(long first, int size) {

@@ -46,7 +46,7 @@ final class Tiling {
         e,
         0,
         length,
-        e.lanes() * (e.machine().unrolls() ? UNROLLED_VECTORS : 1),
+        e.lanes() * UNROLLED_VECTORS,
         tile -> {
           List<Word> starts = tile.index == null ? rows : rows.stream().map(e::pointer).toList();
           if (tile.index != null) {

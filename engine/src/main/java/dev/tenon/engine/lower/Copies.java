@@ -133,7 +133,7 @@ final class Copies {
     View input = sink.views().getFirst();
     for (int axis = 0;
         bytes == 4
-            && builder.machine().unrolls()
+            && !builder.machine().interpreted()
             && sink.output().hasAdjacentLanes()
             && !input.repeatsAlongLanes()
             && axis < input.rank() - 1;

@@ -4,7 +4,6 @@ import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.Shape;
-import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.kernel.Epilogue;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -24,11 +23,9 @@ import java.util.stream.Stream;
  */
 final class Fusions {
   /** In nodes of the formula. An epilogue is repeated for each register of a tile. */
-  private record Budget(int map, int epilogue) {
-    static Budget of(Machine machine) {
-      return machine.unrolls() ? new Budget(300, 150) : new Budget(50, 8);
-    }
-  }
+  private static final int MAP_BUDGET = 300;
+
+  private static final int EPILOGUE_BUDGET = 150;
 
   /** The first operation has up to three tensors of its own, and there is the output. */
   private static final int MOST_INPUTS = Epilogue.MOST_TENSORS - 4;
@@ -37,18 +34,14 @@ final class Fusions {
   private final Uses uses;
   private final Predicate<Operation> hasEpilogue;
 
-  private final Budget budget;
-
-  private Fusions(Budget budget, Uses uses, Predicate<Operation> hasEpilogue) {
-    this.budget = budget;
+  private Fusions(Uses uses, Predicate<Operation> hasEpilogue) {
     this.uses = uses;
     this.hasEpilogue = hasEpilogue;
   }
 
   /** All the operations, in groups in the order that they run. */
-  static List<List<Operation>> of(
-      Block block, Machine machine, Uses uses, Predicate<Operation> hasEpilogue) {
-    Fusions fusions = new Fusions(Budget.of(machine), uses, hasEpilogue);
+  static List<List<Operation>> of(Block block, Uses uses, Predicate<Operation> hasEpilogue) {
+    Fusions fusions = new Fusions(uses, hasEpilogue);
     for (Operation operation : block.operations())
       fusions.positions.put(operation, fusions.positions.size());
     Set<Operation> taken = new HashSet<>();
@@ -76,7 +69,7 @@ final class Fusions {
               ? size + ElementwiseFormulas.size(candidate)
               : Integer.MAX_VALUE;
       if (candidate == last
-          || (larger <= (first == null ? budget.map : budget.epilogue)
+          || (larger <= (first == null ? MAP_BUDGET : EPILOGUE_BUDGET)
               && inputs(group, candidate) <= MOST_INPUTS)) {
         size = larger;
         group.add(candidate);
@@ -84,7 +77,7 @@ final class Fusions {
           Operation producer = operand.operation();
           if (producer != null && positions.containsKey(producer)) candidates.add(producer);
         }
-      } else if (first == null && size <= budget.epilogue && hasEpilogue.test(candidate)) {
+      } else if (first == null && size <= EPILOGUE_BUDGET && hasEpilogue.test(candidate)) {
         first = candidate;
       }
     }

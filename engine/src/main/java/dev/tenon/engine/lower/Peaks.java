@@ -26,7 +26,7 @@ public record Peaks(double floats, double integers, double bytes) {
 
   private static final int CALLS_IN_ROUND = 20;
 
-  /** Kernels that no JIT has compiled yet are too slow for all the rounds. */
+  /** Interpreted kernels are too slow for all the rounds. */
   private static final long MOST_NANOS = 500_000_000;
 
   /** Products that stay in registers, and a copy that stays in the first cache. */

@@ -135,7 +135,7 @@ public final class Planner {
     Outputs outputs = new Outputs(uses, builder.machine(), builder.sizes());
 
     prepare.accept(outputs);
-    for (List<Operation> group : Fusions.of(block, builder.machine(), uses, Planner::finishes)) {
+    for (List<Operation> group : Fusions.of(block, uses, Planner::finishes)) {
       Operation first = group.getFirst();
       if (ValueStorage.isStoredWeights(first)) continue;
       List<Operation> elementwise = group;

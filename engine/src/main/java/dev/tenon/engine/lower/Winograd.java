@@ -77,7 +77,7 @@ final class Winograd {
         || !suits(op)
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)
-        || !site.builder.machine().unrolls()) return false;
+        || site.builder.machine().interpreted()) return false;
     Winograd best =
         Stream.of(WinogradMatrices.TWO, WinogradMatrices.FOUR)
             .map(form -> new Winograd(site, form))

@@ -5,43 +5,31 @@ import dev.tenon.engine.emit.Kernel;
 import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.emit.Machine;
 import dev.tenon.engine.emit.Region;
-import java.lang.classfile.ClassFile;
-import java.lang.constant.ClassDesc;
-import java.lang.constant.ConstantDescs;
-import java.lang.constant.MethodTypeDesc;
 import java.lang.foreign.Arena;
-import java.lang.invoke.MethodHandles;
-import java.util.ArrayList;
-import java.util.List;
-import jdk.incubator.vector.FloatVector;
 
 /**
- * The back end for any processor: each kernel is a hidden class. With more than one lane it calls
- * the Vector API, which needs the JVM to have the module jdk.incubator.vector.
+ * The back end for any processor. It interprets kernels, so the JIT has only a few small methods to
+ * compile, and is done within a second or two. Bytecode for each kernel would keep it busy for
+ * minutes.
+ *
+ * @param vectorApi whether to call the Vector API, which needs the module jdk.incubator.vector
  */
-public final class Portable implements Backend {
-  /** The JIT allocates the real registers. Few keep a kernel within its budget for inlining. */
-  private static final int REGISTERS = 12;
+public record Portable(boolean vectorApi) implements Backend {
+  /** They are parts of an array, so more of them cost little, and allow larger tiles. */
+  static final int REGISTERS = 48;
 
   private static final long CACHE_BYTES = 512 << 10;
 
-  private final Machine machine;
-
-  /** With the vectors that this JVM has. */
+  /** With the Vector API if this JVM has it. */
   public static Portable best() {
-    boolean hasVectors = ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent();
-    return new Portable(hasVectors ? Math.clamp(FloatVector.SPECIES_PREFERRED.length(), 4, 16) : 1);
-  }
-
-  public Portable(int lanes) {
-    String name = lanes == 1 ? "portable-scalar" : "portable";
-    machine =
-        new Machine(name, lanes, REGISTERS, Machine.Dot.NONE, false, false, false, CACHE_BYTES);
+    return new Portable(ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent());
   }
 
   @Override
   public Machine machine() {
-    return machine;
+    String name = vectorApi ? "portable" : "portable-scalar";
+    return new Machine(
+        name, Lanes.COUNT, REGISTERS, Machine.Dot.NONE, false, false, true, CACHE_BYTES);
   }
 
   @Override
@@ -52,47 +40,8 @@ public final class Portable implements Backend {
 
   @Override
   public Kernel compile(KernelSpec spec) {
-    List<Object> constants = new ArrayList<>();
-    ClassDesc name = ClassDesc.of(Portable.class.getPackageName(), spec.getClass().getSimpleName());
-    MethodTypeDesc run =
-        MethodTypeDesc.of(ConstantDescs.CD_void, ConstantDescs.CD_long, ConstantDescs.CD_long);
-    byte[] bytes =
-        ClassFile.of(ClassFile.ShortJumpsOption.FAIL_ON_SHORT_JUMPS)
-            .build(
-                name,
-                type ->
-                    type.withInterfaceSymbols(ClassDesc.of(Kernel.class.getName()))
-                        .withMethodBody(
-                            ConstantDescs.INIT_NAME,
-                            ConstantDescs.MTD_void,
-                            ClassFile.ACC_PUBLIC,
-                            code ->
-                                code.aload(0)
-                                    .invokespecial(
-                                        ConstantDescs.CD_Object,
-                                        ConstantDescs.INIT_NAME,
-                                        ConstantDescs.MTD_void)
-                                    .return_())
-                        .withMethodBody(
-                            "run",
-                            run,
-                            ClassFile.ACC_PUBLIC,
-                            code -> {
-                              var target = new BytecodeEmitter.Target(type, name, code, constants);
-                              spec.emit(
-                                  machine.lanes() == 1
-                                      ? new OneLaneEmitter(machine, target)
-                                      : new VectorEmitter(machine, target));
-                              code.return_();
-                            }));
-    try {
-      Class<?> kernel =
-          MethodHandles.lookup()
-              .defineHiddenClassWithClassData(bytes, List.copyOf(constants), true)
-              .lookupClass();
-      return (Kernel) kernel.getConstructor().newInstance();
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(spec.toString(), e);
-    }
+    PortableEmitter emitter = new PortableEmitter(machine());
+    spec.emit(emitter);
+    return emitter.finish(vectorApi ? VectorLanes.create() : new Lanes());
   }
 }

@@ -1,5 +1,5 @@
 /**
- * The back end for any processor, which emits JVM bytecode that calls the Vector API. Read {@link
+ * The back end for any processor, which interprets kernels in Java. Read {@link
  * dev.tenon.engine.portable.Portable} first.
  */
 package dev.tenon.engine.portable;
