@@ -64,6 +64,7 @@ public class Copier {
             Block copied = inner.finish(inline(call.decomposition(), inner, parameters));
             yield emit(OpSchema.map(call, value -> value, _ -> copied), b);
           }
+          case Op plain when operation.regions().isEmpty() -> emit(plain, b);
           default ->
               emit(
                   OpSchema.map(

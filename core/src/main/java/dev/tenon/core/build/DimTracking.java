@@ -41,7 +41,10 @@ public final class DimTracking {
 
   /** For each result, what is known of its elements; or an empty list if the op is not followed. */
   public static List<List<Dim>> contents(Op op, List<TensorType> types) {
-    if (types.isEmpty() || !types.stream().allMatch(DimTracking::isTracked)) return List.of();
+    for (TensorType type : types) {
+      if (!isTracked(type)) return List.of();
+    }
+    if (types.isEmpty()) return List.of();
     if (op instanceof ShapeOf shape) return List.of(shape.input().shape().dims());
     if (!op.operands().stream().allMatch(operand -> isTracked(operand.type()))) return List.of();
     return switch (op) {

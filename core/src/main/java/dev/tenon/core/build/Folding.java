@@ -29,11 +29,10 @@ public enum Folding {
   /** The op's results, or an empty list if it stays. */
   List<Tensor> apply(Op op, List<TensorType> types) {
     List<Value> operands = op.operands();
-    if (op.effect() != Effect.NONE
-        || !op.regions().isEmpty()
-        || !operands.stream().allMatch(Value::isConstant)) {
-      return List.of();
+    for (Value operand : operands) {
+      if (!operand.isConstant()) return List.of();
     }
+    if (op.effect() != Effect.NONE || !op.regions().isEmpty()) return List.of();
     if (op instanceof Reshapes reshapes && types.getFirst().shape().isStatic()) {
       return List.of(reshapes.input().tensor().as(types.getFirst()));
     }

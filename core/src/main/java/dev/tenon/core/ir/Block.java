@@ -1,5 +1,6 @@
 package dev.tenon.core.ir;
 
+import java.util.Collections;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
@@ -114,8 +115,7 @@ public final class Block {
     Set<Value> live = new HashSet<>(results);
     List<Operation> kept = new ArrayList<>();
     for (Operation operation : operations.reversed()) {
-      if (operation.effect() == Effect.WRITES
-          || operation.results().stream().anyMatch(live::contains)) {
+      if (operation.effect() == Effect.WRITES || !Collections.disjoint(live, operation.results())) {
         kept.add(operation);
         live.addAll(operation.inputs());
       }

@@ -1,5 +1,7 @@
 package dev.tenon.core.ir;
 
+import java.util.Arrays;
+import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Method;
 import java.lang.reflect.RecordComponent;
@@ -20,12 +22,19 @@ public final class OpSchema {
 
   private final List<RecordComponent> components;
   private final Method[] accessors;
+
+  /** Every pass asks each op for its operands and regions, so only these components are read. */
+  private final Method[] operandHolders;
+
+  private final Method[] regionHolders;
   private final Constructor<?> constructor;
   private final String mnemonic;
 
   private OpSchema(Class<?> type) {
     components = List.of(type.getRecordComponents());
     accessors = components.stream().map(RecordComponent::getAccessor).toArray(Method[]::new);
+    operandHolders = holders(Value.class);
+    regionHolders = holders(Block.class);
     Mnemonic annotation = type.getAnnotation(Mnemonic.class);
     mnemonic = annotation == null ? type.getSimpleName() : annotation.value();
     try {
@@ -35,6 +44,18 @@ public final class OpSchema {
     } catch (NoSuchMethodException e) {
       throw new IllegalArgumentException(type + " is not a public record", e);
     }
+  }
+
+  /** The accessors of the components that are of the kind, are lists of it, or are inner ops. */
+  private Method[] holders(Class<?> kind) {
+    return Arrays.stream(accessors)
+        .filter(
+            each ->
+                each.getReturnType() == kind
+                    || Op.class.isAssignableFrom(each.getReturnType())
+                    || (each.getGenericReturnType() instanceof ParameterizedType list
+                        && list.getActualTypeArguments()[0] == kind))
+        .toArray(Method[]::new);
   }
 
   public static OpSchema of(Class<?> type) {
@@ -101,12 +122,16 @@ public final class OpSchema {
   /** The record's components, in a list that the caller may change. */
   public List<Object> parts(Object record) {
     List<Object> parts = new ArrayList<>(accessors.length + 1);
+    for (Method accessor : accessors) parts.add(read(accessor, record));
+    return parts;
+  }
+
+  private static Object read(Method accessor, Object record) {
     try {
-      for (Method accessor : accessors) parts.add(accessor.invoke(record));
+      return accessor.invoke(record);
     } catch (ReflectiveOperationException e) {
       throw new IllegalStateException(e);
     }
-    return parts;
   }
 
   public Object create(List<Object> parts) {
@@ -118,16 +143,13 @@ public final class OpSchema {
   }
 
   <T> List<T> collect(Op op, Class<T> kind) {
-    List<T> found = new ArrayList<>();
-    for (Object part : parts(op)) {
-      if (kind.isInstance(part)) {
-        found.add(kind.cast(part));
-      } else if (part instanceof Op inner) {
-        found.addAll(of(inner.getClass()).collect(inner, kind));
-      } else if (part instanceof List<?> list
-          && !list.isEmpty()
-          && kind.isInstance(list.getFirst())) {
-        list.forEach(each -> found.add(kind.cast(each)));
+    Method[] holders = kind == Value.class ? operandHolders : regionHolders;
+    List<T> found = new ArrayList<>(holders.length);
+    for (Method holder : holders) {
+      switch (read(holder, op)) {
+        case Op inner -> found.addAll(of(inner.getClass()).collect(inner, kind));
+        case List<?> list -> list.forEach(each -> found.add(kind.cast(each)));
+        case Object part -> found.add(kind.cast(part));
       }
     }
     return found;
