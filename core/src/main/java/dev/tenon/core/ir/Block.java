@@ -1,9 +1,9 @@
 package dev.tenon.core.ir;
 
-import java.util.Collections;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;

@@ -1,11 +1,11 @@
 package dev.tenon.core.ir;
 
-import java.util.Arrays;
-import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Method;
+import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.RecordComponent;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.UnaryOperator;
