@@ -102,7 +102,8 @@ final class BlockDraws {
   }
 
   private static Value input(Trial t, int blockSize) {
-    return t.floats(t.between(1, 2), t.oneOf(1, 1, 2, 5, 11), (long) blockSize * t.between(1, 3));
+    return t.floats(
+        t.between(1, 2), t.oneOf(1, 1, 2, 5, 11, 19), (long) blockSize * t.between(1, 3));
   }
 
   private static Value dense(Trial t, Value x, Value weights) {

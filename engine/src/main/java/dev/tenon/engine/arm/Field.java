@@ -14,6 +14,9 @@ enum Field {
   QUARTER(21, 2, 0),
   UNSCALED_OFFSET(12, 9, -256),
   FIRST_BYTE(11, 4, 0),
+  /** The two bits of a lane's number. */
+  LANE_HIGH(11, 1, 0),
+  LANE_LOW(21, 1, 0),
   LEFT_SHIFT(16, 5, 0),
   /** A shift to the right, given as a negative number of bits. */
   RIGHT_SHIFT(16, 5, -32),

@@ -198,15 +198,20 @@ final class NeonEmitter extends ScalarEmitter {
   }
 
   @Override
-  public void dotSignedBytes(Register sum, Register factor, Register b) {
+  public void dotSignedBytes(Register sum, Register factors, int lane, Register b) {
     requireDotProduct();
-    code.add(Opcode.SDOT_BY_LANE, vector(sum), vector(b), vector(factor));
+    code.add(Opcode.SDOT_BY_LANE, vector(sum), vector(b), vector(factors), lane / 2, lane % 2);
   }
 
   /** An instruction that the processor lacks would end the whole process. */
   private void requireDotProduct() {
     if (machine().dot() != Machine.Dot.SIGNED_BYTES)
       throw new UnsupportedOperationException(machine().name() + " has no dot product");
+  }
+
+  @Override
+  public void highNibbles(Register to, Register from) {
+    code.add(Opcode.USHR_16B_BY_4, vector(to), vector(from));
   }
 
   @Override

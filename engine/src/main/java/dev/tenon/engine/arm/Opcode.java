@@ -7,6 +7,8 @@ import static dev.tenon.engine.arm.Field.FAR;
 import static dev.tenon.engine.arm.Field.FIRST_BYTE;
 import static dev.tenon.engine.arm.Field.IMM12;
 import static dev.tenon.engine.arm.Field.IMM16;
+import static dev.tenon.engine.arm.Field.LANE_HIGH;
+import static dev.tenon.engine.arm.Field.LANE_LOW;
 import static dev.tenon.engine.arm.Field.LEFT_SHIFT;
 import static dev.tenon.engine.arm.Field.M;
 import static dev.tenon.engine.arm.Field.N;
@@ -49,7 +51,7 @@ enum Opcode {
   FMUL(0x6e20_dc00, D, N, M),
   FDIV(0x6e20_fc00, D, N, M),
   FMLA(0x4e20_cc00, D, N, M),
-  /** Multiplies by the first lane of the last operand, as does {@link #SDOT_BY_LANE}. */
+  /** Multiplies by the first lane of the last operand. */
   FMLA_BY_LANE(0x4f80_1000, D, N, M),
   FCMGT(0x6ea0_e400, D, N, M),
   FCMEQ(0x4e20_e400, D, N, M),
@@ -76,12 +78,13 @@ enum Opcode {
   SMULL(0x0e60_c000, D, N, M),
   SMULL2(0x4e60_c000, D, N, M),
   SDOT(0x4e80_9400, D, N, M),
-  SDOT_BY_LANE(0x4f80_e000, D, N, M),
+  SDOT_BY_LANE(0x4f80_e000, D, N, M, LANE_HIGH, LANE_LOW),
   SHL_4S(0x4f20_5400, D, N, LEFT_SHIFT),
   USHR_4S(0x6f20_0400, D, N, RIGHT_SHIFT),
   SHL_8H_BY_8(0x4f18_5400, D, N),
   USHR_8H_BY_8(0x6f18_0400, D, N),
   SSHR_8H_BY_8(0x4f18_0400, D, N),
+  USHR_16B_BY_4(0x6f0c_0400, D, N),
   SXTL_8H(0x0f08_a400, D, N),
   UXTL_8H(0x2f08_a400, D, N),
   SXTL_4S(0x0f10_a400, D, N),

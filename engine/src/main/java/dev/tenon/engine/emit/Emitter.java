@@ -17,6 +17,8 @@ public abstract class Emitter {
   /** How many other words can exist at once. */
   public static final int WORDS = 96;
 
+  public static final Operand.Constant LOW_NIBBLES = new Operand.Constant(List.of(0x0f0f_0f0f));
+
   private final Machine machine;
   private int pointers;
   private int words;
@@ -211,9 +213,18 @@ public abstract class Emitter {
   /** Adds to each integer lane the four products of a's unsigned and b's signed bytes. */
   public abstract void dotBytes(Register sum, Register a, Register b);
 
-  /** Adds to each integer lane the four products of the factor's and b's signed bytes. */
-  public void dotSignedBytes(Register sum, Register factor, Register b) {
+  /**
+   * Adds to each integer lane the four products of signed bytes, from b and from one lane of the
+   * factors.
+   */
+  public void dotSignedBytes(Register sum, Register factors, int lane, Register b) {
     throw new UnsupportedOperationException(machine.name() + " has no product of signed bytes");
+  }
+
+  /** Shifts each byte right by 4, without sign. */
+  public void highNibbles(Register to, Register from) {
+    apply(Lanewise.DROP_NIBBLE, to, from, from);
+    apply(Lanewise.AND, to, to, LOW_NIBBLES);
   }
 
   /** Lane {@code i} becomes lane {@code i ^ distance}, for a distance that is a power of two. */

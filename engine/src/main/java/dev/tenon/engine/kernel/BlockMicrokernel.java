@@ -21,12 +21,7 @@ import java.util.stream.Stream;
  * registers. Their scaled totals change only once for each block, and so can be in the frame.
  */
 final class BlockMicrokernel {
-  private static final Constant LOW_NIBBLES = new Constant(List.of(0x0f0f_0f0f));
   private static final Constant ONE_IN_EACH_HALF = new Constant(List.of(0x0001_0001));
-  private static final int LINE = 64;
-
-  /** The processor's own prefetcher stops at the end of each page. */
-  private static final int PREFETCH_DISTANCE = 4096;
 
   private final Emitter e;
   private final BlockGemmKernel kernel;
@@ -74,24 +69,16 @@ final class BlockMicrokernel {
         spots.add(Cursor.Spot.at(sum(row, v), lanes, row, (long) v * e.lanes()));
       }
     }
-    new Cursor(e, kernel.epilogue(), place.epilogue())
-        .move(0, place.row(), 1)
-        .move(1, place.panel(), panels.width())
-        .finishRows(spots, Cursor.registersFrom(e, rows * VECTORS));
+    place.cursor(e, kernel).finishRows(spots, Cursor.registersFrom(e, rows * VECTORS));
   }
 
   private void accumulate() {
-    Word a = e.pointer(place.left());
-    e.add(a, place.row(), kernel.rowBytes());
-    Word b = e.pointer(place.right());
-    e.add(b, place.panel(), panels.panelBytes());
+    Word a = place.firstRow(e, kernel);
+    Word b = place.firstBlock(e, kernel);
     e.repeat(
         panels.blocks(),
         () -> {
-          if (rows < BlockGemmKernel.tileRows(e.machine(), kernel.onBytes())) {
-            for (long at = 0; at < panels.blockBytes(); at += LINE)
-              e.prefetch(b.at(PREFETCH_DISTANCE + at));
-          }
+          kernel.prefetch(e, b, rows);
           loadParameters(b);
           e.add(b, panels.wordsOffset());
           if (kernel.onBytes())
@@ -125,21 +112,18 @@ final class BlockMicrokernel {
   private void chunkOfBytes(Word a, Word b) {
     int chunk = kernel.rounding().chunk();
     boolean inHalves = e.machine().dot() == Machine.Dot.HALVES;
-    boolean signed = e.machine().dot() == Machine.Dot.SIGNED_BYTES;
     if (!inHalves) clearSums();
     for (int at = 0; at < chunk; at += Integer.BYTES) {
       for (int v = 0; v < VECTORS; v++) {
         e.load(weights(v), word(b, at / panels.perWord(), v), Element.F32);
-        if (panels.shift(at) > 0) e.apply(Lanewise.DROP_NIBBLE, weights(v), weights(v), weights(v));
-        if (panels.bits() < Byte.SIZE) e.apply(Lanewise.AND, weights(v), weights(v), LOW_NIBBLES);
+        if (panels.shift(at) > 0) e.highNibbles(weights(v), weights(v));
+        else if (panels.bits() < Byte.SIZE)
+          e.apply(Lanewise.AND, weights(v), weights(v), Emitter.LOW_NIBBLES);
       }
       for (int row = 0; row < rows; row++) {
-        Memory inputs = a.at(row * kernel.rowBytes() + at);
-        if (signed) e.loadFactor(input, inputs);
-        else e.broadcast(input, inputs, Element.F32);
+        e.broadcast(input, a.at(row * kernel.rowBytes() + at), Element.F32);
         for (int v = 0; v < VECTORS; v++) {
           if (inHalves) addInHalves(sum(row, v), weights(v), at == 0);
-          else if (signed) e.dotSignedBytes(sum(row, v), input, weights(v));
           else e.dotBytes(sum(row, v), weights(v), input);
         }
       }

@@ -51,7 +51,7 @@ public enum GemmTypes {
     if (this == FLOATS) {
       e.addMultiple(sum, left, right);
     } else if (this == SIGNED_BYTES) {
-      e.dotSignedBytes(sum, left, right);
+      e.dotSignedBytes(sum, left, 0, right);
     } else if (this == HALVES) {
       e.apply(Lanewise.DOT_HALVES, spare, left, right);
       e.apply(Lanewise.INT_ADD, sum, sum, spare);

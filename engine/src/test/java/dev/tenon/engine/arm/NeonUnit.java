@@ -96,7 +96,12 @@ final class NeonUnit {
       case SMULL -> words((_, n, m, i) -> h(n, i) * h(m, i));
       case SMULL2 -> words((_, n, m, i) -> h(n, 4 + i) * h(m, 4 + i));
       case SDOT -> words((d, n, m, i) -> s(d, i) + dot(n, i, m, i));
-      case SDOT_BY_LANE -> words((d, n, m, i) -> s(d, i) + dot(n, i, m, 0));
+      case SDOT_BY_LANE ->
+          words(
+              (d, n, m, i) ->
+                  s(d, i)
+                      + dot(
+                          n, i, m, 2 * Field.LANE_HIGH.decode(word) + Field.LANE_LOW.decode(word)));
       case SHL_4S -> words((_, n, _, i) -> s(n, i) << Field.LEFT_SHIFT.decode(word));
       case USHR_4S -> words((_, n, _, i) -> s(n, i) >>> -Field.RIGHT_SHIFT.decode(word));
       case SXTL_4S -> words((_, n, _, i) -> h(n, i));
@@ -117,6 +122,7 @@ final class NeonUnit {
       case UXTL_8H -> halves((_, n, _, i) -> n.get(i) & 0xff);
       case XTN_4H -> halves((_, n, _, i) -> i < 4 ? s(n, i) : 0);
       case XTN_8B -> new Form(1, (_, n, _, i) -> i < 8 ? h(n, i) : 0);
+      case USHR_16B_BY_4 -> new Form(1, (_, n, _, i) -> (n.get(i) & 0xff) >> 4);
       case EXT -> {
         int first = Field.FIRST_BYTE.decode(word);
         yield new Form(1, (_, n, m, i) -> (first + i < BYTES ? n : m).get((first + i) % BYTES));
