@@ -16,6 +16,7 @@ import dev.tenon.core.nn.Rearrangements.Reverse;
 import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
@@ -258,6 +259,13 @@ enum OpenProgram {
                   return List.of(b.add(at, b.index(1)), state, list);
                 })
             .getLast();
+      }),
+  SCATTER(
+      t -> {
+        Value x = t.b.parameter(new TensorType(DType.F32, shape("c", "a")));
+        Value first = t.b.neg(t.b.slice(x, 0, 0, 1));
+        return t.b.emit(
+            new Scatter(Scatter.Kind.REPLACE, x, t.b.reshape(t.b.indices(0), 1, 1), first));
       }),
   WIDE_INTEGERS(
       t -> {

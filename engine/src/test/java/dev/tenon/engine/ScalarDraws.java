@@ -16,10 +16,12 @@ import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Cumulative;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
+import dev.tenon.core.nn.Scatters.Scatter;
 import dev.tenon.core.nn.Shapes.Range;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
@@ -175,6 +177,23 @@ final class ScalarDraws {
     int delta = t.oneOf(-2, 1, 3);
     return t.b.emit(
         new Range(start, t.b.like(start, delta * t.between(4200, 4400)), t.b.like(start, delta)));
+  }
+
+  /**
+   * Positions repeat, and the last write wins. The second scatter overwrites the first's result.
+   */
+  static Value scatter(Trial t) {
+    Value x = t.b.moveAxis(t.floats(4, 3, 5), 0, 1);
+    for (int i = 0; i < 2; i++) {
+      int depth = t.between(1, 3);
+      Value indices =
+          t.input(
+              Tensor.ofLongs(
+                  TensorType.of(t.oneOf(DType.I32, DType.I64), 6, depth), _ -> t.between(0, 2)));
+      Value updates = t.floats(Shape.of(6).concat(x.shape().from(depth)).sizes());
+      x = t.b.emit(new Scatter(Scatter.Kind.REPLACE, x, indices, updates));
+    }
+    return x;
   }
 
   static Value gatherNd(Trial t) {

@@ -77,8 +77,12 @@ public final class Builder extends ElementwiseBuilder {
 
   /** The indices, which end the call unless each is at least 0 and less than the extent. */
   public Value checked(Value indices, Value extent) {
+    return checked(CheckedIndex.Kind.INDEX, indices, extent);
+  }
+
+  public Value checked(CheckedIndex.Kind kind, Value indices, Value extent) {
     Value wide = indices.dtype() == DType.I32 ? indices : cast(indices, DType.I64);
-    return emit(new CheckedIndex(wide, cast(extent, wide.dtype())));
+    return emit(new CheckedIndex(kind, wide, cast(extent, wide.dtype())));
   }
 
   /** The indices, which end the call if one is negative. */

@@ -86,8 +86,17 @@ public final class Checks {
    * before an op that would clamp or ignore the others. Since that op needs its result, the check
    * survives in a .tflite, which an assertion does not.
    */
-  @Mnemonic("nn.checked_index")
-  public record CheckedIndex(Value indices, Value extent) implements Op.Single {
+  @Mnemonic("nn.checked_*")
+  public record CheckedIndex(Kind kind, Value indices, Value extent) implements Op.Single {
+    /** What the indices are, which decides only how a failure is worded. */
+    public enum Kind {
+      INDEX,
+      /** That of a token, in a table with a row for each. */
+      POSITION,
+      /** Where new rows start in a cache of a fixed size. */
+      CACHE_START
+    }
+
     /** The extent that rules out only negative indices, as for a list that grows to fit. */
     public static final int UNBOUNDED = Integer.MAX_VALUE;
 
@@ -99,7 +108,16 @@ public final class Checks {
     }
 
     /** Refuses an index that is out of range. */
-    public static void require(long index, long extent) {
+    public void require(long index, long extent) {
+      if (kind != Kind.INDEX && index >= extent)
+        throw (kind == Kind.POSITION
+                ? Code.BAD_INPUT.refuse(
+                    "the position %d is beyond the model's tables, which end at %d",
+                    index, extent - 1)
+                : Code.BAD_INPUT.refuse(
+                    "the cache is full: the new rows start at %d, but fit only up to %d",
+                    index, extent - 1))
+            .hint("start a new sequence, or export the model for longer ones");
       if (extent == 0)
         throw Code.BAD_INPUT.refuse(
             "the index %d is out of range, as there are no elements", index);

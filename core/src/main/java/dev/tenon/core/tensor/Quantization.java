@@ -44,9 +44,12 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
   /** The scales of a tensor of the given shape, as f32. */
   public Tensor scaleTensor(Shape shape) {
     TensorType type = new TensorType(DType.F32, parameterShape(shape));
-    return scales instanceof TensorList<?> list && list.vector().dtype() == DType.F32
-        ? list.vector().as(type)
-        : Tensor.ofDoubles(type, i -> scales.get((int) i));
+    if (!(scales instanceof TensorList<?> list))
+      return Tensor.ofDoubles(type, i -> scales.get((int) i));
+    Tensor vector = list.vector();
+    return vector.dtype() == DType.F32
+        ? vector.as(type)
+        : Tensor.ofDoubles(type, vector::getDouble);
   }
 
   /** The zero points of a tensor of the given type, in its element type. */

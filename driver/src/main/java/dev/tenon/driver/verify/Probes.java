@@ -246,7 +246,7 @@ final class Probes {
       switch (operation.op()) {
         case Gather(var table, var indices, var axis, var _) when table.dim(axis).isStatic() ->
             limit.accept(indices, new Range(0, Math.max(0, table.dim(axis).size() - 1)));
-        case CheckedIndex(var indices, var extent) when extent.isConstant() ->
+        case CheckedIndex(_, var indices, var extent) when extent.isConstant() ->
             limit.accept(
                 indices, new Range(0, Math.clamp(extent.tensor().getLong(0) - 1, 0, MODEST.high)));
         // One-hot accepts an index out of range, and a look-up that replaces it must too.

@@ -1,6 +1,7 @@
 package dev.tenon.driver.onnx;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tenon.compiler.Passes;
 import dev.tenon.core.eval.Evaluator;
@@ -198,6 +199,14 @@ final class DecoderTest {
               Tensor.ofLongs(TensorType.of(DType.I64, 1, 3), _ -> 1));
       session.run(step, again);
       assertThat(steps).as("after a new prompt").isEqualTo(planned);
+      List<Tensor> tooLong =
+          List.of(
+              samples.next(TensorType.of(DType.F32, 1, 61, 64)),
+              empty,
+              empty,
+              Tensor.ofLongs(TensorType.of(DType.I64, 1, 61), _ -> 1));
+      assertThatThrownBy(() -> session.run(step, tooLong))
+          .hasMessageContaining(converted ? "60" : "the position 60 is beyond the model's tables");
     }
   }
 }

@@ -66,7 +66,7 @@ final class CheckSteps {
         List.of(indices.buffer(), extent.buffer()),
         () -> {
           for (long i = 0, count = indices.count(); i < count; i++)
-            CheckedIndex.require(IndexSteps.index(indices, i), IndexSteps.index(extent, 0));
+            op.require(IndexSteps.index(indices, i), IndexSteps.index(extent, 0));
         });
     return site.is(indices);
   }

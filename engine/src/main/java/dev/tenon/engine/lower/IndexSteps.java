@@ -11,7 +11,6 @@ import dev.tenon.core.nn.Indexing.Slice;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Reductions.ArgReduce;
-import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
@@ -22,6 +21,7 @@ import dev.tenon.engine.formula.Combine;
 import dev.tenon.engine.formula.Term;
 import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.FixedCache;
 import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
@@ -29,6 +29,7 @@ import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The ops that pick or write by position. Positions that come from data are checked in Java. */
 final class IndexSteps {
@@ -88,41 +89,14 @@ final class IndexSteps {
             offset +=
                 Check.index(index(begin, axis), input.size(axis) - result.size(axis) + 1)
                     * input.stride(axis);
-          copySlice(result, 0, input, offset, result, 0);
+          copySlice(result, 0, input, offset, result, 0, null);
         });
     return site.is(result);
   }
 
-  private static void requireRoom(View part, View whole) {
+  static void requireRoom(View part, View whole) {
     for (int axis = 0; axis < part.rank(); axis++)
       part.extent(axis).requireAtMost(whole.extent(axis));
-  }
-
-  /** Writes in place where nothing else can see the input, as with a list that a loop fills. */
-  @Plans(openSizes = true)
-  static boolean updateSlice(UpdateSlice op, PlanSite site) {
-    if (!isIndex(op.begin()) || !ValueStorage.fits(op.input())) return false;
-    View input = site.view(op.input());
-    View result =
-        site.outputs.isSpentBy(op.input(), site.operation())
-            ? input
-            : site.copies.copy(input, input.encoding());
-    View update = site.copies.dense(site.storage.view(op.update(), result.encoding()));
-    View begin = site.storage.plain(op.begin());
-    requireRoom(update, result);
-    site.java(
-        "index",
-        List.of(update.buffer(), begin.buffer(), result.buffer()),
-        () -> {
-          long offset = result.offset();
-          for (int axis = 0; axis < update.rank(); axis++)
-            offset +=
-                Math.clamp(index(begin, axis), 0, result.size(axis) - update.size(axis))
-                    * result.stride(axis);
-          copySlice(update, 0, update, update.offset(), result, offset);
-        });
-    site.outputs.own(site.result());
-    return site.is(result);
   }
 
   /** A constant table is read where the model has it, so that a large one is never copied. */
@@ -326,19 +300,29 @@ final class IndexSteps {
         : memory.get(ValueLayout.JAVA_LONG_UNALIGNED, view.offset() + 8 * at);
   }
 
-  /** Copies as many elements along each axis as the part has. */
-  private static void copySlice(View part, int axis, View from, long source, View to, long target) {
+  /** Copies as many elements along each axis as the part has, perhaps into a cache. */
+  static void copySlice(
+      View part,
+      int axis,
+      View from,
+      long source,
+      View to,
+      long target,
+      @Nullable FixedCache cache) {
     if (axis >= part.rank() - 1) {
-      MemorySegment.copy(
-          from.buffer().memory(),
-          source,
-          to.buffer().memory(),
-          target,
-          part.size(axis) * to.encoding().bytes());
+      long bytes = part.size(axis) * to.encoding().bytes();
+      if (cache != null) cache.beforeWrite(target, bytes);
+      MemorySegment.copy(from.buffer().memory(), source, to.buffer().memory(), target, bytes);
       return;
     }
     for (long i = 0; i < part.size(axis); i++)
       copySlice(
-          part, axis + 1, from, source + i * from.stride(axis), to, target + i * to.stride(axis));
+          part,
+          axis + 1,
+          from,
+          source + i * from.stride(axis),
+          to,
+          target + i * to.stride(axis),
+          cache);
   }
 }

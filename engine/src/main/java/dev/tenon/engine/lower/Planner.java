@@ -51,7 +51,8 @@ public final class Planner {
               LstmSteps.class,
               SlidingSteps.class,
               StateSteps.class,
-              TransposedConvSteps.class));
+              TransposedConvSteps.class,
+              UpdateSteps.class));
 
   /** Adds a step that runs an operation on the reference evaluator. */
   public interface Fallback {
@@ -62,6 +63,7 @@ public final class Planner {
   final PlanBuilder builder;
   final ValueStorage storage;
   final State state;
+  final Caches caches;
   private final Fallback fallback;
   private boolean exactSums;
 
@@ -70,6 +72,7 @@ public final class Planner {
     this.state = state;
     this.fallback = fallback;
     storage = new ValueStorage(builder);
+    caches = new Caches(builder, storage, state);
   }
 
   public static Plan plan(
@@ -82,7 +85,8 @@ public final class Planner {
       // Every step must find the table open, also one that comes before the first open tensor.
       block.parameters().forEach(parameter -> builder.sizes().of(parameter.shape()));
       Block steps = planner.withoutShapeArithmetic(block);
-      Caches caches = new Caches(steps, builder, planner.storage);
+      Caches caches = planner.caches;
+      caches.find(steps);
       planner.add(steps, caches::placeIn);
       return builder.finish(inputs, block.results().stream().map(caches::output).toList());
     }

@@ -6,6 +6,7 @@ import dev.tenon.core.nn.Variables.ReadVariable;
 import dev.tenon.core.nn.Variables.WriteVariable;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.FixedCache;
 import dev.tenon.engine.memory.View;
 import java.util.List;
 
@@ -15,6 +16,7 @@ final class StateSteps {
 
   @Plans
   static boolean read(ReadVariable op, PlanSite site) {
+    if (site.planner.caches.holding(site.result()) != null) return true;
     View view = View.allocate(Encoding.of(site.result().type()), site.sizes());
     State state = site.planner.state;
     long bytes = view.bytes();
@@ -28,8 +30,13 @@ final class StateSteps {
   @Plans
   static boolean write(WriteVariable op, PlanSite site) {
     if (!ValueStorage.fits(op.value())) return false;
-    View view = site.storage.plain(op.value());
     State state = site.planner.state;
+    if (site.planner.caches.holding(op.value()) instanceof FixedCache cache) {
+      site.java(
+          "state", List.of(cache.whole().buffer()), () -> state.write(op.name(), cache.result()));
+      return true;
+    }
+    View view = site.storage.plain(op.value());
     site.java(
         "state",
         List.of(view.buffer()),

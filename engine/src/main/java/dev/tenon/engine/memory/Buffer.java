@@ -10,7 +10,7 @@ public final class Buffer extends Lifetime {
     ARENA,
     /** Filled before the first run, and never written again. */
     CONSTANT,
-    /** In the memory of a {@link GrowingCache}, which may be elsewhere in each call. */
+    /** In the memory of a {@link Cache}, which may be elsewhere in each call. */
     CACHE,
     /** The running thread's own memory, which holds nothing from one task to the next. */
     SCRATCH

@@ -16,7 +16,7 @@ import java.util.function.Supplier;
  * for as long as they like, so the memory is freed when the last has become unreachable.
  */
 final class CacheRows {
-  private static final Cleaner CLEANER = Cleaner.create();
+  static final Cleaner CLEANER = Cleaner.create();
 
   /**
    * @param runs the number of positions on the axes before the one that grows

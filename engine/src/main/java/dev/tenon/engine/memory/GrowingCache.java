@@ -9,12 +9,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The place of a plan's result that is one of its inputs with rows appended, as a decoder's keys
- * and values are. It lies outside the arena, in {@link CacheRows} that the result keeps. If that
- * result comes back as the input, and nothing has been appended to it yet, no row is copied.
- */
-public final class GrowingCache implements AutoCloseable {
+/** A cache to which each call appends rows, in {@link CacheRows} that have room for more. */
+public final class GrowingCache implements Cache {
   private final Allocator allocator;
   private final TensorType type;
   private final int axis;
@@ -41,7 +37,7 @@ public final class GrowingCache implements AutoCloseable {
     whole = room.slice(axis, Size.ZERO, extents.get(axis), 1);
   }
 
-  /** The result. */
+  @Override
   public View whole() {
     return whole;
   }
@@ -56,7 +52,7 @@ public final class GrowingCache implements AutoCloseable {
     return room;
   }
 
-  /** Puts the input of a call in place, and tells whether the buffer has moved. */
+  @Override
   public boolean receive(Tensor input) {
     CacheRows.Layout layout = layout();
     CacheRows before = rows;
@@ -99,7 +95,7 @@ public final class GrowingCache implements AutoCloseable {
     room.buffer().place(next.memory);
   }
 
-  /** The result of the last call. Its elements are gathered only if somebody reads them. */
+  @Override
   public Tensor result() {
     shared = true;
     CacheRows.Prefix prefix =
@@ -107,6 +103,7 @@ public final class GrowingCache implements AutoCloseable {
     return Tensor.lazy(prefix.type(), prefix);
   }
 
+  @Override
   public void copyTo(MemorySegment target) {
     if (target.byteSize() != whole.bytes()) Tensor.checkRoom(current(), target);
     requireNonNull(rows).copyTo(target, whole.size(axis), whole.size(axis));

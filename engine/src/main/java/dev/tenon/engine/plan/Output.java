@@ -4,7 +4,7 @@ import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
-import dev.tenon.engine.memory.GrowingCache;
+import dev.tenon.engine.memory.Cache;
 import dev.tenon.engine.memory.Lifetime;
 import dev.tenon.engine.memory.View;
 import java.lang.foreign.MemorySegment;
@@ -43,7 +43,7 @@ public sealed interface Output {
     }
   }
 
-  record InCache(GrowingCache cache) implements Output {
+  record InCache(Cache cache) implements Output {
     @Override
     public Lifetime place() {
       return cache.whole().buffer();

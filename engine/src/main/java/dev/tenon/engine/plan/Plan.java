@@ -3,10 +3,11 @@ package dev.tenon.engine.plan;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.memory.Arena;
-import dev.tenon.engine.memory.GrowingCache;
+import dev.tenon.engine.memory.Cache;
 import dev.tenon.engine.memory.SizeTable;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -26,11 +27,15 @@ public final class Plan implements AutoCloseable {
   /** The values of the symbols that the plan is ready for, or null if it is ready for none. */
   private long @Nullable [] ready;
 
+  /** Whether some steps may still point to where a cache was. */
+  private boolean cachesMoved;
+
   /** What depends on the sizes of the inputs. */
   record Linkage(
       SizeTable sizes, List<Arena> arenas, List<KernelStep> steps, List<CachedInput> caches) {}
 
-  record CachedInput(int position, GrowingCache cache) {}
+  /** The source picks what the cache starts as, from the arguments of a call or elsewhere. */
+  record CachedInput(Function<List<Tensor>, Tensor> source, Cache cache) {}
 
   Plan(
       List<Step> steps,
@@ -91,12 +96,12 @@ public final class Plan implements AutoCloseable {
     // After a failure in here, some steps may point to memory that is gone.
     long[] sizes = ready;
     ready = null;
-    boolean moved = false;
     for (int i = 0; i < linkage.caches.size(); i++) {
       CachedInput input = linkage.caches.get(i);
-      moved |= input.cache.receive(arguments.get(input.position));
+      cachesMoved |= input.cache.receive(input.source.apply(arguments));
     }
-    if (moved) linkage.steps.forEach(step -> step.link(true));
+    if (cachesMoved) linkage.steps.forEach(step -> step.link(true));
+    cachesMoved = false;
     ready = sizes;
   }
 

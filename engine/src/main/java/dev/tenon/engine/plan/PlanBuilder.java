@@ -8,6 +8,7 @@ import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.memory.Arena;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Encoding;
+import dev.tenon.engine.memory.FixedCache;
 import dev.tenon.engine.memory.GrowingCache;
 import dev.tenon.engine.memory.Lifetime;
 import dev.tenon.engine.memory.SizeTable;
@@ -146,7 +147,7 @@ public final class PlanBuilder implements AutoCloseable {
             parallelism -> {
               if (later.kernelSteps.isEmpty()) {
                 KernelStep step = later.kernelStep(position, tasks.apply(later), sizes, chosen);
-                if (sizes.isOpen()) step.link(true);
+                if (sizes.isOpen() || !caches.isEmpty()) step.link(true);
                 else step.linkForGood();
                 // A plan with open sizes links all of these again when its buffers move.
                 kernelSteps.add(step);
@@ -221,7 +222,15 @@ public final class PlanBuilder implements AutoCloseable {
   public GrowingCache cache(int input, TensorType result, int axis, Dim past) {
     GrowingCache cache = new GrowingCache(resources.allocator, sizes, result, axis, sizes.of(past));
     whenClosed(cache::close);
-    caches.add(new Plan.CachedInput(input, cache));
+    caches.add(new Plan.CachedInput(arguments -> arguments.get(input), cache));
+    return cache;
+  }
+
+  /** For a tensor that the plan updates in place. The source gives it at the start of each call. */
+  public FixedCache cache(Function<List<Tensor>, Tensor> source, TensorType type) {
+    FixedCache cache = new FixedCache(resources.allocator, sizes, type);
+    whenClosed(cache::close);
+    caches.add(new Plan.CachedInput(source, cache));
     return cache;
   }
 
@@ -251,7 +260,8 @@ public final class PlanBuilder implements AutoCloseable {
     memory.forEach(arena -> whenClosed(arena::close));
     if (!sizes.isOpen()) {
       memory.forEach(Arena::fit);
-      kernelSteps.forEach(KernelStep::linkForGood);
+      // A plan with caches links its steps whenever one of them moves.
+      if (caches.isEmpty()) kernelSteps.forEach(KernelStep::linkForGood);
     }
     forks.forEach(fork -> fork.link(steps.toArray(Step[]::new)));
     Plan plan =

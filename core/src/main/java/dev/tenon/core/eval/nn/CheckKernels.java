@@ -20,7 +20,7 @@ final class CheckKernels {
   static Tensor checkedIndex(CheckedIndex op, TensorType unused) {
     Tensor indices = op.indices().tensor();
     long extent = op.extent().tensor().getLong(0);
-    for (long i = 0; i < indices.count(); i++) CheckedIndex.require(indices.getLong(i), extent);
+    for (long i = 0; i < indices.count(); i++) op.require(indices.getLong(i), extent);
     return indices;
   }
 }

@@ -4,6 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Regions;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Composites.Norm;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.Indexing.Gather;
@@ -200,7 +201,8 @@ final class GroupQueryLowerings {
   private static Value sources(Value past, Value length, Value starts, Value total, Builder b) {
     Value capacity = b.max(past, total);
     Value latest = b.min(past, b.sub(capacity, length));
-    Value start = b.expandDims(b.checked(starts, b.add(latest, 1)), 1);
+    Value start =
+        b.expandDims(b.checked(CheckedIndex.Kind.CACHE_START, starts, b.add(latest, 1)), 1);
     Value places = b.iota(capacity);
     return b.select(
         b.less(places, start), places, b.add(past, b.min(b.sub(places, start), length)));

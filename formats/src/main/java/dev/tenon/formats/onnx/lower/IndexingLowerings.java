@@ -4,6 +4,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.compose.Positions;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Indexing.OneHot;
@@ -119,7 +120,8 @@ final class IndexingLowerings {
     boolean circular = mode.equals("circular");
     Value length = b.extent(update, axis);
     Value capacity = b.extent(cache, axis);
-    if (!circular) starts = b.checked(starts, b.add(b.sub(capacity, length), 1));
+    if (!circular)
+      starts = b.checked(CheckedIndex.Kind.CACHE_START, starts, b.add(b.sub(capacity, length), 1));
     if (!circular && starts.shape().product().is(1)) {
       return b.emit(
           new UpdateSlice(cache, update, b.perAxis(cache.rank(), axis, b.reshape(starts), 0)));

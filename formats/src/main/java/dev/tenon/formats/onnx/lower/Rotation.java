@@ -6,6 +6,7 @@ import dev.tenon.core.compose.Complexes;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Check;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Checks.CheckedIndex;
 import dev.tenon.core.nn.Indexing.StridedSlice;
 import dev.tenon.core.nn.Layout.Pack;
 import dev.tenon.core.tensor.Dim;
@@ -63,7 +64,7 @@ record Rotation(Value cosines, Value sines, boolean interleaved) {
   /** Picks from tables with a row for each position. The positions are [batch, length]. */
   Rotation at(Value positions, Builder b) {
     Check.shape(sines, Check.rank(cosines, 2));
-    Value rows = b.checked(positions, b.extent(cosines, 0));
+    Value rows = b.checked(CheckedIndex.Kind.POSITION, positions, b.extent(cosines, 0));
     return new Rotation(b.gather(cosines, rows, 0), b.gather(sines, rows, 0), interleaved);
   }
 
