@@ -1,5 +1,6 @@
 package dev.tenon.engine.kernel;
 
+import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.Operand;
@@ -124,6 +125,19 @@ final class Cursor {
               .map(spot -> Spot.at(spot.total, spot.lanes, 0, spot.position.getLast()))
               .toList(),
           free);
+    }
+  }
+
+  /** Prefetches a tile of each matrix that differs from row to row, unless its stride is open. */
+  void prefetchRows(long firstRow, int rows, long firstColumn, int columns) {
+    for (int i = 0; i < pointers.size(); i++) {
+      Access tensor = access(i);
+      if (tensor.stride(0) == 0 || tensor.stride(0) == Amount.OPEN) continue;
+      for (long row = firstRow; row < firstRow + rows; row++) {
+        long start = tensor.offset(List.of(row, firstColumn));
+        for (long at = 0; at < columns * tensor.stride(1); at += Region.ALIGNMENT)
+          e.prefetch(pointers.get(i).at(start + at));
+      }
     }
   }
 

@@ -21,6 +21,7 @@ record Microkernel(
   private static final int UNROLL = 4;
 
   void emit() {
+    if (outgrowsCache()) e.scope(this::prefetchEpilogue);
     for (int sum = 0; sum < sums(); sum++) e.move(new Register(sum), Operand.Constant.of(0));
     e.scope(this::accumulate);
     Cursor cursor =
@@ -39,6 +40,21 @@ record Microkernel(
       }
     }
     cursor.finishRows(spots, Cursor.registersFrom(e, sums()));
+  }
+
+  private boolean outgrowsCache() {
+    long rowBytes = kernel.epilogue().tensors().getLast().stride(0);
+    return kernel.rows() != Amount.OPEN
+        && rowBytes != Amount.OPEN
+        && kernel.rows() * rowBytes > e.machine().cacheBytes() / 3;
+  }
+
+  /** The tile's part of the output and of a residual then arrives while the sums are made. */
+  private void prefetchEpilogue() {
+    new Cursor(e, kernel.epilogue(), arguments.epilogue())
+        .move(0, down.index(), down.size())
+        .move(1, across.index(), across.size())
+        .prefetchRows(down.first(), down.length(), across.first(), across.length());
   }
 
   private int sums() {

@@ -50,8 +50,14 @@ record DynamicRange(View steps, View scales) {
                 .oncePerRow()
             : x.like(0);
     Term inverse = (asymmetric ? x.like(1).over(scale) : x.like(127).over(range)).oncePerRow();
-    Term stored =
-        x.times(inverse).plus(zero).apply(Lanewise.ROUND).saturate(asymmetric ? -128 : -127, 127);
+    // Stock LiteRT gives asymmetric inputs to XNNPACK, which rounds ties to even before it adds the
+    // zero point. LiteRT's own kernel for symmetric ones rounds them away from 0.
+    Term exact = x.times(inverse);
+    Term whole =
+        asymmetric
+            ? exact.apply(Lanewise.ROUND)
+            : exact.abs().plus(Math.nextDown(0.5f)).apply(Lanewise.FLOOR).or(exact.signBit());
+    Term stored = whole.plus(zero).saturate(asymmetric ? -128 : -127, 127);
     BoundEpilogue round =
         new BoundEpilogue(terms.finish(stored.minus(zero)), List.of(rows, steps.as(matrix)));
 

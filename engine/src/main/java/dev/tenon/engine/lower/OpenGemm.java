@@ -192,7 +192,10 @@ final class OpenGemm {
       boolean rightIsLarger = columns * right.element().bytes() > 4 * rows;
       List<Piece> across =
           TaskSplit.cut(Math.max(1, columns / blockWidth), rightIsLarger ? each : 1, 1);
-      List<Piece> down = TaskSplit.cut(rows, Math.ceilDiv(each, across.size()), tile.rows());
+      // Each band of rows reads the weights again, so blocks that share out evenly are left whole.
+      boolean isEven = across.size() % builder.threads() == 0 && 2L * across.size() >= each;
+      List<Piece> down =
+          TaskSplit.cut(rows, isEven ? 1 : Math.ceilDiv(each, across.size()), tile.rows());
       List<List<KernelCall>> tasks = new ArrayList<>();
       long[] position = new long[batchAxes + 2];
       for (long product = 0; product < products; product++) {

@@ -85,7 +85,9 @@ public final class HybridKernels {
       float inverse = asymmetric ? (float) (1.0 / scale) : 127 / range;
       int zero = asymmetric ? Math.clamp((long) Affine.round(-128 - min / step), -128, 127) : 0;
       for (int i = first; i < first + length; i++) {
-        long stored = (long) Affine.round((float) zero + values[i] * inverse);
+        // Ties go as in stock LiteRT, whose asymmetric kernels are XNNPACK's.
+        float exact = values[i] * inverse;
+        long stored = zero + (long) (asymmetric ? Math.rint(exact) : Affine.round(exact));
         values[i] = (float) (Math.clamp(stored, asymmetric ? -128 : -127, 127) - zero) * scale;
       }
     }
