@@ -24,8 +24,11 @@ import dev.tenon.engine.run.EngineSession;
 import dev.tenon.engine.x86.GuardedMemory;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.LongPredicate;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Attention at lengths that change from call to call. */
 final class AttentionTest {
@@ -45,6 +48,35 @@ final class AttentionTest {
     @Override
     public Region allocate(long bytes) {
       return real.allocate(bytes);
+    }
+  }
+
+  /** The values of the keys that no query sees are NaN, which shows that they were left out. */
+  @ParameterizedTest
+  @MethodSource("dev.tenon.engine.Rig#all")
+  void keysThatTheMaskHidesAreLeftOut(Rig rig) {
+    Trial t = new Trial(0);
+    int queries = 14;
+    int keys = 330;
+    Value query = t.input(TensorType.of(DType.F32, queries, 4));
+    Value key = t.input(TensorType.of(DType.F32, keys, 4));
+    Value value = t.input(TensorType.of(DType.F32, keys, 3));
+    Value mask = t.input(TensorType.of(DType.F32, queries, keys));
+    Block block = t.b.finish(List.of(t.b.emit(new Attention(query, key, value, mask, 0.5))));
+    Tensor plain = t.inputs.get(2);
+    try (Engine engine = rig.engines().get()) {
+      // From 75 on, the first queries see no key, and so weigh all of them alike.
+      for (int first : new int[] {0, 75}) {
+        LongPredicate shown = at -> at % keys >= first && at % keys <= 70 + at / keys;
+        t.inputs.set(2, plain);
+        t.inputs.set(3, Tensor.ofDoubles(mask.type(), at -> shown.test(at) ? 0 : -Float.MAX_VALUE));
+        Tensor expected = new Evaluator(new State(List.of())).run(block, t.inputs).getFirst();
+        if (first == 0)
+          t.inputs.set(
+              2, Tensor.ofDoubles(value.type(), at -> at < 330 ? plain.getDouble(at) : Double.NaN));
+        Tensor actual = Rig.run(engine, block, t.inputs, 1, 1).results().getFirst();
+        assertThat(new Tolerance(1e-4, 1e-5).mismatch(actual, expected)).isEmpty();
+      }
     }
   }
 

@@ -220,7 +220,7 @@ final class RecurrentKernels {
     return x -> {
       float[] rounded = new float[x.length];
       for (int i = 0; i < x.length; i++) rounded[i] = (float) x[i];
-      HybridKernels.roundRuns(rounded, x.length, asymmetric);
+      HybridKernels.roundRuns(rounded, x.length, asymmetric, false);
       return times(w, rows, IntStream.range(0, x.length).mapToDouble(i -> rounded[i]).toArray());
     };
   }

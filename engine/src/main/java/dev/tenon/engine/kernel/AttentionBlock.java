@@ -35,6 +35,11 @@ record AttentionBlock(
 
   private static final Register X = new Register(0);
 
+  /** The same block, of which only so many keys are used. */
+  AttentionBlock first(Word fewer) {
+    return new AttentionBlock(e, layout, scratch, fewer, keys, values);
+  }
+
   void packKeys() {
     StridedRows group = keys.copy(e);
     Word panel = address(layout.keys());

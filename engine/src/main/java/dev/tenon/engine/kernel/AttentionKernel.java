@@ -50,6 +50,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
     private final AttentionKernel kernel;
     private final AttentionScratch layout;
     private final OnlineSoftmax softmax;
+    private final MaskScan scan;
     private final Word scratch;
     private final Word headCount;
     private final Word queryCount;
@@ -86,6 +87,9 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           });
       layout = new AttentionScratch(e.machine(), kernel.depth, kernel.width);
       softmax = new OnlineSoftmax(e, layout, scratch, kernel.safe);
+      Word scores = OpenTiling.copy(e, scratch);
+      e.add(scores, layout.scores());
+      scan = new MaskScan(e, scores);
     }
 
     void heads() {
@@ -147,30 +151,43 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           bandRows,
           layout.tileRows(),
           (_, rows) -> {
-            e.scope(() -> block.takeQueries(rows, queries));
-            ifPacked(
-                packsKeys,
-                () -> block.multiplyPackedKeys(rows),
-                () -> block.multiplyKeysInPlace(rows));
-            e.scope(
-                () ->
-                    softmax.score(
-                        rows,
-                        block.count(),
-                        keysBefore,
-                        states,
-                        kernel.scale,
-                        biases,
-                        kernel.biasPerKey));
-            e.scope(() -> softmax.weigh(rows, block.count(), states));
-            ifPacked(
-                packsValues,
-                () -> block.addPackedValues(rows, states),
-                () -> block.addValuesInPlace(rows, states));
+            Word used =
+                kernel.biasPerKey
+                    ? scan.keysToUse(rows, block.count(), keysBefore, biases)
+                    : block.count();
+            e.ifAtLeast(
+                used, 1, () -> tile(rows, queries, biases, block.first(used), keysBefore, states));
             queries.advance(e, layout.tileRows());
             biases.advance(e, layout.tileRows());
             e.add(states, layout.tileRows() * layout.stateStride());
           });
+    }
+
+    private void tile(
+        Word rows,
+        StridedRows queries,
+        StridedRows biases,
+        AttentionBlock block,
+        Word keysBefore,
+        Word states) {
+      e.scope(() -> block.takeQueries(rows, queries));
+      ifPacked(
+          packsKeys, () -> block.multiplyPackedKeys(rows), () -> block.multiplyKeysInPlace(rows));
+      e.scope(
+          () ->
+              softmax.score(
+                  rows,
+                  block.count(),
+                  keysBefore,
+                  states,
+                  kernel.scale,
+                  biases,
+                  kernel.biasPerKey));
+      e.scope(() -> softmax.weigh(rows, block.count(), states));
+      ifPacked(
+          packsValues,
+          () -> block.addPackedValues(rows, states),
+          () -> block.addValuesInPlace(rows, states));
     }
 
     private void ifPacked(Word packs, Runnable packed, Runnable inPlace) {

@@ -1,11 +1,11 @@
 package dev.tenon.engine.kernel;
 
-import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.Operand;
 import dev.tenon.engine.emit.Operand.Memory;
 import dev.tenon.engine.emit.Operand.Register;
+import dev.tenon.engine.emit.Region;
 import dev.tenon.engine.emit.Word;
 import dev.tenon.engine.formula.FormulaCode;
 import java.util.ArrayDeque;

@@ -219,7 +219,7 @@ record OnlineSoftmax(Emitter e, AttentionScratch layout, Word scratch, boolean s
   private void exponentials(
       List<Memory> places, Operand maximum, BiConsumer<Memory, Register> use) {
     Terms terms = new Terms();
-    Formula formula = terms.finish(Functions.roughExp(terms.leaf(0).minus(terms.leaf(1))));
+    Formula formula = terms.finish(Functions.roughExpBelow(terms.leaf(0).minus(terms.leaf(1))));
     List<FormulaCode.Job> jobs = new ArrayList<>();
     for (Memory place : places) {
       FormulaCode.Sources sources =

@@ -36,7 +36,9 @@ public final class HybridKernels {
     }
     boolean byRow = op.op() instanceof FullyConnected || op.op() instanceof MatMul;
     float[] values = x.toFloats();
-    roundRuns(values, (int) x.shape().from(byRow ? input.rank() - 1 : 1).count(), op.asymmetric());
+    int length = (int) x.shape().from(byRow ? input.rank() - 1 : 1).count();
+    // Stock LiteRT gives asymmetric layers to XNNPACK, which alone rounds ties to even.
+    roundRuns(values, length, op.asymmetric(), op.asymmetric());
     Value rounded = Value.of(Tensor.floats(x.shape(), values));
     Op plain = op.with(Value.of(Hybrid.floats(op.weights().tensor())));
     return IntegerKernels.fold(OpSchema.map(plain, each -> each == input ? rounded : each, r -> r));
@@ -70,7 +72,7 @@ public final class HybridKernels {
   }
 
   /** Replaces each run of numbers by the nearest that 8 bits over the run's range can hold. */
-  public static void roundRuns(float[] values, int length, boolean asymmetric) {
+  public static void roundRuns(float[] values, int length, boolean asymmetric, boolean tiesToEven) {
     for (int first = 0; first < values.length; first += length) {
       float min = 0;
       float max = 0;
@@ -85,9 +87,8 @@ public final class HybridKernels {
       float inverse = asymmetric ? (float) (1.0 / scale) : 127 / range;
       int zero = asymmetric ? Math.clamp((long) Affine.round(-128 - min / step), -128, 127) : 0;
       for (int i = first; i < first + length; i++) {
-        // Ties go as in stock LiteRT, whose asymmetric kernels are XNNPACK's.
         float exact = values[i] * inverse;
-        long stored = zero + (long) (asymmetric ? Math.rint(exact) : Affine.round(exact));
+        long stored = zero + (long) (tiesToEven ? Math.rint(exact) : Affine.round(exact));
         values[i] = (float) (Math.clamp(stored, asymmetric ? -128 : -127, 127) - zero) * scale;
       }
     }
