@@ -22,6 +22,7 @@
     <module>driver</module>
     <module>api</module>
     <module>cli</module>
+    <module>integrations/build-tools</module>
     <module>integrations/maven</module>
     <module>release</module>
   </modules>
@@ -209,6 +210,13 @@
       <id>spark</id>
       <modules>
         <module>integrations/spark</module>
+      </modules>
+    </profile>
+    <profile>
+      <!-- Apart, since Gradle's API is 160 MB to download. -->
+      <id>gradle</id>
+      <modules>
+        <module>integrations/gradle</module>
       </modules>
     </profile>
     <profile>

@@ -80,6 +80,11 @@ final class ConvertCommand extends ModelCommand {
           "Also writes the paths of the files that were read, one a line, for a build tool.")
   @Nullable Path inputList;
 
+  @Option(
+      names = "--only-read",
+      description = "Stops once the model is read, so that --list-inputs gives its files quickly.")
+  boolean onlyRead;
+
   @Option(names = "--json", description = "Prints what was done as JSON.")
   boolean json;
 
@@ -111,13 +116,13 @@ final class ConvertCommand extends ModelCommand {
     if (page != null) HtmlReport.checkDestination(page);
     if (inputList != null) UserFiles.checkWritable(inputList);
     ConvertRequest request = request();
+    if (onlyRead) {
+      request.onlyRead(output);
+      listInputs();
+      return;
+    }
     Conversion.Report report = request.convert(output);
-    if (inputList != null)
-      UserFiles.writeText(
-          inputList,
-          filesRead().stream()
-              .map(each -> each.toAbsolutePath() + "\n")
-              .collect(Collectors.joining()));
+    listInputs();
     if (page != null) {
       messages().stage("reporting");
       writePage(request, report, page);
@@ -134,6 +139,15 @@ final class ConvertCommand extends ModelCommand {
     if (json) printJson(ConversionOutput.toJson(output, report, explain));
     out().flush();
     ConversionOutput.conclude(report, !noVerify, messages());
+  }
+
+  private void listInputs() {
+    if (inputList != null)
+      UserFiles.writeText(
+          inputList,
+          filesRead().stream()
+              .map(each -> each.toAbsolutePath() + "\n")
+              .collect(Collectors.joining()));
   }
 
   private void writePage(ConvertRequest request, Conversion.Report report, Path file) {

@@ -159,5 +159,10 @@ final class OnnxCommandsTest {
     tenon("convert", MODEL, "-o", folder.resolve("model.tflite"), "--list-inputs", list).succeeds();
     assertThat(Files.readAllLines(list))
         .containsExactly(MODEL.toString(), MODEL.resolveSibling("weights.bin").toString());
+    Path early = folder.resolve("early.txt");
+    Path output = folder.resolve("never.tflite");
+    tenon("convert", MODEL, "-o", output, "--list-inputs", early, "--only-read").succeeds();
+    assertThat(early).hasSameTextualContentAs(list);
+    assertThat(output).doesNotExist();
   }
 }

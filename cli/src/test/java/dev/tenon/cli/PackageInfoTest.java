@@ -23,6 +23,8 @@ final class PackageInfoTest {
           "api",
           "cli",
           "benchmarks",
+          "integrations/build-tools",
+          "integrations/gradle",
           "integrations/maven",
           "integrations/spark");
   private static final Pattern SENTENCE_END = Pattern.compile("\\.\\s");

@@ -139,13 +139,7 @@ public final class Conversion {
     ModelFile file = ModelFile.find(model);
     Program read;
     try {
-      read =
-          format.held(
-              Obstacles.read(
-                  file,
-                  options.read(),
-                  format,
-                  program -> file.encode(format.held(program), format, options.write())));
+      read = read(file, format, options);
     } catch (Refusal unreadable) {
       return Verbatim.copy(file, output, options, unreadable);
     }
@@ -161,6 +155,23 @@ public final class Conversion {
         Obstacles.suggestCut(file, options.read(), read, refusal.about(model));
       throw refusal.diagnostics().getFirst().code() == Code.FILE ? refusal : refusal.about(model);
     }
+  }
+
+  /** Opens every file of the model as a conversion would, and does no more. */
+  static void onlyRead(Path model, Path output, ConvertOptions options) {
+    ModelFile file = ModelFile.find(model);
+    // A .tflite names no other file, and may be copied even if it cannot be read.
+    if (file.isLite()) file.lite();
+    else read(file, ModelFile.outputFormat(output), options);
+  }
+
+  private static Program read(ModelFile file, Format format, ConvertOptions options) {
+    return format.held(
+        Obstacles.read(
+            file,
+            options.read(),
+            format,
+            program -> file.encode(format.held(program), format, options.write())));
   }
 
   /** The data serves each signature that it has all the inputs for, and there must be one. */

@@ -94,6 +94,11 @@ public final class ConvertRequest {
     return Conversion.convert(source.path, output, options(), stages);
   }
 
+  /** Reads the model as {@link #convert} would, and writes nothing. */
+  public void onlyRead(Path output) {
+    Conversion.onlyRead(source.path, output, options());
+  }
+
   /** Writes a .tflite, whatever the output's name is. The edited model counts as the source. */
   public Conversion.Report convertToLite(Path output, UnaryOperator<Program> edit) {
     return Conversion.convert(source.path, output, LiteFormat.INSTANCE, options(), edit, stages);

@@ -1,5 +1,9 @@
 package dev.tenon.maven;
 
+import dev.tenon.buildtools.BuildFailure;
+import dev.tenon.buildtools.Fork;
+import dev.tenon.buildtools.Javas;
+import dev.tenon.buildtools.Settings;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -94,6 +98,8 @@ public final class ConvertMojo extends AbstractMojo {
     if (skip) return;
     try {
       convertIfStale();
+    } catch (BuildFailure e) {
+      throw new MojoFailureException(e.getMessage(), e);
     } catch (IOException e) {
       throw new MojoExecutionException("cannot convert " + model + ": " + e, e);
     } catch (InterruptedException e) {
@@ -102,24 +108,28 @@ public final class ConvertMojo extends AbstractMojo {
     }
   }
 
-  private void convertIfStale() throws IOException, InterruptedException, MojoFailureException {
-    List<String> command = new ArrayList<>(List.of("convert", model.getPath()));
-    if (channelsLast) command.add("--channels-last");
-    if (quantize != null) command.add("--quantize=" + quantize);
-    if (calibration != null) command.add("--calibration=" + calibration);
-    if (mean != null) command.add("--mean=" + mean);
-    if (std != null) command.add("--std=" + std);
-    if (maxError != null) command.add("--max-error=" + maxError);
-    command.addAll(arguments);
+  private void convertIfStale() throws IOException, InterruptedException, BuildFailure {
+    Settings settings =
+        new Settings(
+            basedir,
+            model,
+            channelsLast,
+            quantize,
+            calibration,
+            mean,
+            std,
+            maxError,
+            maxBytes,
+            arguments);
     List<Path> classPath = jars.stream().map(each -> each.getFile().toPath()).toList();
     Path target = output.toPath().normalize();
     if (target.startsWith(model.toPath().normalize()))
-      throw new MojoFailureException("the output must be outside the model " + model);
+      throw new BuildFailure("the output must be outside the model " + model);
 
-    Receipt receipt = new Receipt(records.toPath(), target, command, basedir.toPath(), classPath);
+    Receipt receipt = new Receipt(records.toPath(), target, settings, classPath);
     checkIsNoInput(target, receipt);
     if (receipt.isCurrent()) {
-      checkSize(target);
+      settings.checkSize(target);
       getLog().info(output + " is up to date");
       return;
     }
@@ -127,26 +137,13 @@ public final class ConvertMojo extends AbstractMojo {
     Path folder = Files.createDirectories(target.resolveSibling(".").normalize());
     try (Fork tenon = new Fork(java(), jvmArguments, classPath, folder)) {
       Path draft = tenon.folder().resolve(output.getName());
-      Path inputs = tenon.folder().resolve(output.getName() + ".inputs");
-      Fork.Result result =
-          tenon.run(
-              basedir,
-              Stream.concat(
-                      command.stream(), Stream.of("--output=" + draft, "--list-inputs=" + inputs))
-                  .toList());
-      String log = result.log().replace(tenon.folder().toString(), folder.toString());
-      if (result.status() != 0)
-        throw new MojoFailureException("cannot convert " + model + "\n" + log);
-      // A diagnostic's further lines are indented.
-      for (String entry : log.split("\\R(?! )", -1)) {
-        if (entry.matches("(?s)warning\\[.*|[^\\n]*(not|partly) verified: .*"))
-          getLog().warn(entry);
-        else if (!entry.isBlank()) getLog().info(entry);
+      for (Fork.Message message : tenon.convert(settings, output.getName())) {
+        if (message.isWarning()) getLog().warn(message.text());
+        else getLog().info(message.text());
       }
-      receipt.addInputs(inputs);
-      Files.delete(inputs);
+      receipt.addInputs(tenon.inputs());
       checkIsNoInput(target, receipt);
-      checkSize(draft);
+      settings.checkSize(draft);
       Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
       // A search for precisions writes its recipe beside the model.
       try (Stream<Path> written = Files.list(tenon.folder())) {
@@ -162,24 +159,12 @@ public final class ConvertMojo extends AbstractMojo {
   }
 
   private static void checkIsNoInput(Path target, Receipt receipt)
-      throws IOException, MojoFailureException {
+      throws IOException, BuildFailure {
     if (receipt.reads(target))
-      throw new MojoFailureException("the output would replace " + target + ", which is an input");
+      throw new BuildFailure("the output would replace " + target + ", which is an input");
   }
 
-  private void checkSize(Path file) throws IOException, MojoFailureException {
-    if (maxBytes != null && Files.size(file) > maxBytes) {
-      throw new MojoFailureException(
-          output.getName()
-              + " takes "
-              + Files.size(file)
-              + " bytes, but maxBytes is "
-              + maxBytes
-              + "; quantize it further, or raise the budget");
-    }
-  }
-
-  private Path java() throws IOException, MojoFailureException {
+  private Path java() throws IOException, BuildFailure {
     if (javaHome != null) return Javas.first(List.of(javaHome.toPath()));
     List<Path> homes = new ArrayList<>();
     Toolchain chosen = toolchains.getToolchainFromBuildContext("jdk", session);

@@ -2,6 +2,7 @@ package dev.tenon.maven;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.tenon.buildtools.Settings;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
@@ -34,6 +35,9 @@ final class Receipt {
   /** The files and folders that the arguments name. */
   private final List<Path> read;
 
+  /** The further outputs that the arguments name, such as a report. */
+  private final List<Path> written;
+
   /**
    * The further files that the model refers to, such as ONNX's external data. Only Tenon can tell
    * them, so they are those of the last conversion.
@@ -45,34 +49,22 @@ final class Receipt {
   /** Taken before the conversion, so that a change during it is seen by the next build. */
   private final String sources;
 
-  Receipt(Path folder, Path output, List<String> command, Path basedir, List<Path> classPath)
-      throws IOException {
+  Receipt(Path folder, Path output, Settings settings, List<Path> classPath) throws IOException {
     this.file =
         folder.resolve(UUID.nameUUIDFromBytes(output.toString().getBytes(UTF_8)).toString());
     this.output = output;
     this.read = new ArrayList<>(classPath);
-    // Any argument may name a file: a recipe, a device, data to verify on.
-    for (String argument : command) {
-      String value = argument.replaceFirst("^--[\\w-]+=", "");
-      File named =
-          new File(value).isAbsolute() ? new File(value) : new File(basedir.toFile(), value);
-      // A SavedModel's graph stands for the variables and assets beside it too.
-      if (named.getName().startsWith("saved_model.pb")) {
-        read.add(named.toPath().resolveSibling("variables"));
-        read.add(named.toPath().resolveSibling("assets"));
-      }
-      if (!value.isEmpty() && named.exists()) read.add(named.toPath());
-    }
-    this.sources = VERSION + String.join("\n", command) + "\n" + digests(read);
+    settings.filesRead().stream().map(File::toPath).forEach(read::add);
+    this.written =
+        Settings.filesWritten(settings.project(), settings.arguments()).values().stream()
+            .map(File::toPath)
+            .toList();
+    this.sources = VERSION + String.join("\n", settings.command()) + "\n" + digests(read);
   }
 
-  /** Takes the list of files that a conversion read, one a line. */
-  void addInputs(Path list) throws IOException {
-    referenced =
-        Files.readAllLines(list).stream()
-            .map(Path::of)
-            .filter(each -> read.stream().noneMatch(each::startsWith))
-            .toList();
+  /** Takes the files that a conversion read. */
+  void addInputs(List<Path> inputs) {
+    referenced = inputs.stream().filter(each -> read.stream().noneMatch(each::startsWith)).toList();
   }
 
   /** Whether the conversion reads this file, by its name or as a part of a SavedModel. */
@@ -97,21 +89,21 @@ final class Receipt {
    */
   boolean deliver(Path made, Path place) throws IOException {
     Path record = file.resolveSibling(file.getFileName() + "-" + place.getFileName());
-    String written = digest(made);
+    String fresh = digest(made);
     if (Files.exists(place)) {
       String found = digest(place);
       boolean ours = Files.exists(record) && Files.readString(record).equals(found);
-      if (!found.equals(written) && (!ours || reads(place))) return false;
+      if (!found.equals(fresh) && (!ours || reads(place))) return false;
     }
     Files.move(made, place, StandardCopyOption.ATOMIC_MOVE);
     Files.createDirectories(record.getParent());
-    Files.writeString(record, written);
+    Files.writeString(record, fresh);
     return true;
   }
 
   boolean isCurrent() throws IOException {
     if (!Files.isRegularFile(inputList())) return false;
-    addInputs(inputList());
+    addInputs(Files.readAllLines(inputList()).stream().map(Path::of).toList());
     return Files.isRegularFile(file)
         && Files.isRegularFile(output)
         && Files.readString(file).equals(text());
@@ -134,7 +126,7 @@ final class Receipt {
   }
 
   private String text() throws IOException {
-    return sources + digests(referenced) + digests(List.of(output));
+    return sources + digests(referenced) + digests(List.of(output)) + digests(written);
   }
 
   private static String digests(List<Path> roots) throws IOException {

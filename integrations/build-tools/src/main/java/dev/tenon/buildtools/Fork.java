@@ -1,4 +1,4 @@
-package dev.tenon.maven;
+package dev.tenon.buildtools;
 
 import java.io.File;
 import java.io.IOException;
@@ -15,16 +15,19 @@ import org.jspecify.annotations.Nullable;
 /**
  * A tenon process and a folder for it to write in. Neither outlives the build, even a stopped one.
  */
-final class Fork implements AutoCloseable {
-  /** How the process ended, and all that it printed. */
-  record Result(int status, String log) {}
+public final class Fork implements AutoCloseable {
+  /** One message of Tenon's, which may have several lines. */
+  public record Message(String text, boolean isWarning) {}
 
   private final List<String> start = new ArrayList<>();
   private final Path folder;
   private final Thread onExit = new Thread(this::end);
   private volatile @Nullable Process process;
+  private List<Path> inputs = List.of();
 
-  Fork(Path java, List<String> jvmArguments, List<Path> classPath, Path parent) throws IOException {
+  /** Its folder is made in {@code parent}, where the messages then say that the files are. */
+  public Fork(Path java, List<String> jvmArguments, List<Path> classPath, Path parent)
+      throws IOException {
     start.addAll(
         List.of(
             java.toString(),
@@ -57,24 +60,50 @@ final class Fork implements AutoCloseable {
             && !Files.readString(cpu, StandardCharsets.ISO_8859_1).contains("avx2"));
   }
 
-  Path folder() {
+  /** Holds the output, and what Tenon writes beside it. */
+  public Path folder() {
     return folder;
   }
 
-  Result run(File directory, List<String> arguments) throws IOException, InterruptedException {
+  /** The files that the last conversion read. */
+  public List<Path> inputs() {
+    return inputs;
+  }
+
+  /** Converts into {@link #folder}, and gives what Tenon said. */
+  public List<Message> convert(Settings settings, String outputName, String... flags)
+      throws IOException, InterruptedException, BuildFailure {
+    Path list = folder.resolve(outputName + ".inputs");
+    List<String> command = new ArrayList<>(start);
+    command.addAll(settings.command());
+    command.addAll(List.of(flags));
+    command.addAll(List.of("--output=" + folder.resolve(outputName), "--list-inputs=" + list));
     // A file and not a pipe, since reading a pipe cannot be interrupted.
     Path log = folder.resolve("log");
     Process started =
-        new ProcessBuilder(Stream.concat(start.stream(), arguments.stream()).toList())
-            .directory(directory)
+        new ProcessBuilder(command)
+            .directory(settings.project())
             .redirectErrorStream(true)
             .redirectOutput(log.toFile())
             .start();
     process = started;
     int status = started.waitFor();
-    String text = new String(Files.readAllBytes(log), StandardCharsets.UTF_8).strip();
+    String text =
+        new String(Files.readAllBytes(log), StandardCharsets.UTF_8)
+            .strip()
+            .replace(folder.toString(), String.valueOf(folder.getParent()));
     Files.delete(log);
-    return new Result(status, text);
+    if (status != 0) throw new BuildFailure("cannot convert " + settings.model() + "\n" + text);
+    inputs = Files.readAllLines(list).stream().map(Path::of).toList();
+    Files.delete(list);
+    // A diagnostic's further lines are indented.
+    return Stream.of(text.split("\\R(?! )", -1))
+        .filter(entry -> !entry.isBlank())
+        .map(
+            entry ->
+                new Message(
+                    entry, entry.matches("(?s)warning\\[.*|[^\\n]*(not|partly) verified: .*")))
+        .toList();
   }
 
   @Override

@@ -1,4 +1,4 @@
-package dev.tenon.maven;
+package dev.tenon.buildtools;
 
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -8,17 +8,16 @@ import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.maven.plugin.MojoFailureException;
 
 /** Finds a Java that is new enough for Tenon. */
-final class Javas {
+public final class Javas {
   private static final int LEAST_VERSION = 25;
   private static final Pattern VERSION = Pattern.compile("(?m)^JAVA_VERSION=\"(\\d+)");
 
   private Javas() {}
 
   /** Installers put their Javas side by side, as in /usr/lib/jvm. */
-  static List<Path> ownAndNeighbours() throws IOException {
+  public static List<Path> ownAndNeighbours() throws IOException {
     Path own = Path.of(System.getProperty("java.home"));
     try (Stream<Path> beside = Files.list(own.resolve("..").normalize())) {
       return Stream.concat(Stream.of(own), beside.sorted()).toList();
@@ -26,7 +25,7 @@ final class Javas {
   }
 
   /** The {@code java} program of the first home that will do. */
-  static Path first(List<Path> homes) throws IOException, MojoFailureException {
+  public static Path first(List<Path> homes) throws IOException, BuildFailure {
     for (Path home : homes) {
       Path release = home.resolve("release");
       if (!Files.isRegularFile(release)) continue;
@@ -34,11 +33,12 @@ final class Javas {
       if (version.find() && Integer.parseInt(version.group(1)) >= LEAST_VERSION)
         return home.resolve("bin").resolve("java");
     }
-    throw new MojoFailureException(
+    throw new BuildFailure(
         "Tenon needs Java "
             + LEAST_VERSION
             + " or later, and "
             + homes.get(0)
-            + " is not one: install it from https://adoptium.net, and name it with -Dtenon.javaHome=FOLDER");
+            + " is not one: install it from https://adoptium.net, and name it with"
+            + " -Dtenon.javaHome=FOLDER");
   }
 }
