@@ -152,7 +152,8 @@ final class ConvertCommand extends ModelCommand {
 
   private void writePage(ConvertRequest request, Conversion.Report report, Path file) {
     HtmlReport html = HtmlReport.converted(request, output, report);
-    if (report.quantization().flatMap(QuantizeReport::remedy).isPresent()) {
+    // A build tool's command names its own temporary files, so it cannot be repeated.
+    if (inputList == null && report.quantization().flatMap(QuantizeReport::remedy).isPresent()) {
       String recipe =
           ShellWords.path(Path.of(output.toString().replaceFirst("\\.\\w+$", ".mended.json")));
       String rest =

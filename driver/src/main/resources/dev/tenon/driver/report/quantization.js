@@ -13,7 +13,7 @@ function remedyParts({ layers, precision, error, recipe }) {
   const total = report.quantization.layers.length;
   const subject = layers === 1 ? "this layer" : layers < total ? `the ${whole(layers)} costliest layers` : `all ${whole(total)} layers`;
   const effect = error >= 0 ? `the output error falls from ${percent(report.quantization.error)} to about ${percent(error)}` : "the error should fall, but that was not measured";
-  const text = el("pre", { id: "remedy" }, mendingScript(recipe, report.rerun));
+  const text = el("pre", { id: "remedy" }, report.rerun ? mendingScript(recipe, report.rerun) : recipe);
   const copy = async ({ target }) => {
     getSelection().selectAllChildren(text);
     await navigator.clipboard?.writeText(text.textContent);
@@ -22,7 +22,7 @@ function remedyParts({ layers, precision, error, recipe }) {
   return [
     el(".tools", null,
       el("p", null, layers > 1 && "More bits for this layer alone gain little. ", `With ${subject} in ${precision}, ${effect}. `,
-        "Run this in the folder where you converted:"),
+        report.rerun ? "Run this in the folder where you converted:" : "Save this recipe, and give --recipe=FILE in place of the setting quantize:"),
       el("button", { onclick: copy }, "Copy")),
     text,
   ];
@@ -32,7 +32,7 @@ function costliestCard(layer, remedy) {
   const cost = layer.alone >= 0 ? `an output error of ${outputError(layer)} by itself` : `a rounding error of ${percent(layer.rounding)}`;
   return card("Costliest layer",
     el("p", { id: "costliest" }, nodeLink(layer.node, layer.name), ` is in ${layer.precision}, and causes ${cost}.`),
-    remedy ? remedyParts(remedy) : report.quantization.soughtRemedy && el("p.muted", null, "No higher precision that these settings allow lowers the error."));
+    remedy ? remedyParts(remedy) : report.quantization.soughtRemedy && el("p.muted", null, "Tenon found no recipe with more bits that suits these settings and lowers the error."));
 }
 
 function quantizationPage() {

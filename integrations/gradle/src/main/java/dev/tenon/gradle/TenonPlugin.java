@@ -89,7 +89,12 @@ public class TenonPlugin implements Plugin<Project> {
         task -> {
           task.getSpec().set(spec);
           task.getClassPath().from(jars);
-          task.getJavaHome().set(spec.getJavaHome().orElse(toolchain));
+          // The configuration cache looks for the toolchain even if the task is then skipped.
+          task.getJavaHome()
+              .set(
+                  spec.getJavaHome()
+                      .orElse(
+                          spec.getSkip().flatMap(skip -> skip ? spec.getJavaHome() : toolchain)));
         };
     TaskProvider<ListModelFiles> list =
         project
