@@ -1,6 +1,6 @@
 """Writes the model that trains on the device: saved_model, batches.npz and TensorFlow's losses on them.
 
-python make_model.py      # with TensorFlow 2.19.1
+python make_learner.py      # with TensorFlow 2.19.1
 """
 
 import shutil
