@@ -10,7 +10,6 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -71,10 +70,9 @@ public final class Memory {
   /** Unlike direct memory, a mapping is not capped at the heap's size, and can be paged out. */
   private static MemorySegment mapped(long bytes) {
     countOffHeap(bytes);
-    Path folder = Path.of(System.getProperty("java.io.tmpdir"));
+    Path folder = TemporaryFiles.parent();
     try (FileChannel file =
-        FileChannel.open(
-            Files.createTempFile(folder, "tenon-", ".tensor"), READ, WRITE, DELETE_ON_CLOSE)) {
+        FileChannel.open(TemporaryFiles.newFile(".tensor"), READ, WRITE, DELETE_ON_CLOSE)) {
       if (folder.toFile().getUsableSpace() < bytes) throw new IOException("there is no space left");
       return file.map(FileChannel.MapMode.READ_WRITE, 0, bytes, Arena.ofAuto());
     } catch (IOException e) {

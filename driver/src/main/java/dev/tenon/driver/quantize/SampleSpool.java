@@ -1,6 +1,7 @@
 package dev.tenon.driver.quantize;
 
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.TemporaryFiles;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
 import dev.tenon.core.tensor.TensorType;
@@ -8,7 +9,6 @@ import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.numpy.Npz;
 import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,9 +32,9 @@ public final class SampleSpool implements AutoCloseable {
 
   public SampleSpool() {
     try {
-      folder = Files.createTempDirectory("tenon-samples-");
+      folder = TemporaryFiles.newFolder();
     } catch (IOException e) {
-      throw Disk.failure("write", Path.of(System.getProperty("java.io.tmpdir")), e);
+      throw Disk.failure("write", TemporaryFiles.parent(), e);
     }
   }
 

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
+import dev.tenon.core.tensor.TemporaryFiles;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -29,8 +30,6 @@ import java.util.stream.Stream;
  * so that the {@link Ledger} knows of it.
  */
 public final class Disk {
-  static final boolean ON_WINDOWS = System.getProperty("os.name", "").startsWith("Windows");
-
   private static final String LFS_POINTER = "version https://git-lfs";
 
   private Disk() {}
@@ -68,7 +67,8 @@ public final class Disk {
    * So there a draft is copied, as is any file that is small enough for that to cost nothing.
    */
   private static boolean mustStayReplaceable(Path file, long bytes) {
-    return ON_WINDOWS && (bytes <= Snapshot.MOST_IN_MEMORY || StagedFile.isDraft(file));
+    return TemporaryFiles.ON_WINDOWS
+        && (bytes <= Snapshot.MOST_IN_MEMORY || StagedFile.isDraft(file));
   }
 
   /** Opens a file to be read once from its start. */

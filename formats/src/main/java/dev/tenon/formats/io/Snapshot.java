@@ -6,6 +6,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.tensor.Memory;
+import dev.tenon.core.tensor.TemporaryFiles;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -17,7 +18,6 @@ import java.nio.file.attribute.BasicFileAttributes;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Random;
 import java.util.function.Supplier;
 
 /**
@@ -53,7 +53,7 @@ public final class Snapshot {
       return copy(
           bytes.byteSize(), (at, piece) -> piece.copyFrom(bytes.asSlice(at, piece.byteSize())));
     } catch (IOException e) {
-      throw Disk.failure("write", folder(), e);
+      throw Disk.failure("write", TemporaryFiles.parent(), e);
     }
   }
 
@@ -102,7 +102,7 @@ public final class Snapshot {
   }
 
   private static MemorySegment inFile(long bytes, Source source) throws IOException {
-    Path name = newFile();
+    Path name = TemporaryFiles.newFile(".model");
     try (FileChannel file = FileChannel.open(name, READ, WRITE, DELETE_ON_CLOSE);
         Arena arena = Arena.ofConfined()) {
       MemorySegment window = arena.allocate(PIECE);
@@ -115,30 +115,19 @@ public final class Snapshot {
     }
   }
 
-  /**
-   * The JDK's temporary files are private on Unix. On Windows the folder is, and the JDK's way of
-   * naming them lists the network adapters, which ends the process under Wine.
-   */
-  private static Path newFile() throws IOException {
-    if (!Disk.ON_WINDOWS) return Files.createTempFile(folder(), "tenon-", ".model");
-    return Files.createFile(folder().resolve("tenon-%x.model".formatted(new Random().nextLong())));
-  }
-
   private static MemorySegment inMemory(long bytes, Source source) throws IOException {
     MemorySegment copy;
     try {
       copy = Arena.ofAuto().allocate(bytes, ALIGNMENT);
     } catch (OutOfMemoryError e) {
       throw Code.FILE
-          .refuse("there is no room for a copy of %,d bytes in %s or in memory", bytes, folder())
+          .refuse(
+              "there is no room for a copy of %,d bytes in %s or in memory",
+              bytes, TemporaryFiles.parent())
           .hint("choose another folder with -Djava.io.tmpdir=FOLDER");
     }
     for (long at = 0; at < bytes; at += PIECE)
       source.read(at, copy.asSlice(at, Math.min(PIECE, bytes - at)));
     return copy.asReadOnly();
-  }
-
-  private static Path folder() {
-    return Path.of(System.getProperty("java.io.tmpdir"));
   }
 }
