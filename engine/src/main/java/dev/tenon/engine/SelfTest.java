@@ -16,6 +16,7 @@ import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntUnaryOperator;
 
 /**
  * One small kernel that tries a back end's arithmetic before any model depends on it. It finds an
@@ -80,6 +81,7 @@ final class SelfTest implements KernelSpec {
     Float[] lanes = new Float[LEFT.length];
 
     for (Lanewise op : Lanewise.values()) {
+      if (!e.machine().has(op)) continue;
       e.apply(op, RESULT, A, B);
       for (int i = 0; i < lanes.length; i++) lanes[i] = op.apply(LEFT[i], RIGHT[i]);
       expect(e, out, op.name(), lanes);
@@ -90,12 +92,26 @@ final class SelfTest implements KernelSpec {
     for (int i = 0; i < lanes.length; i++) lanes[i] = Math.fma(LEFT[i], RIGHT[i], LEFT[i]);
     expect(e, out, "the fused multiply-add", lanes);
 
-    if (e.machine().dot().compareTo(Machine.Dot.BYTES) < 0) return;
+    if (e.machine().dot() == Machine.Dot.BYTES)
+      expectSums(e, out, () -> e.dotBytes(RESULT, A, B), i -> dot(LEFT[i], 0xff, RIGHT[i]));
+    if (e.machine().dot() == Machine.Dot.SIGNED_BYTES)
+      expectSums(e, out, () -> e.dotSignedBytes(RESULT, A, 1, B), i -> dot(LEFT[1], -1, RIGHT[i]));
+    if (e.machine().matrices()) {
+      expectSums(
+          e,
+          out,
+          () -> e.addMatrixProduct(RESULT, A, B),
+          i -> dot(LEFT[i & 2], -1, RIGHT[i % 2 * 2]) + dot(LEFT[i | 1], -1, RIGHT[i % 2 * 2 + 1]));
+    }
+  }
+
+  private void expectSums(Emitter e, Word out, Runnable multiply, IntUnaryOperator sums) {
     e.move(RESULT, Constant.of(0));
-    e.dotBytes(RESULT, A, B);
+    multiply.run();
     // A negative integer has the bits of a NaN, and those all compare as equal.
     e.apply(Lanewise.INT_TO_FLOAT, RESULT, RESULT, RESULT);
-    for (int i = 0; i < lanes.length; i++) lanes[i] = dotBytes(LEFT[i], RIGHT[i]);
+    Float[] lanes = new Float[LEFT.length];
+    for (int i = 0; i < lanes.length; i++) lanes[i] = (float) sums.applyAsInt(i);
     expect(e, out, "the dot product", lanes);
   }
 
@@ -105,13 +121,13 @@ final class SelfTest implements KernelSpec {
     expectations.add(new Expectation(instruction, List.of(lanes)));
   }
 
-  private static float dotBytes(float unsigned, float signed) {
+  /** The product of the bytes of two lanes. The mask can make those of the first unsigned. */
+  private static int dot(float a, int mask, float b) {
     int sum = 0;
-    for (int shift = 0; shift < Integer.SIZE; shift += Byte.SIZE) {
+    for (int shift = 0; shift < Integer.SIZE; shift += Byte.SIZE)
       sum +=
-          ((Float.floatToRawIntBits(unsigned) >> shift) & 0xff)
-              * (byte) (Float.floatToRawIntBits(signed) >> shift);
-    }
-    return (float) sum;
+          ((byte) (Float.floatToRawIntBits(a) >> shift) & mask)
+              * (byte) (Float.floatToRawIntBits(b) >> shift);
+    return sum;
   }
 }

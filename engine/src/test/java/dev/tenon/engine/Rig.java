@@ -38,16 +38,16 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               machine.name() + " on hardware",
               ON_HARDWARE,
               () -> new Engine(hardware(new X86(machine)), new GuardedMemory())));
-      rigs.add(simulated(machine, Simulated::new));
+      rigs.add(simulated(machine, 3, Simulated::new));
     }
-    for (boolean dot : List.of(true, false)) {
-      Arm arm = new Arm(Arm.neon(dot, Simulated.CACHE));
+    for (Machine machine : Arm.machines(Simulated.CACHE)) {
+      Arm arm = new Arm(machine);
       rigs.add(
           new Rig(
               arm.machine().name() + " on hardware",
               ON_HARDWARE,
               () -> new Engine(hardware(arm), new GuardedMemory())));
-      rigs.add(simulated(arm.machine(), SimulatedArm::new));
+      rigs.add(simulated(machine, 2, SimulatedArm::new));
     }
     rigs.add(
         new Rig("the best, with a real arena", ON_HARDWARE, () -> new Engine(Backends.best())));
@@ -58,10 +58,10 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
   }
 
   private static Rig simulated(
-      Machine machine, BiFunction<Machine, GuardedMemory, Backend> backends) {
+      Machine machine, int trials, BiFunction<Machine, GuardedMemory, Backend> backends) {
     return new Rig(
         machine.name() + " simulated",
-        3,
+        trials,
         () -> {
           GuardedMemory memory = new GuardedMemory();
           return new Engine(backends.apply(machine, memory), memory);

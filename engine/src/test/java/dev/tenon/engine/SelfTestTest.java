@@ -41,10 +41,8 @@ final class SelfTestTest {
 
   @Test
   void everyEmittingBackEndPasses() {
-    for (boolean dot : List.of(true, false))
-      assertThat(
-              SelfTest.fault(new SimulatedArm(Arm.neon(dot, Simulated.CACHE), new GuardedMemory())))
-          .isEmpty();
+    for (Machine machine : Arm.machines(Simulated.CACHE))
+      assertThat(SelfTest.fault(new SimulatedArm(machine, new GuardedMemory()))).isEmpty();
     for (Machine machine : Simulated.MACHINES)
       assertThat(SelfTest.fault(new Simulated(machine, new GuardedMemory()))).isEmpty();
   }

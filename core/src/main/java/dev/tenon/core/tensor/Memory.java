@@ -72,7 +72,8 @@ public final class Memory {
     countOffHeap(bytes);
     Path folder = TemporaryFiles.parent();
     try (FileChannel file =
-        FileChannel.open(TemporaryFiles.newFile(".tensor"), READ, WRITE, DELETE_ON_CLOSE)) {
+        FileChannel.open(
+            TemporaryFiles.newFile("tenon-", ".tensor"), READ, WRITE, DELETE_ON_CLOSE)) {
       if (folder.toFile().getUsableSpace() < bytes) throw new IOException("there is no space left");
       return file.map(FileChannel.MapMode.READ_WRITE, 0, bytes, Arena.ofAuto());
     } catch (IOException e) {

@@ -13,27 +13,25 @@ import java.util.Random;
 public final class TemporaryFiles {
   public static final boolean ON_WINDOWS = System.getProperty("os.name", "").startsWith("Windows");
 
-  private static final String PREFIX = "tenon-";
-
   private TemporaryFiles() {}
 
   public static Path parent() {
     return Path.of(System.getProperty("java.io.tmpdir"));
   }
 
-  public static Path newFile(String suffix) throws IOException {
+  public static Path newFile(String prefix, String suffix) throws IOException {
     return ON_WINDOWS
-        ? Files.createFile(randomName(suffix))
-        : Files.createTempFile(parent(), PREFIX, suffix);
+        ? Files.createFile(randomName(prefix, suffix))
+        : Files.createTempFile(parent(), prefix, suffix);
   }
 
-  public static Path newFolder() throws IOException {
+  public static Path newFolder(String prefix) throws IOException {
     return ON_WINDOWS
-        ? Files.createDirectory(randomName(""))
-        : Files.createTempDirectory(parent(), PREFIX);
+        ? Files.createDirectory(randomName(prefix, ""))
+        : Files.createTempDirectory(parent(), prefix);
   }
 
-  private static Path randomName(String suffix) {
-    return parent().resolve(PREFIX + Long.toHexString(new Random().nextLong()) + suffix);
+  private static Path randomName(String prefix, String suffix) {
+    return parent().resolve(prefix + Long.toHexString(new Random().nextLong()) + suffix);
   }
 }

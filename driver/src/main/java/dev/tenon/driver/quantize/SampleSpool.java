@@ -32,7 +32,7 @@ public final class SampleSpool implements AutoCloseable {
 
   public SampleSpool() {
     try {
-      folder = TemporaryFiles.newFolder();
+      folder = TemporaryFiles.newFolder("tenon-samples-");
     } catch (IOException e) {
       throw Disk.failure("write", TemporaryFiles.parent(), e);
     }

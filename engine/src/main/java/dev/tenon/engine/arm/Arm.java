@@ -15,7 +15,9 @@ import java.util.List;
 /** The back ends that emit AArch64 machine code, on Linux and macOS. */
 public record Arm(Machine machine) implements Backend {
   private static final int AT_HWCAP = 16;
+  private static final int AT_HWCAP2 = 26;
   private static final long HWCAP_ASIMDDP = 1 << 20;
+  private static final long HWCAP2_I8MM = 1 << 13;
 
   /** A program cannot ask for this size. Neoverse and Apple cores have at least so much each. */
   private static final long CACHE_BYTES = 1 << 20;
@@ -23,32 +25,33 @@ public record Arm(Machine machine) implements Backend {
   /** Those that run on this computer, the best first. */
   public static List<Arm> available() {
     if (!System.getProperty("os.arch", "").equals("aarch64")) return List.of();
-    Arm plain = new Arm(neon(false, CACHE_BYTES));
-    Arm dot = new Arm(neon(true, CACHE_BYTES));
-    return switch (OperatingSystem.HERE) {
-      case LINUX -> hasDotProduct() ? List.of(dot, plain) : List.of(plain);
-      // Every Mac with Apple silicon has the dot product.
-      case MACOS -> List.of(dot, plain);
-      case WINDOWS, OTHER -> List.of();
-    };
+    int lacking =
+        switch (OperatingSystem.HERE) {
+          case LINUX -> !has(AT_HWCAP, HWCAP_ASIMDDP) ? 2 : has(AT_HWCAP2, HWCAP2_I8MM) ? 0 : 1;
+          // Every Mac with Apple silicon has the dot product, but only some have the matrices.
+          case MACOS -> 1;
+          case WINDOWS, OTHER -> 3;
+        };
+    return machines(CACHE_BYTES).stream().skip(lacking).map(Arm::new).toList();
   }
 
-  private static boolean hasDotProduct() {
-    return (Native.call(Native.function("getauxval"), AT_HWCAP, 0, 0, 0, 0, 0) & HWCAP_ASIMDDP)
-        != 0;
+  private static boolean has(int vector, long capability) {
+    return (Native.call(Native.function("getauxval"), vector, 0, 0, 0, 0, 0) & capability) != 0;
   }
 
-  /** Without the dot product, floats multiply in fewer instructions than integers do. */
-  public static Machine neon(boolean dot, long cacheBytes) {
+  /**
+   * The best first. Without the dot product, floats multiply in fewer instructions than integers.
+   */
+  public static List<Machine> machines(long cacheBytes) {
+    return List.of(
+        neon("neon-i8mm", Machine.Dot.SIGNED_BYTES, true, cacheBytes),
+        neon("neon-dot", Machine.Dot.SIGNED_BYTES, false, cacheBytes),
+        neon("neon", Machine.Dot.NONE, false, cacheBytes));
+  }
+
+  private static Machine neon(String name, Machine.Dot dot, boolean matrices, long cacheBytes) {
     return new Machine(
-        dot ? "neon-dot" : "neon",
-        4,
-        NeonEmitter.REGISTERS,
-        dot ? Machine.Dot.SIGNED_BYTES : Machine.Dot.NONE,
-        false,
-        false,
-        false,
-        cacheBytes);
+        name, 4, NeonEmitter.REGISTERS, dot, false, matrices, false, false, cacheBytes);
   }
 
   @Override

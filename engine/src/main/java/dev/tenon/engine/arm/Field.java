@@ -17,6 +17,8 @@ enum Field {
   /** The two bits of a lane's number. */
   LANE_HIGH(11, 1, 0),
   LANE_LOW(21, 1, 0),
+  /** Which halves of its operands a zip takes. */
+  HALF(14, 1, 0),
   LEFT_SHIFT(16, 5, 0),
   /** A shift to the right, given as a negative number of bits. */
   RIGHT_SHIFT(16, 5, -32),

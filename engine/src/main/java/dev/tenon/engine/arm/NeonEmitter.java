@@ -117,6 +117,8 @@ final class NeonEmitter extends ScalarEmitter {
       case MUL -> code.add(Opcode.FMUL, d, n, fetch(b));
       case DIV -> code.add(Opcode.FDIV, d, n, fetch(b));
       case MIN, MAX -> pick(op == Lanewise.MAX, d, n, fetch(b));
+      case CLAMP_ABOVE -> code.add(Opcode.FMIN, d, n, fetch(b));
+      case CLAMP_BELOW -> code.add(Opcode.FMAX, d, n, fetch(b));
       case LESS -> code.add(Opcode.FCMGT, d, fetch(b), n);
       case EQUAL -> code.add(Opcode.FCMEQ, d, n, fetch(b));
       case AND -> code.add(Opcode.AND_16B, d, n, fetch(b));
@@ -124,10 +126,8 @@ final class NeonEmitter extends ScalarEmitter {
       case OR -> code.add(Opcode.ORR, d, n, fetch(b));
       case XOR -> code.add(Opcode.EOR, d, n, fetch(b));
       case INT_ADD -> code.add(Opcode.ADD_4S, d, n, fetch(b));
-      case ADD_HALVES -> code.add(Opcode.ADD_8H, d, n, fetch(b));
       case DROP_NIBBLE -> code.add(Opcode.USHR_4S, d, n, -4);
       case DOT_HALVES -> dotHalves(d, n, fetch(b));
-      case DOT_BYTE_PAIRS -> dotBytePairs(d, n, fetch(b));
       case SQRT -> code.add(Opcode.FSQRT, d, n);
       case ROUND -> code.add(Opcode.FRINTN, d, n);
       case FLOOR -> code.add(Opcode.FRINTM, d, n);
@@ -136,11 +136,11 @@ final class NeonEmitter extends ScalarEmitter {
       case FLOAT_TO_INT -> code.add(Opcode.FCVTNS, d, n);
       case TO_EXPONENT -> code.add(Opcode.SHL_4S, d, n, EXPONENT_SHIFT);
       case FROM_EXPONENT -> code.add(Opcode.USHR_4S, d, n, -EXPONENT_SHIFT);
-      default -> throw new IllegalArgumentException(op + " has no form in NEON");
+      default -> throw lacks(op);
     }
   }
 
-  /** NEON's own minimum and maximum treat NaN and signed zeros otherwise than kernels expect. */
+  /** NEON's own minimum and maximum would keep a NaN on either side. */
   private void pick(boolean greater, int to, int a, int b) {
     int mask = to == a || to == b ? FIRST : to;
     code.add(Opcode.FCMGT, mask, greater ? a : b, greater ? b : a);
@@ -153,19 +153,6 @@ final class NeonEmitter extends ScalarEmitter {
     code.add(Opcode.SMULL, FIRST, a, b);
     code.add(Opcode.SMULL2, SECOND, a, b);
     code.add(Opcode.ADDP_4S, to, FIRST, SECOND);
-  }
-
-  /** Multiplies the high bytes of the halves, then the low ones. Each product fits in 16 bits. */
-  private void dotBytePairs(int to, int a, int b) {
-    code.add(Opcode.USHR_8H_BY_8, FIRST, a);
-    code.add(Opcode.SSHR_8H_BY_8, SECOND, b);
-    code.add(Opcode.MUL_8H, FIRST, FIRST, SECOND);
-    code.add(Opcode.SHL_8H_BY_8, SECOND, b);
-    code.add(Opcode.SSHR_8H_BY_8, SECOND, SECOND);
-    code.add(Opcode.SHL_8H_BY_8, to, a);
-    code.add(Opcode.USHR_8H_BY_8, to, to);
-    code.add(Opcode.MUL_8H, to, to, SECOND);
-    code.add(Opcode.SQADD_8H, to, to, FIRST);
   }
 
   @Override
@@ -185,28 +172,22 @@ final class NeonEmitter extends ScalarEmitter {
     copy(vector(x), LOADED);
   }
 
-  /** Both sides of the instruction are signed, so this is {@code (a - 128) * b - (-128) * b}. */
-  @Override
-  public void dotBytes(Register sum, Register a, Register b) {
-    requireDotProduct();
-    code.add(Opcode.MOVI_SIGNS, FIRST);
-    code.add(Opcode.MOVI_ZERO, SECOND);
-    code.add(Opcode.SDOT, SECOND, FIRST, vector(b));
-    code.add(Opcode.EOR, FIRST, FIRST, vector(a));
-    code.add(Opcode.SDOT, vector(sum), FIRST, vector(b));
-    code.add(Opcode.SUB_4S, vector(sum), vector(sum), SECOND);
-  }
-
   @Override
   public void dotSignedBytes(Register sum, Register factors, int lane, Register b) {
-    requireDotProduct();
+    // An instruction that the processor lacks would end the whole process.
+    if (machine().dot() != Machine.Dot.SIGNED_BYTES) throw lacks("dot product");
     code.add(Opcode.SDOT_BY_LANE, vector(sum), vector(b), vector(factors), lane / 2, lane % 2);
   }
 
-  /** An instruction that the processor lacks would end the whole process. */
-  private void requireDotProduct() {
-    if (machine().dot() != Machine.Dot.SIGNED_BYTES)
-      throw new UnsupportedOperationException(machine().name() + " has no dot product");
+  @Override
+  public void addMatrixProduct(Register sum, Register a, Register b) {
+    if (!machine().matrices()) throw lacks("product of matrices");
+    code.add(Opcode.SMMLA, vector(sum), vector(a), vector(b));
+  }
+
+  @Override
+  public void interleave(Register to, Register a, Operand b, int lanes, int half) {
+    code.add(lanes == 1 ? Opcode.ZIP_4S : Opcode.ZIP_2D, vector(to), vector(a), fetch(b), half);
   }
 
   @Override
@@ -221,11 +202,6 @@ final class NeonEmitter extends ScalarEmitter {
       case 2 -> code.add(Opcode.EXT, vector(to), vector(from), vector(from), 2 * Float.BYTES);
       default -> throw new IllegalArgumentException("no lanes are " + distance + " apart");
     }
-  }
-
-  @Override
-  public void lookUp(Register x, List<Integer> table, Register spare) {
-    throw new UnsupportedOperationException(machine().name() + " looks nothing up");
   }
 
   private static int vector(Register register) {

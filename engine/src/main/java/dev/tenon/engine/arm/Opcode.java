@@ -5,6 +5,7 @@ import static dev.tenon.engine.arm.Field.CONDITION;
 import static dev.tenon.engine.arm.Field.D;
 import static dev.tenon.engine.arm.Field.FAR;
 import static dev.tenon.engine.arm.Field.FIRST_BYTE;
+import static dev.tenon.engine.arm.Field.HALF;
 import static dev.tenon.engine.arm.Field.IMM12;
 import static dev.tenon.engine.arm.Field.IMM16;
 import static dev.tenon.engine.arm.Field.LANE_HIGH;
@@ -50,6 +51,8 @@ enum Opcode {
   FSUB(0x4ea0_d400, D, N, M),
   FMUL(0x6e20_dc00, D, N, M),
   FDIV(0x6e20_fc00, D, N, M),
+  FMIN(0x4ea0_f400, D, N, M),
+  FMAX(0x4e20_f400, D, N, M),
   FMLA(0x4e20_cc00, D, N, M),
   /** Multiplies by the first lane of the last operand. */
   FMLA_BY_LANE(0x4f80_1000, D, N, M),
@@ -70,20 +73,15 @@ enum Opcode {
   BIT(0x6ea0_1c00, D, N, M),
   BIF(0x6ee0_1c00, D, N, M),
   ADD_4S(0x4ea0_8400, D, N, M),
-  SUB_4S(0x6ea0_8400, D, N, M),
   ADDP_4S(0x4ea0_bc00, D, N, M),
-  ADD_8H(0x4e60_8400, D, N, M),
-  MUL_8H(0x4e60_9c00, D, N, M),
-  SQADD_8H(0x4e60_0c00, D, N, M),
   SMULL(0x0e60_c000, D, N, M),
   SMULL2(0x4e60_c000, D, N, M),
-  SDOT(0x4e80_9400, D, N, M),
   SDOT_BY_LANE(0x4f80_e000, D, N, M, LANE_HIGH, LANE_LOW),
+  SMMLA(0x4e80_a400, D, N, M),
+  ZIP_4S(0x4e80_3800, D, N, M, HALF),
+  ZIP_2D(0x4ec0_3800, D, N, M, HALF),
   SHL_4S(0x4f20_5400, D, N, LEFT_SHIFT),
   USHR_4S(0x6f20_0400, D, N, RIGHT_SHIFT),
-  SHL_8H_BY_8(0x4f18_5400, D, N),
-  USHR_8H_BY_8(0x6f18_0400, D, N),
-  SSHR_8H_BY_8(0x4f18_0400, D, N),
   USHR_16B_BY_4(0x6f0c_0400, D, N),
   SXTL_8H(0x0f08_a400, D, N),
   UXTL_8H(0x2f08_a400, D, N),
@@ -93,9 +91,7 @@ enum Opcode {
   DUP(0x4e04_0400, D, N),
   REV64(0x4ea0_0800, D, N),
   EXT(0x6e00_0000, D, N, M, FIRST_BYTE),
-  MOVI_ZERO(0x6f00_e400, D),
-  /** Sets each byte to 0x80. */
-  MOVI_SIGNS(0x4f04_e400, D);
+  MOVI_ZERO(0x6f00_e400, D);
 
   private final int bits;
 

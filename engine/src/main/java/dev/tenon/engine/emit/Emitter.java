@@ -11,7 +11,7 @@ import java.util.function.Consumer;
  * up to {@link Machine#OVERREAD} bytes too far. Stores are exact.
  */
 public abstract class Emitter {
-  /** How many words can be in registers at once. */
+  /** How many words can be in registers at once, on every machine. */
   public static final int POINTERS = 13;
 
   /** How many other words can exist at once. */
@@ -211,14 +211,29 @@ public abstract class Emitter {
   public abstract void scaleAndAdd(Register x, Register a, Operand b);
 
   /** Adds to each integer lane the four products of a's unsigned and b's signed bytes. */
-  public abstract void dotBytes(Register sum, Register a, Register b);
+  public void dotBytes(Register sum, Register a, Register b) {
+    throw lacks("product of unsigned bytes");
+  }
 
   /**
    * Adds to each integer lane the four products of signed bytes, from b and from one lane of the
    * factors.
    */
   public void dotSignedBytes(Register sum, Register factors, int lane, Register b) {
-    throw new UnsupportedOperationException(machine.name() + " has no product of signed bytes");
+    throw lacks("product of signed bytes");
+  }
+
+  /**
+   * Takes a and b as two rows of eight signed bytes each. Adds the product of a's row {@code i}
+   * with b's row {@code j} to the integer lane {@code 2 * i + j}.
+   */
+  public void addMatrixProduct(Register sum, Register a, Register b) {
+    throw lacks("product of matrices");
+  }
+
+  /** Takes so many lanes at a time from a and b in turn, out of their first or second halves. */
+  public void interleave(Register to, Register a, Operand b, int lanes, int half) {
+    throw lacks("product of matrices");
   }
 
   /** Shifts each byte right by 4, without sign. */
@@ -233,20 +248,26 @@ public abstract class Emitter {
   /**
    * The low byte of each lane picks one of 256 unsigned bytes, which becomes the lane's integer.
    */
-  public abstract void lookUp(Register x, List<Integer> table, Register spare);
+  public void lookUp(Register x, List<Integer> table, Register spare) {
+    throw lacks("look-up");
+  }
 
   /** Runs a whole loop as one instruction. Only where {@link Machine#interpreted} says so. */
   public void run(ProductLoop loop) {
-    throw new UnsupportedOperationException(machine.name() + " needs its loops spelled out");
+    throw lacks("instruction for a loop");
   }
 
   /** Only where {@link Machine#tiles} says so. */
   public TileUnit tiles() {
-    throw new UnsupportedOperationException(machine.name() + " has no tiles");
+    throw lacks("tiles");
   }
 
   /** Points to room for some vectors in the frame, for tiles. It lasts until the scope ends. */
   public void reserve(Word to, int vectors) {
-    throw new UnsupportedOperationException(machine.name() + " has no tiles");
+    throw lacks("tiles");
+  }
+
+  protected final UnsupportedOperationException lacks(Object what) {
+    return new UnsupportedOperationException(machine.name() + " has no " + what);
   }
 }

@@ -10,6 +10,13 @@ public enum Lanewise {
   MIN,
   /** {@code a > b ? a : b}, so a NaN on either side gives b. */
   MAX,
+  /**
+   * The smaller of the two, which is one instruction on every machine. A NaN in b gives NaN. A NaN
+   * in a may give either side, and so may two zeros.
+   */
+  CLAMP_ABOVE,
+  /** The larger of the two, with the same freedom. */
+  CLAMP_BELOW,
   /** All bits set where {@code a < b}, and none elsewhere. */
   LESS,
   /** All bits set where {@code a == b}, and none elsewhere. */
@@ -68,8 +75,8 @@ public enum Lanewise {
       case SUB -> a - b;
       case MUL -> a * b;
       case DIV -> a / b;
-      case MIN -> a < b ? a : b;
-      case MAX -> a > b ? a : b;
+      case MIN, CLAMP_ABOVE -> a < b ? a : b;
+      case MAX, CLAMP_BELOW -> a > b ? a : b;
       case LESS -> Float.intBitsToFloat(a < b ? -1 : 0);
       case EQUAL -> Float.intBitsToFloat(a == b ? -1 : 0);
       case AND -> Float.intBitsToFloat(x & y);

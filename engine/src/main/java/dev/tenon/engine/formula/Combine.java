@@ -9,8 +9,8 @@ import dev.tenon.engine.emit.Operand.Register;
 public enum Combine {
   SUM(Lanewise.ADD, 0),
   PRODUCT(Lanewise.MUL, 1),
-  MAX(Lanewise.MAX, Float.NEGATIVE_INFINITY),
-  MIN(Lanewise.MIN, Float.POSITIVE_INFINITY);
+  MAX(Lanewise.CLAMP_BELOW, Float.NEGATIVE_INFINITY),
+  MIN(Lanewise.CLAMP_ABOVE, Float.POSITIVE_INFINITY);
 
   private final Lanewise step;
   private final float identity;

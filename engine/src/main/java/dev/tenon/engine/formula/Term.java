@@ -84,13 +84,16 @@ public record Term(Terms terms, int node) {
 
   /** NaN stays NaN. */
   public Term clamp(double low, double high) {
-    Term raised = low == Double.NEGATIVE_INFINITY ? this : like(low).apply(Lanewise.MAX, this);
-    return high == Double.POSITIVE_INFINITY ? raised : like(high).apply(Lanewise.MIN, raised);
+    Term raised =
+        low == Double.NEGATIVE_INFINITY ? this : like(low).apply(Lanewise.CLAMP_BELOW, this);
+    return high == Double.POSITIVE_INFINITY
+        ? raised
+        : like(high).apply(Lanewise.CLAMP_ABOVE, raised);
   }
 
   /** NaN becomes the lower bound. */
   public Term saturate(double low, double high) {
-    return apply(Lanewise.MAX, like(low)).apply(Lanewise.MIN, like(high));
+    return apply(Lanewise.MAX, like(low)).apply(Lanewise.CLAMP_ABOVE, like(high));
   }
 
   /** The coefficients run from the constant up. */

@@ -35,6 +35,11 @@ public enum GemmTypes {
     return perStep;
   }
 
+  /** Whether {@link PairedSteps} are faster than single ones. */
+  boolean prefersPairs(Machine machine) {
+    return this == SIGNED_BYTES && machine.matrices();
+  }
+
   /** Whether {@link #multiply} overwrites its spare register. */
   boolean needsSpare(Machine machine) {
     return this == HALVES || (this == BYTES && machine.dot() != Machine.Dot.BYTES);

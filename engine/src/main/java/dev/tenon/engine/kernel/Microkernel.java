@@ -71,6 +71,7 @@ record Microkernel(
     List<Operand.Memory> starts = kernel.left().tabled() ? tabledRows(a, b) : evenRows(a);
     kernel.seekPanel(e, b, arguments, across);
     walk(kernel.left().runs(), a, b, starts);
+    if (inPairs()) pairs().separateRows();
   }
 
   private List<Operand.Memory> tabledRows(Word a, Word table) {
@@ -134,7 +135,7 @@ record Microkernel(
     e.run(
         new ProductLoop(
             starts,
-            IntStream.range(0, across.vectors(e)).mapToObj(v -> b.at(rightOffset(v))).toList(),
+            vectorsAt(b.at(0)),
             kernel.right().element(),
             steps,
             arguments.leftStep().inWord(e),
@@ -147,7 +148,15 @@ record Microkernel(
   private void steps(int count, Word a, Word b, List<Operand.Memory> starts) {
     Amount left = arguments.leftStep();
     Amount right = arguments.rightStep();
-    for (int step = 0; step < count; step++) {
+    for (int step = 0; inPairs() && step < count; step += 2) {
+      long first = step;
+      pairs()
+          .add(
+              starts.stream().map(start -> start.plus(first * left.fixed())).toList(),
+              vectorsAt(b.at(first * right.fixed())),
+              step + 1 < count ? right.fixed() : null);
+    }
+    for (int step = 0; !inPairs() && step < count; step++) {
       step(
           starts,
           left.isOpen() ? 0 : step * left.fixed(),
@@ -158,6 +167,21 @@ record Microkernel(
     kernel.prefetch(e, arguments, count * Math.ceilDiv(across.vectors(e), kernel.tile().vectors()));
     if (!left.isOpen()) left.addTo(e, a, count);
     if (!right.isOpen()) right.addTo(e, b, count);
+  }
+
+  private PairedSteps pairs() {
+    return new PairedSteps(e, down.length(), across.vectors(e));
+  }
+
+  private boolean inPairs() {
+    return kernel.arithmetic().prefersPairs(e.machine())
+        && arguments.leftStep().fixed() == Integer.BYTES
+        && !arguments.rightStep().isOpen()
+        && pairs().fit();
+  }
+
+  private List<Operand.Memory> vectorsAt(Operand.Memory step) {
+    return IntStream.range(0, across.vectors(e)).mapToObj(v -> step.plus(rightOffset(v))).toList();
   }
 
   /** How far a vector of the tile is from its first one, in the right matrix. */

@@ -28,7 +28,8 @@ public record PeakKernel(Work work) implements KernelSpec {
   /** The multiplications and additions, or the bytes read and written, in one run. */
   public long amount(Machine machine) {
     if (work == Work.COPIES) return (long) copies(machine) * BYTES;
-    return 2L * arithmetic(machine).perStep() * machine.lanes() * sums(machine) * ROUNDS;
+    int steps = arithmetic(machine).prefersPairs(machine) ? 2 : 1;
+    return 2L * steps * arithmetic(machine).perStep() * machine.lanes() * sums(machine) * ROUNDS;
   }
 
   private GemmTypes arithmetic(Machine machine) {
@@ -54,6 +55,7 @@ public record PeakKernel(Work work) implements KernelSpec {
 
   private void multiply(Emitter e, Word memory) {
     int sums = sums(e.machine());
+    GemmTypes arithmetic = arithmetic(e.machine());
     Register factor = new Register(sums);
     Register product = new Register(sums + 1);
     for (int i = 0; i <= sums; i++)
@@ -61,8 +63,11 @@ public record PeakKernel(Work work) implements KernelSpec {
     e.repeat(
         ROUNDS,
         () -> {
-          for (int i = 0; i < sums; i++)
-            arithmetic(e.machine()).multiply(e, new Register(i), factor, factor, product);
+          for (int i = 0; i < sums; i++) {
+            if (arithmetic.prefersPairs(e.machine()))
+              e.addMatrixProduct(new Register(i), factor, factor);
+            else arithmetic.multiply(e, new Register(i), factor, factor, product);
+          }
         });
     for (int i = 0; i < sums; i++)
       e.store(

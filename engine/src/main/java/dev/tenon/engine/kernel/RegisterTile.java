@@ -29,6 +29,7 @@ public record RegisterTile(int rows, int vectors, int steps) {
     long vectors = Math.ceilDiv(columns, machine.lanes());
     RegisterTile best = new RegisterTile(1, 1, 1);
     for (int r = 1; r <= Math.min(rows, MOST_ROWS); r++) {
+      if (arithmetic.prefersPairs(machine) && r > PairedSteps.LEAST_ROWS && r % 2 != 0) continue;
       for (int v = 1; v <= Math.min(vectors, MOST_VECTORS); v++) {
         RegisterTile tile = new RegisterTile(r, v, 1);
         if (fits(machine, arithmetic, r, v) && tile.cost(rows, vectors) < best.cost(rows, vectors))

@@ -99,10 +99,10 @@ class Lanes {
       case MUL -> {
         for (int i = 0; i < COUNT; i++) v[d + i] = v[a + i] * v[b + i];
       }
-      case MIN -> {
+      case MIN, CLAMP_ABOVE -> {
         for (int i = 0; i < COUNT; i++) v[d + i] = pick(v[a + i] < v[b + i], v[a + i], v[b + i]);
       }
-      case MAX -> {
+      case MAX, CLAMP_BELOW -> {
         for (int i = 0; i < COUNT; i++) v[d + i] = pick(v[a + i] > v[b + i], v[a + i], v[b + i]);
       }
       case ROUND -> {

@@ -29,7 +29,7 @@ public record Portable(boolean vectorApi) implements Backend {
   public Machine machine() {
     String name = vectorApi ? "portable" : "portable-scalar";
     return new Machine(
-        name, Lanes.COUNT, REGISTERS, Machine.Dot.NONE, false, false, true, CACHE_BYTES);
+        name, Lanes.COUNT, REGISTERS, Machine.Dot.NONE, false, false, false, true, CACHE_BYTES);
   }
 
   @Override

@@ -182,14 +182,4 @@ final class PortableEmitter extends Emitter {
             at(loop.rowStep()),
             at(loop.vectorStep())));
   }
-
-  @Override
-  public void dotBytes(Register sum, Register a, Register b) {
-    throw new UnsupportedOperationException(machine().name() + " has no dot product");
-  }
-
-  @Override
-  public void lookUp(Register x, List<Integer> table, Register spare) {
-    throw new UnsupportedOperationException(machine().name() + " looks nothing up");
-  }
 }

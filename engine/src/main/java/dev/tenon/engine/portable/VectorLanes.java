@@ -99,8 +99,8 @@ final class VectorLanes extends Lanes {
       case DIV -> divide(v, d, a, b);
       case AND -> and(v, d, a, b);
       case XOR -> xor(v, d, a, b);
-      case MIN -> pick(v, d, a, b, a, b);
-      case MAX -> pick(v, d, a, b, b, a);
+      case MIN, CLAMP_ABOVE -> pick(v, d, a, b, a, b);
+      case MAX, CLAMP_BELOW -> pick(v, d, a, b, b, a);
       case ROUND -> round(v, d, a);
       default -> super.apply(op, v, d, a, b);
     }

@@ -26,16 +26,17 @@ public record X86(Machine machine) implements Backend {
 
   static Machine avx512(boolean vnni, boolean vbmi, long cacheBytes) {
     String name = "avx512" + (vnni ? "-vnni" : "") + (vbmi ? "-vbmi" : "");
-    return new Machine(name, 16, 32, dot(vnni), vbmi, false, false, cacheBytes);
+    return new Machine(name, 16, 32, dot(vnni), vbmi, false, false, false, cacheBytes);
   }
 
   static Machine amx(long cacheBytes) {
-    return new Machine("avx512-amx", 16, 32, Machine.Dot.BYTES, true, true, false, cacheBytes);
+    return new Machine(
+        "avx512-amx", 16, 32, Machine.Dot.BYTES, true, false, true, false, cacheBytes);
   }
 
   static Machine avx2(boolean vnni, long cacheBytes) {
     return new Machine(
-        vnni ? "avx2-vnni" : "avx2", 8, 16, dot(vnni), false, false, false, cacheBytes);
+        vnni ? "avx2-vnni" : "avx2", 8, 16, dot(vnni), false, false, false, false, cacheBytes);
   }
 
   private static Machine.Dot dot(boolean vnni) {

@@ -245,9 +245,9 @@ final class X86Emitter extends ScalarEmitter {
           emit(pick(VEX_VMULPS_YMM_YMM_YMMM256, EVEX_VMULPS_ZMM_K1Z_ZMM_ZMMM512B32_ER), to, a, b);
       case DIV ->
           emit(pick(VEX_VDIVPS_YMM_YMM_YMMM256, EVEX_VDIVPS_ZMM_K1Z_ZMM_ZMMM512B32_ER), to, a, b);
-      case MIN ->
+      case MIN, CLAMP_ABOVE ->
           emit(pick(VEX_VMINPS_YMM_YMM_YMMM256, EVEX_VMINPS_ZMM_K1Z_ZMM_ZMMM512B32_SAE), to, a, b);
-      case MAX ->
+      case MAX, CLAMP_BELOW ->
           emit(pick(VEX_VMAXPS_YMM_YMM_YMMM256, EVEX_VMAXPS_ZMM_K1Z_ZMM_ZMMM512B32_SAE), to, a, b);
       case LESS -> compare(LESS_QUIETLY, to, a, b);
       case EQUAL -> compare(EQUAL_QUIETLY, to, a, b);

@@ -43,9 +43,10 @@ final class NeonUnit {
 
   static Consumer<NeonUnit> decode(Opcode opcode, int word) {
     Form form = form(opcode, word);
-    boolean needsDot = opcode == Opcode.SDOT || opcode == Opcode.SDOT_BY_LANE;
     return unit -> {
-      if (needsDot && unit.machine.dot() == Machine.Dot.NONE)
+      if (opcode == Opcode.SDOT_BY_LANE
+          ? unit.machine.dot() == Machine.Dot.NONE
+          : opcode == Opcode.SMMLA && !unit.machine.matrices())
         throw new AssertionError("this core has no " + opcode);
       unit.execute(form, Field.D.decode(word), Field.N.decode(word), Field.M.decode(word));
     };
@@ -71,6 +72,8 @@ final class NeonUnit {
       case FSUB -> floats((a, b) -> a - b);
       case FMUL -> floats((a, b) -> a * b);
       case FDIV -> floats((a, b) -> a / b);
+      case FMIN -> floats(Math::min);
+      case FMAX -> floats(Math::max);
       case FSQRT -> floats((a, _) -> Math.sqrt(a));
       case FRINTN -> floats((a, _) -> Math.rint(a));
       case FRINTM -> floats((a, _) -> Math.floor(a));
@@ -90,34 +93,29 @@ final class NeonUnit {
       case BIT -> words((d, n, m, i) -> select(s(m, i), s(n, i), s(d, i)));
       case BIF -> words((d, n, m, i) -> select(s(m, i), s(d, i), s(n, i)));
       case ADD_4S -> words((_, n, m, i) -> s(n, i) + s(m, i));
-      case SUB_4S -> words((_, n, m, i) -> s(n, i) - s(m, i));
       case ADDP_4S ->
           words((_, n, m, i) -> s(i < 2 ? n : m, i % 2 * 2) + s(i < 2 ? n : m, i % 2 * 2 + 1));
       case SMULL -> words((_, n, m, i) -> h(n, i) * h(m, i));
       case SMULL2 -> words((_, n, m, i) -> h(n, 4 + i) * h(m, 4 + i));
-      case SDOT -> words((d, n, m, i) -> s(d, i) + dot(n, i, m, i));
       case SDOT_BY_LANE ->
           words(
               (d, n, m, i) ->
                   s(d, i)
                       + dot(
                           n, i, m, 2 * Field.LANE_HIGH.decode(word) + Field.LANE_LOW.decode(word)));
+      case SMMLA ->
+          words(
+              (d, n, m, i) ->
+                  s(d, i) + dot(n, i & 2, m, i % 2 * 2) + dot(n, i | 1, m, i % 2 * 2 + 1));
+      case ZIP_4S ->
+          words((_, n, m, i) -> s(i % 2 == 0 ? n : m, 2 * Field.HALF.decode(word) + i / 2));
+      case ZIP_2D -> words((_, n, m, i) -> s(i < 2 ? n : m, 2 * Field.HALF.decode(word) + i % 2));
       case SHL_4S -> words((_, n, _, i) -> s(n, i) << Field.LEFT_SHIFT.decode(word));
       case USHR_4S -> words((_, n, _, i) -> s(n, i) >>> -Field.RIGHT_SHIFT.decode(word));
       case SXTL_4S -> words((_, n, _, i) -> h(n, i));
       case DUP -> words((_, n, _, _) -> s(n, 0));
       case REV64 -> words((_, n, _, i) -> s(n, i ^ 1));
       case MOVI_ZERO -> words((_, _, _, _) -> 0);
-      case MOVI_SIGNS -> words((_, _, _, _) -> 0x8080_8080);
-      case ADD_8H -> halves((_, n, m, i) -> h(n, i) + h(m, i));
-      case MUL_8H -> halves((_, n, m, i) -> h(n, i) * h(m, i));
-      case SQADD_8H ->
-          halves(
-              (_, n, m, i) ->
-                  Math.clamp((long) h(n, i) + h(m, i), Short.MIN_VALUE, Short.MAX_VALUE));
-      case SHL_8H_BY_8 -> halves((_, n, _, i) -> h(n, i) << 8);
-      case USHR_8H_BY_8 -> halves((_, n, _, i) -> (h(n, i) & 0xffff) >> 8);
-      case SSHR_8H_BY_8 -> halves((_, n, _, i) -> h(n, i) >> 8);
       case SXTL_8H -> halves((_, n, _, i) -> n.get(i));
       case UXTL_8H -> halves((_, n, _, i) -> n.get(i) & 0xff);
       case XTN_4H -> halves((_, n, _, i) -> i < 4 ? s(n, i) : 0);

@@ -102,7 +102,7 @@ public final class Snapshot {
   }
 
   private static MemorySegment inFile(long bytes, Source source) throws IOException {
-    Path name = TemporaryFiles.newFile(".model");
+    Path name = TemporaryFiles.newFile("tenon-", ".model");
     try (FileChannel file = FileChannel.open(name, READ, WRITE, DELETE_ON_CLOSE);
         Arena arena = Arena.ofConfined()) {
       MemorySegment window = arena.allocate(PIECE);
