@@ -1,5 +1,9 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.engine.formula.Formula;
+import dev.tenon.engine.formula.Term;
+import dev.tenon.engine.formula.Terms;
+import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Layers.Conv;
@@ -46,15 +50,26 @@ final class Winograd {
   /** How much faster a direct product is on 16-bit integers than on floats. */
   private static final double INTEGER_SPEED = 1.5;
 
+  /** The smaller form's transformed filter is in quarters, if its weights are whole. */
+  private static final int QUARTERS = 4;
+
+  /** A transformed input is a sum of 4 bytes, and a weight of 9. So many products fit 32 bits. */
+  private static final long MOST_INTEGER_DEPTH = Integer.MAX_VALUE / (4 * 255 * 9 * 255);
+
   private final PlanSite site;
   private final PlanBuilder builder;
   private final WinogradMatrices form;
+
+  /** How the transformed input and filter are stored: as floats, or as 16-bit integers. */
+  private final Encoding encoding;
+
   private final long down;
   private final long across;
   private final long patches;
   private final int positions;
 
-  private Winograd(PlanSite site, WinogradMatrices form) {
+  private Winograd(PlanSite site, WinogradMatrices form, Encoding encoding) {
+    this.encoding = encoding;
     this.site = site;
     this.builder = site.builder;
     this.form = form;
@@ -78,9 +93,11 @@ final class Winograd {
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)
         || site.builder.machine().interpreted()) return false;
+    boolean isWhole = input.encoding().equals(Encoding.I16) && site.operation().op() instanceof Integers.Quantized && depth <= MOST_INTEGER_DEPTH;
     Winograd best =
-        Stream.of(WinogradMatrices.TWO, WinogradMatrices.FOUR)
-            .map(form -> new Winograd(site, form))
+        Stream.of(
+                new Winograd(site, WinogradMatrices.TWO, isWhole ? Encoding.I16 : Encoding.F32),
+                new Winograd(site, WinogradMatrices.FOUR, Encoding.F32))
             .min(Comparator.comparingDouble(each -> each.cycles(depth, channels)))
             .orElseThrow();
     if (best.cycles(depth, channels)
@@ -103,10 +120,14 @@ final class Winograd {
         && Math.min(filter.size(0), filter.size(-1)) >= LEAST_CHANNELS;
   }
 
+  private boolean isInteger() {
+    return encoding.equals(Encoding.I16);
+  }
+
   private double cycles(long depth, long channels) {
     double lanes = builder.machine().lanes();
-    double products = (double) (patches * depth * channels) / (2 * lanes);
-    double streaming = (double) (4 * depth * channels) / BYTES_PER_CYCLE;
+    double products = (double) (patches * depth * channels) / (2 * lanes) / (isInteger() ? INTEGER_SPEED : 1);
+    double streaming = (double) (encoding.bytes() * depth * channels) / BYTES_PER_CYCLE;
     return positions
         * (Math.max(products, streaming)
             + (double) (patches * (depth + channels)) / lanes * CYCLES_PER_TRANSFORMED_VECTOR);
@@ -114,8 +135,8 @@ final class Winograd {
 
   /** False, with no step added, if the weights are such that the method cannot be guarded. */
   private boolean addSteps(WeightedLayer layer, Weights filter, View input, Window window) {
-    View spread = planes(input.size(-1));
-    View products = planes(site.sizes()[3]);
+    View spread = planes(encoding, input.size(-1));
+    View products = planes(Encoding.F32, site.sizes()[3]);
     GemmInput rows = GemmInput.of(spread.permute(List.of(0, 3)));
     RegisterTile tile = Gemm.tile(builder, rows, products.size(3));
     TransformedFilter weights = weights(filter, tile.vectors() * builder.machine().lanes());
@@ -140,7 +161,7 @@ final class Winograd {
     site.copies.add("winograd in", input.bytes() + spread.bytes(), in);
     Gemm product = Gemm.packed(builder, rows, tile, Element.F32, weights.first, products.size(3));
     site.add(
-        "winograd",
+        isInteger() ? Peaks.INTEGER + " winograd" : "winograd",
         2 * spread.count() * products.size(3),
         multiply(product, weights, spread, products));
     site.copies.add("winograd out", products.bytes() + sink.output().bytes(), out);
@@ -152,15 +173,15 @@ final class Winograd {
    * As [patch, row, column, channel]. The planes are an odd number of lines apart, to spread over
    * the cache's sets.
    */
-  private View planes(long channels) {
-    long plane = Region.align(4 * patches * channels) | Region.ALIGNMENT;
+  private View planes(Encoding stored, long channels) {
+    long plane = Region.align(stored.bytes() * patches * channels) | Region.ALIGNMENT;
     int n = form.inputs();
     return new View(
         new Buffer(Buffer.Space.ARENA, positions * plane),
         0,
         new long[] {patches, n, n, channels},
-        new long[] {4 * channels, n * plane, plane, 4},
-        Encoding.F32);
+        new long[] {stored.bytes() * channels, n * plane, plane, stored.bytes()},
+        stored);
   }
 
   private List<KernelCall> transformInputs(View image, Window window, long row, View target) {
@@ -245,11 +266,11 @@ final class Winograd {
 
   private TransformedFilter weights(Weights filter, int width) {
     long depth = filter.depth() / 9;
-    long matrixBytes = 4 * depth * Math.ceilDiv(site.sizes()[3], width) * width;
+    long matrixBytes = 4 * Math.ceilDiv(encoding.bytes() * depth, 4) * Math.ceilDiv(site.sizes()[3], width) * width;
     long end = positions * matrixBytes;
     Buffer buffer =
         builder.constant(
-            List.of(filter, form, width),
+            List.of(filter, form, encoding, width),
             end + 4 * depth,
             memory ->
                 WinogradGuard.writeGains(
@@ -261,6 +282,10 @@ final class Winograd {
   private List<List<KernelCall>> multiply(
       Gemm product, TransformedFilter weights, View spread, View products) {
     long count = TaskSplit.count(builder, positions * product.cycles());
+    Terms terms = new Terms();
+    Term total = terms.total();
+    Formula result =
+        terms.finish(isInteger() ? total.apply(Lanewise.INT_TO_FLOAT).times(1.0 / QUARTERS) : total);
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (int at = 0; at < positions; at++) {
       int row = at / form.inputs();
@@ -269,7 +294,7 @@ final class Winograd {
           product
               .at(spread.pick(1, row).pick(1, column), weights.first.plus(at * weights.matrixBytes))
               .tasks(
-                  BoundEpilogue.plain(products.pick(1, row).pick(1, column)),
+                  new BoundEpilogue(result, List.of(products.pick(1, row).pick(1, column))),
                   Math.ceilDiv(count, positions)));
     }
     return tasks;
@@ -301,8 +326,9 @@ final class Winograd {
           combine(y, taps[tap], taps[3 + tap], taps[6 + tap], half[tap]);
         for (int x = 0; x < n; x++) {
           combine(x, half[0], half[1], half[2], panel);
-          long offset = target.byteSize() / positions * (y * n + x) + 4L * length * (first / width);
-          MemorySegment.copy(panel, 0, target, ValueLayout.JAVA_FLOAT, offset, length);
+          MemorySegment words = isInteger() ? inPairs(panel, width) : MemorySegment.ofArray(panel);
+          long matrix = target.byteSize() / positions * (y * n + x);
+          target.asSlice(matrix + words.byteSize() * (first / width)).copyFrom(words);
         }
       }
     }
@@ -310,6 +336,18 @@ final class Winograd {
     for (int i = 0; i < length; i++)
       perChannel[i / width] = Math.max(perChannel[i / width], largest[i]);
     return perChannel;
+  }
+
+  /** As whole quarters, with the weights of two input channels in each lane. */
+  private static MemorySegment inPairs(float[] panel, int width) {
+    int depth = panel.length / width;
+    short[] halves = new short[2 * Math.ceilDiv(depth, 2) * width];
+    for (int channel = 0; channel < depth; channel++) {
+      int first = channel / 2 * 2 * width + channel % 2;
+      for (int lane = 0; lane < width; lane++)
+        halves[first + 2 * lane] = (short) (QUARTERS * panel[channel * width + lane]);
+    }
+    return MemorySegment.ofArray(halves);
   }
 
   private static void keepLargest(float[] weights, float[] largest) {
