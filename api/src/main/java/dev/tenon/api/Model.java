@@ -8,6 +8,7 @@ import dev.tenon.driver.model.ModelSource;
 import dev.tenon.driver.model.UserFiles;
 import dev.tenon.driver.run.Executable;
 import dev.tenon.driver.run.Kernels;
+import dev.tenon.driver.run.WarmUp;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.ref.Cleaner;
@@ -57,6 +58,7 @@ public final class Model implements AutoCloseable {
 
   /** Loads a model with kernels for its custom operators, by name. */
   public static Model load(Source source, Map<String, CustomOperator> operators) {
+    WarmUp.start();
     ModelSource settings = source.settings();
     settings.customOps = !operators.isEmpty();
     return TenonException.translating(

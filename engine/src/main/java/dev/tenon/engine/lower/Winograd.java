@@ -1,9 +1,5 @@
 package dev.tenon.engine.lower;
 
-import dev.tenon.engine.formula.Formula;
-import dev.tenon.engine.formula.Term;
-import dev.tenon.engine.formula.Terms;
-import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.core.collect.Lists;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Layers.Conv;
@@ -11,7 +7,11 @@ import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.engine.emit.Element;
+import dev.tenon.engine.emit.Lanewise;
 import dev.tenon.engine.emit.Region;
+import dev.tenon.engine.formula.Formula;
+import dev.tenon.engine.formula.Term;
+import dev.tenon.engine.formula.Terms;
 import dev.tenon.engine.kernel.RegisterTile;
 import dev.tenon.engine.kernel.WinogradTransformKernel;
 import dev.tenon.engine.kernel.WinogradTransformKernel.Edge;
@@ -22,7 +22,6 @@ import dev.tenon.engine.plan.KernelCall;
 import dev.tenon.engine.plan.KernelCall.Argument;
 import dev.tenon.engine.plan.PlanBuilder;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -93,7 +92,10 @@ final class Winograd {
         || Stream.concat(window.before().stream(), window.after().stream())
             .anyMatch(padding -> padding > 2)
         || site.builder.machine().interpreted()) return false;
-    boolean isWhole = input.encoding().equals(Encoding.I16) && site.operation().op() instanceof Integers.Quantized && depth <= MOST_INTEGER_DEPTH;
+    boolean isWhole =
+        input.encoding().equals(Encoding.I16)
+            && site.operation().op() instanceof Integers.Quantized
+            && depth <= MOST_INTEGER_DEPTH;
     Winograd best =
         Stream.of(
                 new Winograd(site, WinogradMatrices.TWO, isWhole ? Encoding.I16 : Encoding.F32),
@@ -126,7 +128,8 @@ final class Winograd {
 
   private double cycles(long depth, long channels) {
     double lanes = builder.machine().lanes();
-    double products = (double) (patches * depth * channels) / (2 * lanes) / (isInteger() ? INTEGER_SPEED : 1);
+    double products =
+        (double) (patches * depth * channels) / (2 * lanes) / (isInteger() ? INTEGER_SPEED : 1);
     double streaming = (double) (encoding.bytes() * depth * channels) / BYTES_PER_CYCLE;
     return positions
         * (Math.max(products, streaming)
@@ -266,7 +269,11 @@ final class Winograd {
 
   private TransformedFilter weights(Weights filter, int width) {
     long depth = filter.depth() / 9;
-    long matrixBytes = 4 * Math.ceilDiv(encoding.bytes() * depth, 4) * Math.ceilDiv(site.sizes()[3], width) * width;
+    long matrixBytes =
+        4
+            * Math.ceilDiv(encoding.bytes() * depth, 4)
+            * Math.ceilDiv(site.sizes()[3], width)
+            * width;
     long end = positions * matrixBytes;
     Buffer buffer =
         builder.constant(
@@ -285,7 +292,8 @@ final class Winograd {
     Terms terms = new Terms();
     Term total = terms.total();
     Formula result =
-        terms.finish(isInteger() ? total.apply(Lanewise.INT_TO_FLOAT).times(1.0 / QUARTERS) : total);
+        terms.finish(
+            isInteger() ? total.apply(Lanewise.INT_TO_FLOAT).times(1.0 / QUARTERS) : total);
     List<List<KernelCall>> tasks = new ArrayList<>();
     for (int at = 0; at < positions; at++) {
       int row = at / form.inputs();
