@@ -4,7 +4,6 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.driver.convert.Conversion;
 import dev.tenon.driver.convert.ConvertRequest;
 import dev.tenon.driver.model.UserFiles;
-import dev.tenon.driver.quantize.QuantizeReport;
 import dev.tenon.driver.report.HtmlReport;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -125,7 +124,7 @@ final class ConvertCommand extends ModelCommand {
     listInputs();
     if (page != null) {
       messages().stage("reporting");
-      writePage(request, report, page);
+      HtmlReport.converted(request, output, report).write(page, Flags::spell);
     }
     boolean talks = !json && !quiet;
     if (explain && !json)
@@ -148,19 +147,6 @@ final class ConvertCommand extends ModelCommand {
           filesRead().stream()
               .map(each -> each.toAbsolutePath() + "\n")
               .collect(Collectors.joining()));
-  }
-
-  private void writePage(ConvertRequest request, Conversion.Report report, Path file) {
-    HtmlReport html = HtmlReport.converted(request, output, report);
-    // A build tool's command names its own temporary files, so it cannot be repeated.
-    if (inputList == null && report.quantization().flatMap(QuantizeReport::remedy).isPresent()) {
-      String recipe =
-          ShellWords.path(Path.of(output.toString().replaceFirst("\\.\\w+$", ".mended.json")));
-      String rest =
-          ShellWords.repeat(spec.commandLine().getParseResult(), QuantizeFlags.REPLACED_BY_RECIPE);
-      html.rerunBy(recipe, rest + " --recipe " + recipe);
-    }
-    html.write(file, Flags::spell);
   }
 
   private ConvertRequest request() {

@@ -9,7 +9,6 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalDouble;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -20,10 +19,6 @@ import picocli.CommandLine.ParameterException;
 @Command
 @Heading("Quantization")
 final class QuantizeFlags {
-  /** The flags that choose precisions, and so cannot stand beside a new recipe. */
-  static final Set<String> REPLACED_BY_RECIPE =
-      Set.of("--quantize", "--per-tensor", "--smallest", "--recipe");
-
   @Option(
       names = "--quantize",
       paramLabel = "MODE",

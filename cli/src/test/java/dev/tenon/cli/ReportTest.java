@@ -1,7 +1,6 @@
 package dev.tenon.cli;
 
 import static dev.tenon.cli.Outcome.tenon;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -397,7 +396,7 @@ final class ReportTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"--per-tensor", "--strict"})
-  void theRemedyWorksWhenItIsPasted(String flag) throws IOException, InterruptedException {
+  void theOfferedRecipeLowersTheError(String flag) throws IOException {
     String name = "it's $(exit 1) `exit 2` !! * é\\nEND";
     // One channel's weights are too small for the scale of the other's.
     String text =
@@ -425,13 +424,22 @@ final class ReportTest {
     assertThat(browser.text("#costliest")).contains("$(exit 1)");
     double before = browser.number("report.quantization.error");
 
-    String script = "tenon() { printf '%s\\0' \"$@\"; }\n" + browser.text("#remedy");
-    Process shell = new ProcessBuilder("sh", "-ec", script).redirectErrorStream(true).start();
-    Object[] words = new String(shell.getInputStream().readAllBytes(), UTF_8).split("\0");
-    assertThat(shell.waitFor()).isZero();
-    assertThat(words).contains(model.toString(), output.toString());
-    assertThat((Double) tenon(words, "--json").succeeds().json("quantization", "error"))
-        .isLessThan(before / 2);
+    assertThat(String.valueOf(browser.evaluate("document.documentElement.outerHTML")))
+        .doesNotContain(folder.toString());
+
+    Path recipe = Files.writeString(folder.resolve("mended.json"), browser.text("#remedy"));
+    Outcome mended =
+        tenon(
+            "convert",
+            model,
+            "-o",
+            output,
+            "--recipe",
+            recipe,
+            "--calibration",
+            folder.resolve("x.npy"),
+            "--json");
+    assertThat((Double) mended.succeeds().json("quantization", "error")).isLessThan(before / 2);
   }
 
   @Test

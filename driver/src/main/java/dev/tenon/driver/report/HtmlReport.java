@@ -97,15 +97,6 @@ public final class HtmlReport {
     return page;
   }
 
-  /**
-   * Lets the page turn its recipe into a script. Both texts must be quoted for a POSIX shell.
-   *
-   * @param command repeats the conversion with the recipe in that file
-   */
-  public void rerunBy(String recipeFile, String command) {
-    data.put("rerun", new Fields().text("recipeFile", recipeFile).text("command", command).done());
-  }
-
   /** Refuses a file that could not be written, so that this shows before the work is done. */
   public static void checkDestination(Path file) {
     if (!file.toString().matches("(?is).*\\.html?"))

@@ -2,18 +2,11 @@
 
 const outputError = (layer) => `${layer.estimated ? "~" : ""}${percent(layer.alone)}`;
 
-/** The shell expands nothing between a quoted 'END' and its line, and no line of JSON can be that line. */
-function mendingScript(recipe, { recipeFile, command }) {
-  // A terminal may act on a control character, so anything but plain ASCII is pasted as a JSON escape.
-  const plain = recipe.replace(/[^\n -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return `cat > ${recipeFile} <<'END'\n${plain}END\n${command}\n`;
-}
-
 function remedyParts({ layers, precision, error, recipe }) {
   const total = report.quantization.layers.length;
   const subject = layers === 1 ? "this layer" : layers < total ? `the ${whole(layers)} costliest layers` : `all ${whole(total)} layers`;
   const effect = error >= 0 ? `the output error falls from ${percent(report.quantization.error)} to about ${percent(error)}` : "the error should fall, but that was not measured";
-  const text = el("pre", { id: "remedy" }, report.rerun ? mendingScript(recipe, report.rerun) : recipe);
+  const text = el("pre", { id: "remedy" }, recipe);
   const copy = async ({ target }) => {
     getSelection().selectAllChildren(text);
     await navigator.clipboard?.writeText(text.textContent);
@@ -22,7 +15,7 @@ function remedyParts({ layers, precision, error, recipe }) {
   return [
     el(".tools", null,
       el("p", null, layers > 1 && "More bits for this layer alone gain little. ", `With ${subject} in ${precision}, ${effect}. `,
-        report.rerun ? "Run this in the folder where you converted:" : "Save this recipe, and give --recipe=FILE in place of the setting quantize:"),
+        "Save this as mended.json, and convert again with --recipe mended.json in place of --quantize and --per-tensor:"),
       el("button", { onclick: copy }, "Copy")),
     text,
   ];
