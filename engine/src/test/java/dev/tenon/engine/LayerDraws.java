@@ -6,6 +6,7 @@ import dev.tenon.core.nn.ElementwiseOps;
 import dev.tenon.core.nn.Integers;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Layers;
+import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
@@ -43,7 +44,8 @@ final class LayerDraws {
         case HALF ->
             t.b.emit(
                 new ElementwiseOps.Dequantize(
-                    Value.of(t.tensor(TensorType.of(DType.F16, sizes), scale))));
+                    Value.of(
+                        t.tensor(TensorType.of(t.oneOf(DType.F16, DType.BF16), sizes), scale))));
         case INT8_WEIGHTS, INT4_WEIGHTS ->
             t.b.emit(
                 new ElementwiseOps.Dequantize(
@@ -250,5 +252,17 @@ final class LayerDraws {
         (_, form, x) ->
             new Layers.Conv(
                 x, form.filter(t, 0, channels, taps, taps, depth), form.bias(t, channels), window));
+  }
+
+  /** Weights of this size are transposed only when they are read, so packing reads their source. */
+  static Value transposedWeights(Trial t) {
+    DType type = t.oneOf(DType.F32, DType.F16, DType.BF16);
+    long channels = t.oneOf(128, 141);
+    Value filter = t.b.moveAxis(Value.of(t.tensor(TensorType.of(type, 70, channels), 0.1)), 1, 0);
+    return t.b.emit(
+        new FullyConnected(
+            t.floats(t.oneOf(1, 7), 70),
+            type == DType.F32 ? filter : t.b.emit(new ElementwiseOps.Dequantize(filter)),
+            t.weights(1, channels)));
   }
 }

@@ -123,6 +123,7 @@ enum Subject {
   COUNTED_TRUTH("map", OpDraws::countedTruth),
   GATHER_ND("index", ScalarDraws::gatherNd),
   INDEXING("index", OpDraws::indexing),
+  TRANSPOSED_WEIGHTS("product", LayerDraws::transposedWeights),
   SCATTER("index", ScalarDraws::scatter),
   INTEGER_LSTM("lstm", OpDraws::lstm),
   LOOP("jump", OpDraws::loop);

@@ -52,10 +52,14 @@ final class StoredWeights {
   private record Stored(
       Tensor integers, double[] shifts, double noise, @Nullable Tensor attenuation) {}
 
-  /** What is rounded for one layer's {@code inputs} serves no other user of the same weights. */
-  private record Key(Tensor weights, int axis, Choice choice, boolean inputs) {
+  /**
+   * What is rounded for one layer's {@code inputs} serves no other user of the same weights.
+   *
+   * @param forKernel whether the blocks must suit LiteRT's own kernel
+   */
+  private record Key(Tensor weights, int axis, Choice choice, boolean inputs, boolean forKernel) {
     Key(Tensor weights, int axis, Choice choice) {
-      this(weights, axis, choice, false);
+      this(weights, axis, choice, false, false);
     }
   }
 
@@ -113,10 +117,19 @@ final class StoredWeights {
             ? layer.filterOutputAxis()
             : choice.precision() == Precision.WEIGHTS_INT4 ? 0 : -1;
     boolean head = vocabulary.isHead(op) && !choice.perTensor();
+    boolean forKernel =
+        target.multipliesBlocks()
+            && choice.precision() == Precision.WEIGHTS_INT4
+            && !choice.perTensor()
+            && !head
+            && op instanceof FullyConnected
+            && weights.dtype() == DType.F32
+            && WeightScales.suitsKernel(weights.tensor());
     Stored stored =
         head
             ? store(new Key(weights.tensor(), axis, BY_ROWS), null, noise)
-            : store(new Key(weights.tensor(), axis, choice, inputs != null), inputs, noise);
+            : store(
+                new Key(weights.tensor(), axis, choice, inputs != null, forKernel), inputs, noise);
     Op corrected =
         inputs != null && op instanceof Weighted layer ? corrected(layer, stored, b) : op;
     Function<Value, Op> with =
@@ -124,7 +137,7 @@ final class StoredWeights {
             OpSchema.map(
                 corrected, operand -> operand == weights ? other : operand, region -> region);
     Value integers = Value.of(stored.integers());
-    if (choice.precision() == Precision.DYNAMIC
+    if ((choice.precision() == Precision.DYNAMIC || forKernel)
         && weights.dtype() == DType.F32
         && op.operands().get(1) == weights
         && hasHybridKernel(op)) {
@@ -222,7 +235,8 @@ final class StoredWeights {
     if (salience != null) salience.amplify(filter);
     WeightScales scales =
         narrow
-            ? WeightScales.int4(filter, perTensor, salience == null ? null : salience.variances())
+            ? WeightScales.int4(
+                filter, perTensor, key.forKernel(), salience == null ? null : salience.variances())
             : WeightScales.int8(filter, perTensor, searches);
     Rounding rounding = new Rounding(filter, scales, salience == null ? inputs : salience.inputs());
     double[] shifts = IntStream.range(0, filter.rows).mapToDouble(rounding::shift).toArray();

@@ -25,11 +25,21 @@ import org.jspecify.annotations.Nullable;
  * @param legalize rewrites the float ops that the target lacks into those that it has, but spares
  *     those that the predicate accepts
  * @param runs the last word on an op, with its ranks, attributes and types
+ * @param multipliesBlocks whether a dense layer with 4-bit weights should use LiteRT's own kernel
+ *     for blocks
  */
 public record Target(
     Map<Port, Kernel> kernels,
     BiFunction<Program, Predicate<Op>, Program> legalize,
-    Predicate<Op> runs) {
+    Predicate<Op> runs,
+    boolean multipliesBlocks) {
+  public Target(
+      Map<Port, Kernel> kernels,
+      BiFunction<Program, Predicate<Op>, Program> legalize,
+      Predicate<Op> runs) {
+    this(kernels, legalize, runs, false);
+  }
+
   public static final String MOVES = "moves";
 
   /** A kernel's signature: its op, and the type of its activations. */

@@ -56,15 +56,20 @@ record WeightScales(float[] scales, int block, int least, int most) {
   /**
    * 4 bits. A block's scale may be negative, so that its extreme gets the level that has no twin.
    *
+   * @param forKernel keeps the scales to those of LiteRT's kernel, which are positive f16 numbers
    * @param importance the weight of each column's squared error, or null if they are alike
    */
-  static WeightScales int4(WeightMatrix filter, boolean perTensor, float @Nullable [] importance) {
+  static WeightScales int4(
+      WeightMatrix filter, boolean perTensor, boolean forKernel, float @Nullable [] importance) {
     int block = perTensor || filter.axis() > 0 ? filter.depth : blockSize(filter.depth);
     int run = perTensor ? filter.size() : block;
     float[] scales = new float[filter.size() / block];
     for (int i = 0; i < scales.length; i++) {
       float extreme = filter.extreme(i * block, (i + 1) * block);
-      float reach = perTensor ? Math.abs(i == 0 ? filter.extreme(0, run) : 0) : -extreme;
+      float reach =
+          perTensor
+              ? Math.abs(i == 0 ? filter.extreme(0, run) : 0)
+              : forKernel ? Math.abs(extreme) : -extreme;
       scales[i] =
           perTensor && i > 0
               ? scales[0]
@@ -80,12 +85,19 @@ record WeightScales(float[] scales, int block, int least, int most) {
                       k -> reach / (7 + k * (perTensor ? 0.5 : 0.2)));
     }
     WeightScales chosen = new WeightScales(scales, block, -8, 7);
-    float unit = chosen.greatest();
+    float unit = forKernel ? 1 : chosen.greatest();
     for (int i = 0; i < scales.length; i++) {
       float share = Float.float16ToFloat(Float.floatToFloat16(scales[i] / unit));
       scales[i] = unit * (Math.abs(share) < 0x1p-14f ? 0x1p-14f : share);
     }
     return chosen;
+  }
+
+  /** Whether the rows are whole blocks of the usual size, and f16 can hold their scales. */
+  static boolean suitsKernel(Tensor filter) {
+    return filter.shape().size(1) % USUAL_BLOCK == 0
+        && filter.allMatch(weight -> Math.abs(weight) < 0x1p15)
+        && !filter.allMatch(weight -> Math.abs(weight) < 0x1p-7);
   }
 
   /**

@@ -8,10 +8,12 @@ import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.OpSchema;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.Layout.Transpose;
 import dev.tenon.core.nn.Shapes.Reshapes;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Which ops on constants are replaced by their results. */
 public enum Folding {
@@ -25,6 +27,17 @@ public enum Folding {
 
   /** Bounds both the recursion and the repeated work in resolving a pending tensor. */
   private static final int MOST_PENDING = 8;
+
+  /** The matrix whose transpose this one is still to be computed as, or else null. */
+  public static @Nullable Tensor untransposed(Tensor matrix) {
+    if (matrix.inputs().size() != 1) return null;
+    Tensor source = matrix.inputs().getFirst();
+    List<Integer> swap = List.of(1, 0);
+    return OpSchema.attributes(new Transpose(Value.of(source), swap)).equals(matrix.recipe())
+            && source.shape().select(swap).equals(matrix.shape())
+        ? source
+        : null;
+  }
 
   /** The op's results, or an empty list if it stays. */
   List<Tensor> apply(Op op, List<TensorType> types) {

@@ -110,6 +110,11 @@ public final class Tensor {
     return storage instanceof Storage.Pending pending ? pending.recipe() : null;
   }
 
+  /** What a {@link #pending} tensor is computed from. Any other has no inputs. */
+  public List<Tensor> inputs() {
+    return storage instanceof Storage.Pending pending ? pending.inputs() : List.of();
+  }
+
   /** Repeats this tensor's only element, without taking memory for it. */
   public Tensor splat(Shape shape) {
     if (dtype() == DType.STRING) {

@@ -339,7 +339,7 @@ public final class Conversion {
 
   private static Target target(Format format, LiteTarget lite) {
     return format instanceof LiteFormat
-        ? new Target(Target.LITERT, lite::legalize, lite::runs)
+        ? new Target(Target.LITERT, lite::legalize, lite::runs, lite.promisesBlocks())
         : Target.ANY;
   }
 

@@ -8,10 +8,12 @@ import dev.tenon.compiler.quantize.Quantizer;
 import dev.tenon.compiler.quantize.Recipe;
 import dev.tenon.compiler.quantize.Recipe.Choice;
 import dev.tenon.compiler.quantize.Target;
+import dev.tenon.core.device.Release;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.formats.tflite.write.LiteTarget;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -31,6 +33,23 @@ final class ModesTest {
           Precision.WEIGHTS_INT4, 0.25,
           Precision.INT8, 0.06,
           Precision.INT16X8, 0.02);
+
+  @Test
+  void aRuntimeThatHasAKernelForBlocksGetsThem() {
+    Specimen specimen =
+        Specimen.of(
+            "(%x: f32[3,64]) { %y = nn.fully_connected %x, #f32[24,64], #f32[24]  return %y }");
+    for (String release : List.of("2.19", "2.20")) {
+      LiteTarget lite = new LiteTarget(Release.parse(release), null);
+      Target target = new Target(Target.LITERT, lite::legalize, lite::runs, lite.promisesBlocks());
+      Program program = specimen.quantize(Recipe.uniform(Precision.WEIGHTS_INT4), target).program();
+      assertThat(
+              Specimen.tensors(program).stream()
+                  .anyMatch(type -> type.isQuantized() && type.quantization().blockSize() == 32))
+          .isEqualTo(release.equals("2.20"));
+      assertThat(specimen.errorOnLiteRt(program)).isStrictlyBetween(1e-5, 0.15);
+    }
+  }
 
   @ParameterizedTest
   @EnumSource
@@ -109,7 +128,8 @@ final class ModesTest {
   @Test
   void onlyLargeWeightsAreWorthStoringSmall() {
     String model =
-        "(%%x: f32[1,%1$d]) { %%y = nn.fully_connected %%x, #f32[%2$d,%1$d], #f32[%2$d]  return %%y }";
+        "(%%x: f32[1,%1$d]) { %%y = nn.fully_connected %%x, #f32[%2$d,%1$d], #f32[%2$d]  return %%y"
+            + " }";
     assertThat(
             weights(
                 Specimen.of(model.formatted(31, 33)).quantize(Precision.WEIGHTS_INT8).program(),
@@ -129,7 +149,8 @@ final class ModesTest {
             """
             (%x: f32[1,32]) {
               %w = nn.reshape #f32[32,4,8], i32[2][32, 32]  %a = nn.fully_connected %x, %w, #f32[32]
-              %t = nn.tanh %a  %y = nn.fully_connected %t, %w, #f32[32]  return %y }""");
+              %t = nn.tanh %a  %y = nn.fully_connected %t, %w, #f32[32]  return %y }\
+            """);
     Program program = specimen.quantize(Precision.WEIGHTS_INT8).program();
     assertThat(weights(program, 1024)).containsExactly(DType.I8);
     assertThat(specimen.errorOnLiteRt(program)).isLessThan(0.02);
@@ -142,7 +163,8 @@ final class ModesTest {
             """
             (%x: f32[1,32]) {
               %h = nn.cast %x, to=bf16  %f = nn.fully_connected %h, #bf16[32,32], #bf16[32]
-              %y = nn.cast %f, to=f32  return %y }""");
+              %y = nn.cast %f, to=f32  return %y }\
+            """);
     Program program =
         new Quantizer(specimen.model(), Target.ANY)
             .apply(Recipe.uniform(Precision.WEIGHTS_INT8))

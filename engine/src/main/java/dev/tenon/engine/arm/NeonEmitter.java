@@ -59,7 +59,7 @@ final class NeonEmitter extends ScalarEmitter {
     Transfer transfer =
         switch (element) {
           case F32 -> Transfer.LOAD_Q;
-          case F16, I16, BYTE_PAIR -> Transfer.LOAD_D;
+          case F16, BF16, I16, BYTE_PAIR -> Transfer.LOAD_D;
           case I8, U8 -> Transfer.LOAD_S;
         };
     transfer(transfer, v, from);
@@ -67,12 +67,14 @@ final class NeonEmitter extends ScalarEmitter {
         switch (element) {
           case F32 -> List.of();
           case F16 -> List.of(Opcode.FCVTL);
+          case BF16 -> List.of(Opcode.SXTL_4S);
           case I16 -> List.of(Opcode.SXTL_4S, Opcode.SCVTF);
           case I8 -> List.of(Opcode.SXTL_8H, Opcode.SXTL_4S, Opcode.SCVTF);
           case U8 -> List.of(Opcode.UXTL_8H, Opcode.SXTL_4S, Opcode.SCVTF);
           case BYTE_PAIR -> List.of(Opcode.SXTL_8H);
         };
     for (Opcode step : widening) code.add(step, v, v);
+    if (element == Element.BF16) code.add(Opcode.SHL_4S, v, v, Short.SIZE);
   }
 
   @Override

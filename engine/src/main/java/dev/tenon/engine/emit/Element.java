@@ -5,6 +5,8 @@ public enum Element {
   /** Moved bit for bit, so it also serves for any other four bytes. */
   F32(4),
   F16(2),
+  /** The upper half of an f32. */
+  BF16(2),
   I16(2),
   I8(1),
   U8(1),

@@ -76,11 +76,9 @@ public final class HalfFloats {
     };
   }
 
-  /** A layer packs dequantized f16 weights as they are stored, in half the memory. */
+  /** A layer packs dequantized weights as they are stored, in half the memory. */
   private static Value wide(Value x, Builder b) {
-    return x.isConstant() && x.dtype() == DType.F16 && x.rank() > 1
-        ? b.emit(new Dequantize(x))
-        : b.cast(x, DType.F32);
+    return x.isConstant() && x.rank() > 1 ? b.emit(new Dequantize(x)) : b.cast(x, DType.F32);
   }
 
   /** The number that a 16-bit float stands for. */

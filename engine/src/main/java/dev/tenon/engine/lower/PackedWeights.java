@@ -1,5 +1,7 @@
 package dev.tenon.engine.lower;
 
+import dev.tenon.core.build.Folding;
+import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.kernel.GemmTypes;
 import dev.tenon.engine.memory.Buffer;
@@ -44,6 +46,40 @@ record PackedWeights(
   }
 
   private void fill(MemorySegment target) {
+    Tensor columns = Folding.untransposed(filter.stored());
+    boolean finite =
+        (columns != null && filter.grid() == null && channels == columns.shape().size(1))
+            ? fillFromColumns(new Weights(columns, null), target)
+            : fillFromRows(target);
+    target.set(ValueLayout.JAVA_BOOLEAN, target.byteSize() - 1, finite);
+    // Otherwise all the weights would be in memory twice by the time that the last are packed.
+    filter.stored().pageOut();
+  }
+
+  /** A file often has floats with a column for each channel, which is how a panel wants them. */
+  private boolean fillFromColumns(Weights columns, MemorySegment target) {
+    MemorySegment bytes = columns.stored().bytes();
+    int size = element().bytes();
+    int[] row = new int[columns.depth()];
+    target.asSlice(channels / width * panelBytes()).fill((byte) 0);
+    boolean finite = true;
+    for (long step = 0, steps = steps(), panelBytes = panelBytes(); step < steps; step++) {
+      columns.read(bytes, step, row);
+      finite &= columns.isFinite(row);
+      for (long first = 0, to = step * width * size;
+          first < channels;
+          first += width, to += panelBytes)
+        MemorySegment.copy(
+            bytes,
+            (step * channels + first) * size,
+            target,
+            to,
+            Math.min(width, channels - first) * size);
+    }
+    return finite;
+  }
+
+  private boolean fillFromRows(MemorySegment target) {
     MemorySegment bytes = filter.stored().bytes();
     int[] row = new int[filter.depth()];
     int[] panel = new int[Math.multiplyExact(steps(), width)];
@@ -59,7 +95,7 @@ record PackedWeights(
       }
       target.asSlice(first / width * panelBytes()).copyFrom(narrow(panel, element().bytes()));
     }
-    target.set(ValueLayout.JAVA_BOOLEAN, target.byteSize() - 1, finite);
+    return finite;
   }
 
   private static void scatter(int[] row, int[] panel, int lane, int width) {

@@ -3,6 +3,7 @@ package dev.tenon.engine.lower;
 import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.Layers.FullyConnected;
 import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Quantization;
@@ -35,7 +36,9 @@ record Weights(Tensor stored, @Nullable Quantization grid, boolean fitsBytes) {
     Quantization q = stored.type().quantization();
     boolean usable =
         q == null
-            ? stored.dtype() == DType.F32 || stored.dtype() == DType.F16
+            ? stored.dtype() == DType.F32
+                || stored.dtype() == DType.F16
+                || (stored.dtype() == DType.BF16 && layer instanceof FullyConnected)
             : stored.dtype().bits() <= 8
                 && (q.axis() < 0 || (q.axis() == layer.filterOutputAxis() && q.blockSize() == 0));
     return usable
@@ -89,7 +92,12 @@ record Weights(Tensor stored, @Nullable Quantization grid, boolean fitsBytes) {
 
   /** How a step of a product holds these weights. */
   Element element(GemmTypes arithmetic) {
-    if (grid == null) return stored.dtype() == DType.F16 ? Element.F16 : Element.F32;
+    if (grid == null)
+      return switch (stored.dtype()) {
+        case F16 -> Element.F16;
+        case BF16 -> Element.BF16;
+        default -> Element.F32;
+      };
     return switch (arithmetic) {
       case FLOATS -> fitsBytes() ? Element.I8 : Element.I16;
       case HALVES -> fitsBytes() ? Element.BYTE_PAIR : Element.F32;
@@ -105,7 +113,12 @@ record Weights(Tensor stored, @Nullable Quantization grid, boolean fitsBytes) {
   /** Whether none of the weights that {@link #read} gave is NaN or infinite. */
   boolean isFinite(int[] row) {
     if (grid != null) return true;
-    int exponent = stored.dtype() == DType.F16 ? 0x7c00 : 0x7f80_0000;
+    int exponent =
+        switch (stored.dtype()) {
+          case F16 -> 0x7c00;
+          case BF16 -> 0x7f80;
+          default -> 0x7f80_0000;
+        };
     for (int bits : row) {
       if ((bits & exponent) == exponent) return false;
     }

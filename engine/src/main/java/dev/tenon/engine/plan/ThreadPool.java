@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
  * They end after a long sleep, so a session that nobody calls holds no threads.
  */
 public final class ThreadPool implements Parallelism, AutoCloseable {
-  private static final long SPIN_NANOS = 300_000;
+  /** Longer than any step in Java usually takes, and than the gap between a decoder's calls. */
+  private static final long SPIN_NANOS = 1_000_000;
 
   private static final long SLEEP_NANOS = 5_000_000_000L;
 

@@ -61,6 +61,7 @@ class Lanes {
     return switch (element) {
       case F32 -> MEMORY.get(JAVA_FLOAT_UNALIGNED, from);
       case F16 -> Float.float16ToFloat(MEMORY.get(JAVA_SHORT_UNALIGNED, from));
+      case BF16 -> Float.intBitsToFloat(MEMORY.get(JAVA_SHORT_UNALIGNED, from) << Short.SIZE);
       case I16 -> MEMORY.get(JAVA_SHORT_UNALIGNED, from);
       case I8 -> MEMORY.get(JAVA_BYTE, from);
       case U8 -> (float) (MEMORY.get(JAVA_BYTE, from) & 0xff);
@@ -84,7 +85,8 @@ class Lanes {
           MEMORY.set(
               JAVA_SHORT_UNALIGNED, to + 2L * i, (short) floatToRawIntBits(v[a + i] + ROUNDER));
       }
-      case F16, BYTE_PAIR -> throw new IllegalArgumentException(element + " cannot be stored");
+      case F16, BF16, BYTE_PAIR ->
+          throw new IllegalArgumentException(element + " cannot be stored");
     }
   }
 

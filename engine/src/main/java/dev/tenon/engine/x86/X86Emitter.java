@@ -150,13 +150,16 @@ final class X86Emitter extends ScalarEmitter {
         switch (element) {
           case F32 -> pick(VEX_VMOVUPS_YMM_YMMM256, EVEX_VMOVUPS_ZMM_K1Z_ZMMM512);
           case F16 -> pick(VEX_VCVTPH2PS_YMM_XMMM128, EVEX_VCVTPH2PS_ZMM_K1Z_YMMM256_SAE);
-          case I16 -> pick(VEX_VPMOVSXWD_YMM_XMMM128, EVEX_VPMOVSXWD_ZMM_K1Z_YMMM256);
+          case I16, BF16 -> pick(VEX_VPMOVSXWD_YMM_XMMM128, EVEX_VPMOVSXWD_ZMM_K1Z_YMMM256);
           case I8 -> pick(VEX_VPMOVSXBD_YMM_XMMM64, EVEX_VPMOVSXBD_ZMM_K1Z_XMMM128);
           case U8 -> pick(VEX_VPMOVZXBD_YMM_XMMM64, EVEX_VPMOVZXBD_ZMM_K1Z_XMMM128);
           case BYTE_PAIR -> pick(VEX_VPMOVSXBW_YMM_XMMM128, EVEX_VPMOVSXBW_ZMM_K1Z_YMMM256);
         };
     emit(op, to, from);
     if (element.isInteger()) apply(Lanewise.INT_TO_FLOAT, to, to, to);
+    if (element == Element.BF16)
+      immediate(
+          pick(VEX_VPSLLD_YMM_YMM_IMM8, EVEX_VPSLLD_ZMM_K1Z_ZMMM512B32_IMM8), to, to, Short.SIZE);
   }
 
   @Override

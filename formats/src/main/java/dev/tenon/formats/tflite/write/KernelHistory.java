@@ -48,6 +48,8 @@ public final class KernelHistory {
   private record Growth(
       @Nullable Builtin builtin, String what, Predicate<Instruction> needs, String since) {}
 
+  static final String BLOCKS_SINCE = "2.20";
+
   private static final List<Growth> UNVERSIONED =
       List.of(
           new Growth(null, "of qi16", computesIn("qi16"), "2.7"),
@@ -56,7 +58,7 @@ public final class KernelHistory {
               null,
               "with a scale for each block",
               each -> each.operands().stream().anyMatch(SpelledBlocks::hasBlocks),
-              "2.20"),
+              BLOCKS_SINCE),
           new Growth(ADD, "that broadcasts above rank 4", broadcastsAbove(4), "2.13"),
           new Growth(ADD, "of i16 above rank 6", computesIn("i16").and(above(6)), "2.15"),
           new Growth(BATCH_MATMUL, "above rank 4", above(4), "2.10"),

@@ -69,6 +69,16 @@ public record LiteTarget(@Nullable Release runtime, @Nullable Hardware hardware)
     return hardware != null && hardware.standalone();
   }
 
+  /**
+   * Whether the user has named a runtime with a kernel for weights in blocks. The stock one may be
+   * older.
+   */
+  public boolean promisesBlocks() {
+    return hardware == null
+        && runtime != null
+        && !runtime.isBefore(Release.parse(KernelHistory.BLOCKS_SINCE));
+  }
+
   /** Whether a composite can be written. If not, its decomposition takes its place. */
   public boolean hasComposites() {
     return !isStandalone()
