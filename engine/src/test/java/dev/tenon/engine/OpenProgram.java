@@ -17,6 +17,7 @@ import dev.tenon.core.nn.Reductions.ArgReduce;
 import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Scatters.Scatter;
+import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Scatters.UpdateSlice;
 import dev.tenon.core.nn.Window;
 import dev.tenon.core.tensor.DType;
@@ -154,6 +155,13 @@ enum OpenProgram {
         Value x = t.b.pad(floats(t, "c", "a", t.channels()), new long[] {0, 0, 2, 0, 0, 0}, -1);
         Window window = Window.of(t.several(1, 1, 3), List.of(1), kind == Layers.Pool.Kind.MAX);
         return t.b.emit(new Layers.Pool(kind, x, Shape.of(t.between(2, 3)), window));
+      }),
+  AXES_MERGED_BY_SEGMENTS(
+      t -> {
+        Value x = floats(t, "c", "a", 2, 3);
+        Value ids = t.b.indices(0, 0, 1, 1);
+        Segment merged = new Segment(Segment.Kind.PROD, t.b.shapeOf(x), ids, t.b.index(2));
+        return t.b.relu(t.b.reshape(x, t.b.emit(merged)));
       }),
   TRANSPOSE(t -> t.b.moveAxis(floats(t, "c", t.oneOf("a", 19), "b"), 2, 1)),
   GROWING_CACHE(

@@ -15,6 +15,7 @@ import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.nn.Scatters.Segment;
 import dev.tenon.core.nn.Shapes.ShapeOf;
 import dev.tenon.core.tensor.Atom;
 import dev.tenon.core.tensor.DType;
@@ -24,6 +25,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -77,8 +79,25 @@ public final class DimTracking {
                   fit(
                       input.contents().stream().reduce(Dim.ONE, DimTracking::product),
                       input.dtype())));
+      case Segment(var kind, var input, var ids, var _)
+          when kind == Segment.Kind.PROD
+              && input.rank() == 1
+              && ids.rank() == 1
+              && ids.isConstant() ->
+          segmentProducts(input, ids.tensor(), types.getFirst().shape().count());
       default -> List.of();
     };
+  }
+
+  /** TFLiteConverter merges the axes of an einsum with these. */
+  private static List<List<Dim>> segmentProducts(Value sizes, Tensor ids, long count) {
+    List<Dim> products = new ArrayList<>(Collections.nCopies((int) count, Dim.ONE));
+    for (int i = 0; i < ids.count(); i++) {
+      if (ids.getLong(i) < 0 || ids.getLong(i) >= count) return List.of();
+      int id = (int) ids.getLong(i);
+      products.set(id, fit(product(products.get(id), sizes.contents().get(i)), sizes.dtype()));
+    }
+    return List.of(products);
   }
 
   /** Whether the elements of such a tensor are followed. */
