@@ -107,6 +107,13 @@ def test_a_refusal_is_short_and_changes_nothing(forward: Any, settings: dict[str
     assert model.calls == 0
 
 
+def test_the_state_of_an_lstm_has_its_true_shape() -> None:
+    pytest.importorskip("onnxscript", minversion="0.7", reason="earlier versions export an LSTM wrongly")
+    model, steps = torch.nn.LSTM(3, 4, batch_first=True), torch.randn(5, 6, 3)
+    tenon.from_torch(model, steps[:2], "m.tflite", open_sizes={0: "batch"})
+    np.testing.assert_allclose(run(input=steps)["output_1_0"], model(steps)[1][0].detach(), atol=1e-5)
+
+
 def test_every_form_of_batch_gives_the_same_samples() -> None:
     from tenon._torch import batches, sizes
 

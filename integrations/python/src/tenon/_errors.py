@@ -54,10 +54,10 @@ def refusal(code: str, message: str, hint: str = "", locations: tuple[str, ...] 
     return ConverterError(f"error{problem}", (problem,))
 
 
-def without_paths(error: ConverterError, samples: Path, setting: str) -> ConverterError:
-    """The user knows the samples as a generator, and never saw their files."""
-    files = re.compile(re.escape(str(samples)) + r"(.\d+\.np[yz])?")
-    reword = functools.partial(files.sub, setting)
+def without_paths(error: ConverterError, temporary: Path, name: str) -> ConverterError:
+    """The user never saw a temporary file or the samples in a temporary folder, and knows them by another name."""
+    files = re.compile(re.escape(str(temporary)) + r"(.\d+\.np[yz])?")
+    reword = functools.partial(files.sub, name)
     reworded = (each._replace(message=reword(each.message)) for each in error.diagnostics)
     return ConverterError(reword(str(error)), tuple(reworded))
 

@@ -95,22 +95,26 @@ def from_torch(
         ranges = _export(model, sizes, onnx)
         command = ["convert", str(onnx), f"--output={draft}", *_flags(channels_last=channels_last)]
         # Quantization would hide a small mistake of the export, so the file is first written and checked in floats.
-        report = _java.ask(command if quantizes else [*command, *_flags(target=target)])
+        report = _convert(command if quantizes else [*command, *_flags(target=target)], onnx, samples)
         with _File(draft) as file:
             got = file.run(layout(model.example))
             _compare(got, layout(expected), tolerance, "on the example")
             _check_other_sizes(file, model, sizes.probes(ranges), sizes, layout, tolerance)
         if quantizes:
-            try:
-                report = _java.ask([*command, *_flags(target=target), *quantizing])
-            except ConverterError as error:
-                raise without_paths(error, samples, "calibration") from None
+            report = _convert([*command, *_flags(target=target), *quantizing], onnx, samples)
             with _File(draft) as file:
                 got = file.run(layout(model.example))
         errors = {name: check.error(got[name], wanted) for name, wanted in layout(expected).items()}
         _warn(report, model.left_out, errors, max(_LARGE_ERROR, max_error or 0))
         os.replace(draft, path)
     return TorchConversion(Path(output), tuple(model.input_names), errors, {**report, "output": str(output)})
+
+
+def _convert(command: Sequence[str], onnx: Path, samples: Path) -> Any:
+    try:
+        return _java.ask(command)
+    except ConverterError as error:
+        raise without_paths(without_paths(error, samples, "calibration"), onnx, "the module's export") from None
 
 
 def _flags(**settings: Any) -> list[str]:
@@ -152,6 +156,9 @@ def _run_example(model: "FlatModule", check_buffers: Callable[[], None], toleran
         if result.size and np.isnan(result).all():
             hint = "give inputs like those that the module will see"
             raise refusal("bad-input", f"on the example, '{name}' is all NaN, so it cannot be checked", hint)
+        if result.dtype.kind == "f" and result.size > 1 and not result.any():
+            message = f"on the example, '{name}' is all zeros, so the check shows little"
+            warnings.warn(message, ConversionWarning, stacklevel=3)
     return expected
 
 

@@ -19,14 +19,9 @@ def to_onnx(
     model: Any, tensors: tuple[Any, ...], inputs: Sequence[str], outputs: Sequence[str], path: Path, shapes: Any = None
 ) -> Any:
     """Gives the exported program. The weights go into a second file, since ONNX holds only 2 GB."""
-    try:
-        with quietly():
-            # Tenon has its own optimizer, which keeps the layers' names and is checked.
-            result = torch.onnx.export(
-                model, tensors, dynamic_shapes=shapes, dynamo=True, optimize=False, verbose=False
-            )
-    except Exception as error:
-        raise _failure(error, inputs) from None
+    with reporting_failure(inputs):
+        # Tenon has its own optimizer, which keeps the layers' names and is checked.
+        result = torch.onnx.export(model, tensors, dynamic_shapes=shapes, dynamo=True, optimize=False, verbose=False)
     _name_ends(result.model.graph, inputs, outputs)
     result.save(path, external_data=True)
     return result.exported_program
@@ -53,7 +48,8 @@ def _name_ends(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> Non
         copy = ir.Node("", "Identity", [graph.outputs[at]])
         graph.append(copy)
         (value,) = copy.outputs
-        value.name, value.type, value.shape = name, graph.outputs[at].type, graph.outputs[at].shape
+        # The shape is left out, since the exporter declares a wrong one for an LSTM's state.
+        value.name, value.type = name, graph.outputs[at].type
         graph.outputs[at] = value
 
 
@@ -85,6 +81,15 @@ def quietly() -> Iterator[None]:
         logging.disable(level)
 
 
+@contextlib.contextmanager
+def reporting_failure(inputs: Sequence[str] = ()) -> Iterator[None]:
+    try:
+        with quietly():
+            yield
+    except Exception as error:
+        raise _failure(error, inputs) from None
+
+
 def _failure(error: BaseException, inputs: Sequence[str]) -> Exception:
     """The innermost cause has the reason, and its traceback has the user's line."""
     while error.__cause__ is not None:
@@ -99,6 +104,6 @@ def _failure(error: BaseException, inputs: Sequence[str]) -> Exception:
     return refusal(
         "not-convertible",
         f"PyTorch cannot export the module: {reason}",
-        "torch.onnx.export(module, example_args, dynamo=True) gives PyTorch's whole report",
+        "torch.onnx.export(module, example_args, dynamo=True) gives the whole report; a newer onnxscript may help",
         tuple(frames[-1:]),
     )

@@ -16,7 +16,10 @@ from tenon._torch import archive, check, export, flat
 def to_onnx(file: Path, folder: Path) -> Exported:
     program, result_names = _load(file, folder / "plain.pt2")
     specs = [each.arg for each in program.graph_signature.input_specs if each.kind.name == "USER_INPUT"]
-    if any(each.kind.name == "BUFFER_MUTATION" for each in program.run_decompositions({}).graph_signature.output_specs):
+    # Only a functional program lists what it writes to.
+    with export.reporting_failure():
+        written = program.run_decompositions({}).graph_signature.buffers_to_mutate
+    if written:
         raise flat.stateful(f"{file} writes to a buffer, as a batch norm does in training mode")
     nodes = {node.name: node for node in program.graph.nodes}
     random = torch.Generator().manual_seed(0)
