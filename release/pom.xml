@@ -10,6 +10,11 @@
   <packaging>pom</packaging>
   <description>The release archive: the command, its launchers, the manual and the example.</description>
 
+  <properties>
+    <!-- The jlink on the PATH may belong to an older Java. -->
+    <jlink>${java.home}/bin/jlink</jlink>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.tenon</groupId>
@@ -44,6 +49,16 @@
 
   <profiles>
     <profile>
+      <!-- If Maven itself runs on an older Java, a bare name means the toolchain's program. -->
+      <id>older-maven</id>
+      <activation>
+        <jdk>(,25)</jdk>
+      </activation>
+      <properties>
+        <jlink>jlink</jlink>
+      </properties>
+    </profile>
+    <profile>
       <!-- A second archive, for this platform only, with a Java runtime in it. -->
       <id>runtime</id>
       <build>
@@ -72,7 +87,7 @@
                   <goal>exec</goal>
                 </goals>
                 <configuration>
-                  <executable>jlink</executable>
+                  <executable>${jlink}</executable>
                   <arguments>
                     <argument>@runtime.args</argument>
                     <argument>--output=${project.build.directory}/runtime</argument>
