@@ -45,11 +45,16 @@ class Lanes {
   final void load(float[] v, int d, long from, Element element) {
     if (element == Element.F32) loadFloats(v, d, from);
     else if (element.bytes() == 1) loadBytes(v, d, from, element == Element.U8 ? 0xff : -1);
+    else if (element == Element.I16) loadShorts(v, d, from);
     else for (int i = 0; i < COUNT; i++) v[d + i] = read(from + 2L * i, element);
   }
 
   void loadFloats(float[] v, int d, long from) {
     MemorySegment.copy(MEMORY, JAVA_FLOAT_UNALIGNED, from, v, d, COUNT);
+  }
+
+  void loadShorts(float[] v, int d, long from) {
+    for (int i = 0; i < COUNT; i++) v[d + i] = MEMORY.get(JAVA_SHORT_UNALIGNED, from + 2L * i);
   }
 
   void loadBytes(float[] v, int d, long from, int mask) {

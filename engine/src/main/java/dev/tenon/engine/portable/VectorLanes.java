@@ -5,6 +5,7 @@ import static jdk.incubator.vector.FloatVector.fromArray;
 import static jdk.incubator.vector.VectorOperators.B2I;
 import static jdk.incubator.vector.VectorOperators.I2B;
 import static jdk.incubator.vector.VectorOperators.I2F;
+import static jdk.incubator.vector.VectorOperators.S2F;
 import static jdk.incubator.vector.VectorOperators.XOR;
 
 import dev.tenon.engine.emit.Element;
@@ -14,6 +15,7 @@ import java.nio.ByteOrder;
 import jdk.incubator.vector.ByteVector;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.ShortVector;
 import jdk.incubator.vector.VectorMask;
 import jdk.incubator.vector.VectorSpecies;
 
@@ -28,6 +30,8 @@ final class VectorLanes extends Lanes {
           : FloatVector.SPECIES_128;
   private static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
   private static final int WIDTH = FLOATS.length();
+  private static final VectorSpecies<Short> SHORTS =
+      WIDTH == 8 ? ShortVector.SPECIES_128 : ShortVector.SPECIES_64;
   private static final ByteOrder ORDER = ByteOrder.nativeOrder();
 
   private static final ThreadLocal<float[]> PANELS =
@@ -54,6 +58,14 @@ final class VectorLanes extends Lanes {
   void loadFloats(float[] v, int d, long from) {
     for (int i = 0; i < COUNT; i += WIDTH)
       FloatVector.fromMemorySegment(FLOATS, MEMORY, from + 4L * i, ORDER).intoArray(v, d + i);
+  }
+
+  @Override
+  void loadShorts(float[] v, int d, long from) {
+    for (int i = 0; i < COUNT; i += WIDTH) {
+      ShortVector shorts = ShortVector.fromMemorySegment(SHORTS, MEMORY, from + 2L * i, ORDER);
+      ((FloatVector) shorts.convertShape(S2F, FLOATS, 0)).intoArray(v, d + i);
+    }
   }
 
   @Override
