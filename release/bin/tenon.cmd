@@ -18,11 +18,13 @@ if /i not "%PROCESSOR_ARCHITECTURE%" == "AMD64" set VECTOR="@%LIB%\vector.args"
 if "%~1" == "portable" set VECTOR="@%LIB%\vector.args"
 shift
 if not "%~1" == "" goto scan
+findstr /c:"jdk.incubator.vector" "%RELEASE%" >nul || set "VECTOR="
 "%JAVA%" "@%LIB%\jvm.args" %VECTOR% %TENON_JAVA_OPTS% -cp "%LIB%\tenon.jar" dev.tenon.cli.Main %*
 exit /b %ERRORLEVEL%
 
 :try
 if defined JAVA exit /b
 if not exist "%~1\release" exit /b
+set "RELEASE=%~1\release"
 findstr /r /c:"^JAVA_VERSION=.2[5-9]" /c:"^JAVA_VERSION=.[3-9][0-9]" "%~1\release" >nul && set "JAVA=%~1\bin\java.exe"
 exit /b
