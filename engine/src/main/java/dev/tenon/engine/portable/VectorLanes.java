@@ -34,6 +34,10 @@ final class VectorLanes extends Lanes {
       WIDTH == 8 ? ShortVector.SPECIES_128 : ShortVector.SPECIES_64;
   private static final ByteOrder ORDER = ByteOrder.nativeOrder();
 
+  /** On x86-64, the fused multiply-add came with the wide vectors of AVX2. */
+  private static final boolean MAY_LACK_FMA =
+      WIDTH < 8 && System.getProperty("os.arch", "").matches("amd64|x86_64");
+
   private static final ThreadLocal<float[]> PANELS =
       ThreadLocal.withInitial(() -> new float[STEPS * COUNT]);
 
@@ -180,6 +184,10 @@ final class VectorLanes extends Lanes {
 
   @Override
   void multiplyAdd(float[] v, int d, int a, int b, int c) {
+    if (MAY_LACK_FMA) {
+      super.multiplyAdd(v, d, a, b, c);
+      return;
+    }
     for (int i = 0; i < COUNT; i += WIDTH)
       fromArray(FLOATS, v, a + i)
           .fma(fromArray(FLOATS, v, b + i), fromArray(FLOATS, v, c + i))
