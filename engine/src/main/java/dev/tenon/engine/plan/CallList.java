@@ -5,6 +5,7 @@ import dev.tenon.engine.emit.KernelSpec;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.memory.Size;
 import dev.tenon.engine.memory.SizeTable;
+import java.nio.LongBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -19,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class CallList implements AutoCloseable {
   /**
-   * Which kernels run. It stays the same object for as long as only their arguments change.
+   * Which kernels run. It usually stays the same object while only their arguments change.
    *
    * @param firstCalls where each task starts among the calls, and then where the last ends
    * @param firstArguments the same for each call among the arguments
@@ -32,6 +33,16 @@ final class CallList implements AutoCloseable {
           && Arrays.equals(firstArguments, other.firstArguments);
     }
   }
+
+  /** Each argument is its value plus the address of the buffer with its number. */
+  @SuppressWarnings("ArrayRecordComponent")
+  record Calls(Order order, long[] values, int[] bufferNumbers) {}
+
+  /**
+   * The calls for earlier sizes are kept up to so many arguments in all. That saves little time by
+   * itself, but keeps this code from getting hot, when the JIT would take a core from the kernels.
+   */
+  private static final int MOST_KEPT = 1 << 14;
 
   /** In place of a buffer's number, for an argument that is a plain number. */
   static final int NO_BUFFER = -1;
@@ -54,12 +65,9 @@ final class CallList implements AutoCloseable {
   private List<List<KernelCall>> tasks;
   private long binding = -1;
 
-  Order order = new Order(new int[1], new Kernel[0], new int[1]);
-
-  /** Each argument is its value plus the address of the buffer with its number. */
-  long[] values = {};
-
-  int[] bufferNumbers = {};
+  private final Map<LongBuffer, Calls> earlier = new HashMap<>();
+  private long kept;
+  private @Nullable Calls current;
 
   CallList(Resources resources, SizeTable sizes, List<List<KernelCall>> tasks, List<Buffer> named) {
     this.resources = resources;
@@ -87,9 +95,30 @@ final class CallList implements AutoCloseable {
     return false;
   }
 
-  /** Makes the calls for the current sizes unless it has them, and compiles any new kernel. */
-  void update() {
-    if (binding == sizes.bindings()) return;
+  /** The calls for the current sizes. */
+  Calls get() {
+    if (current != null && binding == sizes.bindings()) return current;
+    long[] extents = new long[openSizes.length];
+    for (int i = 0; i < extents.length; i++) extents[i] = openSizes[i].get();
+    LongBuffer key = LongBuffer.wrap(extents);
+    Calls calls = earlier.get(key);
+    if (calls == null) {
+      calls = make();
+      kept += calls.values.length + extents.length;
+      if (kept > MOST_KEPT) {
+        earlier.clear();
+        kept = 0;
+      } else {
+        earlier.put(key, calls);
+      }
+    }
+    current = calls;
+    binding = sizes.bindings();
+    return calls;
+  }
+
+  /** Compiles any kernel that is new. */
+  private Calls make() {
     List<List<KernelCall>> ready = KernelCall.expand(tasks);
     int[] firstCalls = new int[ready.size() + 1];
     List<KernelCall> calls = new ArrayList<>();
@@ -104,20 +133,23 @@ final class CallList implements AutoCloseable {
       code[i] = kernel(call.kernel());
       firstArguments[i + 1] = Math.addExact(firstArguments[i], call.arguments().size());
     }
-    values = new long[firstArguments[code.length]];
-    bufferNumbers = new int[values.length];
+    Order order = new Order(firstCalls, code, firstArguments);
+    int count = firstArguments[code.length];
+    Calls made =
+        new Calls(
+            current != null && order.sameAs(current.order) ? current.order : order,
+            new long[count],
+            new int[count]);
     for (int i = 0; i < code.length; i++)
-      note(((KernelCall.Ready) calls.get(i)).arguments(), firstArguments[i]);
-    Order next = new Order(firstCalls, code, firstArguments);
-    if (!next.sameAs(order)) order = next;
-    binding = sizes.bindings();
+      note(((KernelCall.Ready) calls.get(i)).arguments(), made, firstArguments[i]);
+    return made;
   }
 
-  private void note(List<KernelCall.Argument> arguments, int first) {
+  private void note(List<KernelCall.Argument> arguments, Calls in, int first) {
     for (int i = 0; i < arguments.size(); i++) {
       Buffer buffer = arguments.get(i).buffer();
-      values[first + i] = arguments.get(i).value();
-      bufferNumbers[first + i] = buffer == null ? NO_BUFFER : number(buffer);
+      in.values[first + i] = arguments.get(i).value();
+      in.bufferNumbers[first + i] = buffer == null ? NO_BUFFER : number(buffer);
     }
   }
 
@@ -144,8 +176,8 @@ final class CallList implements AutoCloseable {
   /** Lets go of the calls, for a step that will never be linked again. */
   void forget() {
     tasks = List.of();
-    values = new long[0];
-    bufferNumbers = new int[0];
+    earlier.clear();
+    current = null;
   }
 
   @Override

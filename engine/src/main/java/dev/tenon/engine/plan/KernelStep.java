@@ -73,17 +73,17 @@ final class KernelStep implements ToIntFunction<Parallelism>, AutoCloseable {
   @SuppressWarnings("ReferenceEquality") // An order that has not changed is the same object.
   void link(boolean moved) {
     if (!moved && !calls.isStale()) return;
-    calls.update();
+    CallList.Calls current = calls.get();
     if (moved || addresses.length != buffers.size()) findBuffers();
-    long[] values = calls.values;
-    int[] numbers = calls.bufferNumbers;
+    long[] values = current.values();
+    int[] numbers = current.bufferNumbers();
     if (words.length != 2 * values.length) words = new long[2 * values.length];
     for (int i = 0; i < values.length; i++) {
       long address = numbers[i] == CallList.NO_BUFFER ? 0 : addresses[numbers[i]];
       words[2 * i] = values[i] + (address == IN_SCRATCH ? 0 : address);
       words[2 * i + 1] = address == IN_SCRATCH ? -1 : 0;
     }
-    if (order != calls.order) makeJob(calls.order);
+    if (order != current.order()) makeJob(current.order());
     MemorySegment memory = Objects.requireNonNull(table).memory();
     MemorySegment.copy(words, 0, memory, ValueLayout.JAVA_LONG_UNALIGNED, 0, words.length);
   }
