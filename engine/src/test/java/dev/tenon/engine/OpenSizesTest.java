@@ -235,6 +235,24 @@ final class OpenSizesTest {
   }
 
   @Test
+  void callsThatBroadcastTheSameOpenSizeShareAPlan() {
+    Trial t = new Trial(0);
+    Block block = t.b.finish(List.of(t.b.add(floats(t, "a", 4), floats(t, "b", 4))));
+    try (Engine engine = new Engine(Backends.best(), new GuardedMemory());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      assertRight(session, block, data(of(3, 4), of(3, 4)), "a prompt");
+      Set<Step> steps = new HashSet<>();
+      session.time((step, _) -> steps.add(step));
+      assertRight(session, block, data(of(1, 4), of(4, 4)), "the first token");
+      Set<Step> planned = Set.copyOf(steps);
+      assertRight(session, block, data(of(1, 4), of(5, 4)), "the second");
+      assertThat(steps).isEqualTo(planned);
+      assertRight(session, block, data(of(5, 4), of(1, 4)), "the other way");
+      assertRight(session, block, data(of(1, 4), of(6, 4)), "the third");
+    }
+  }
+
+  @Test
   void aLengthBeyondItsTableIsRefused() {
     Trial t = new Trial(0);
     Block block = t.b.finish(List.of(OpenProgram.TABLE_PREFIX.draw.apply(t)));

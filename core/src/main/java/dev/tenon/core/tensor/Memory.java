@@ -26,6 +26,8 @@ public final class Memory {
   /** A process may have only some 65,000 mappings. */
   private static final long LEAST_PARKED = 128 << 10;
 
+  private static final long MOST_TRIMMED = 1L << 30;
+
   private static final AtomicLong SINCE_COLLECTION = new AtomicLong();
 
   private Memory() {}
@@ -65,6 +67,15 @@ public final class Memory {
       SINCE_COLLECTION.set(0);
       System.gc();
     }
+  }
+
+  /**
+   * Has the JVM give back the pages that garbage has filled, which it would otherwise keep for
+   * good. A larger heap is left alone, since it belongs to an application that would notice the
+   * pause.
+   */
+  public static void trimHeap() {
+    if (Runtime.getRuntime().totalMemory() <= MOST_TRIMMED) System.gc();
   }
 
   /** Unlike direct memory, a mapping is not capped at the heap's size, and can be paged out. */

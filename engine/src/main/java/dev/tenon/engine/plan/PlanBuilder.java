@@ -1,6 +1,7 @@
 package dev.tenon.engine.plan;
 
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.Memory;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.engine.emit.Machine;
@@ -36,6 +37,9 @@ public final class PlanBuilder implements AutoCloseable {
   /** What a jump gives in order to go on with the step after it. */
   public static final int NEXT = -1;
 
+  /** A plan that packs this many bytes is the first of a large model. */
+  private static final long LARGE_WEIGHTS = 32 << 20;
+
   private final Resources resources;
   private int threads;
   private final List<Step> steps = new ArrayList<>();
@@ -46,6 +50,7 @@ public final class PlanBuilder implements AutoCloseable {
   private final SizeTable sizes = new SizeTable();
   private final List<ParallelLanes> forks = new ArrayList<>();
   private List<Runnable> releases = new ArrayList<>();
+  private long filledBytes;
 
   public PlanBuilder(Resources resources, int threads) {
     this.resources = resources;
@@ -72,6 +77,7 @@ public final class PlanBuilder implements AutoCloseable {
           Region region = resources.allocator.allocate(bytes);
           try {
             fill.accept(region.memory().asSlice(0, bytes));
+            filledBytes += bytes;
             return region;
           } catch (RuntimeException | Error e) {
             region.close();
@@ -273,6 +279,8 @@ public final class PlanBuilder implements AutoCloseable {
             releases,
             new Plan.Linkage(sizes, memory, kernelSteps, caches));
     releases = new ArrayList<>();
+    // Loading a decoder leaves hundreds of megabytes of garbage, and generating needs little heap.
+    if (!caches.isEmpty() && filledBytes >= LARGE_WEIGHTS) Memory.trimHeap();
     return plan;
   }
 

@@ -45,7 +45,18 @@ final class OpenStage implements AutoCloseable {
 
   private @Nullable Plan last;
 
+  /**
+   * Takes the calls that this stage cannot take in which an open size is 1, as when a decoder's
+   * mask for one token broadcasts. It sees no others, so to its plan that size stays 1.
+   */
+  private final @Nullable OpenStage forOnes;
+
   OpenStage(Block block, EngineSession session) {
+    this(block, session, new OpenStage(block, session, null));
+  }
+
+  private OpenStage(Block block, EngineSession session, @Nullable OpenStage forOnes) {
+    this.forOnes = forOnes;
     this.block = block;
     this.session = session;
     pattern = SizePattern.of(block.inputs());
@@ -55,7 +66,8 @@ final class OpenStage implements AutoCloseable {
   /** The results, or null if these inputs need a plan of their own. */
   @Nullable List<Output> run(List<Tensor> tensors) {
     Plan resized = planFor(tensors);
-    if (resized == null) return null;
+    if (resized == null)
+      return forOnes != null && pattern.leavesOneOpen(extents) ? forOnes.run(tensors) : null;
     try {
       return session.execute(resized, tensors);
     } catch (Refusal failure) {
@@ -81,6 +93,7 @@ final class OpenStage implements AutoCloseable {
 
   /** Notes that the last call had valid sizes. Only such a call shows that trying is in vain. */
   void wasValid() {
+    if (forOnes != null) forOnes.wasValid();
     if (justFailed) failures++;
     justFailed = false;
   }
@@ -137,5 +150,6 @@ final class OpenStage implements AutoCloseable {
   @Override
   public void close() {
     variants.forEach(variant -> variant.plan.close());
+    if (forOnes != null) forOnes.close();
   }
 }

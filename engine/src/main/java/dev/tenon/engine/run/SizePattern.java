@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,6 +59,12 @@ record SizePattern(List<Value> inputs, List<Integer> symbols) {
       if (extents[i] != (symbol == ALWAYS_ONE ? 1 : values[symbol])) return null;
     }
     return Arrays.copyOf(values, count);
+  }
+
+  /** Whether one of the extents is 1, though the pattern does not rely on that. */
+  boolean leavesOneOpen(long[] extents) {
+    return IntStream.range(0, extents.length)
+        .anyMatch(i -> extents[i] == 1 && symbols.get(i) != ALWAYS_ONE);
   }
 
   /** The strictest pattern that has all that this one has, and these extents too. */

@@ -5,6 +5,7 @@ import dev.tenon.core.build.Builder;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.Composites.Attention;
 import dev.tenon.core.nn.ElementwiseOps.Binary;
+import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.Layers.MatMul;
@@ -148,9 +149,11 @@ final class AttentionRules {
   }
 
   private static @Nullable Value groupHeads(Attention op, RewriteSite site) {
-    Repeated key = Repeated.of(op.key(), false, 1);
-    Repeated value = Repeated.of(op.value(), false, 1);
+    Repeated key = Repeated.of(beforeCast(op.key()), false, 1);
+    Repeated value = Repeated.of(beforeCast(op.value()), false, 1);
     if (key == null || value == null || key.group != value.group || value.scale != 1) return null;
+    DType type = op.query().dtype();
+    if (key.scale != 1 && key.source.dtype() != type) return null;
     long heads = op.key().dim(1).size();
     if (heads == 0
         || op.query().rank() != 4
@@ -163,11 +166,16 @@ final class AttentionRules {
             new Attention(
                 op.kind(),
                 inGroups(b, op.query(), key.group),
-                swap(b, key.source, key.swapped),
-                swap(b, value.source, value.swapped),
+                swap(b, b.cast(key.source, type), key.swapped),
+                swap(b, b.cast(value.source, type), value.swapped),
                 inGroups(b, op.bias(), key.group),
                 op.scale() * key.scale));
     return b.flatten(grouped, 1, 3, 4);
+  }
+
+  /** A cache of 16 bits is widened after its heads are repeated. */
+  private static Value beforeCast(Value value) {
+    return value.producer() instanceof Cast cast ? cast.input() : value;
   }
 
   /** Gives the heads of a group an axis of their own. */
