@@ -47,7 +47,8 @@ record Rig(String name, int trials, Supplier<Engine> engines) {
               arm.machine().name() + " on hardware",
               ON_HARDWARE,
               () -> new Engine(hardware(arm), new GuardedMemory())));
-      rigs.add(simulated(machine, 2, SimulatedArm::new));
+      // The fullest of them has nearly all the code of the others.
+      rigs.add(simulated(machine, machine.matrices() ? 2 : 1, SimulatedArm::new));
     }
     rigs.add(
         new Rig("the best, with a real arena", ON_HARDWARE, () -> new Engine(Backends.best())));
