@@ -4,11 +4,15 @@ import dev.tenon.core.build.Folding;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.engine.emit.Element;
 import dev.tenon.engine.kernel.GemmTypes;
+import dev.tenon.engine.lower.TaskSplit.Piece;
 import dev.tenon.engine.memory.Buffer;
 import dev.tenon.engine.plan.PlanBuilder;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.ForkJoinTask;
+import java.util.function.Predicate;
 
 /**
  * The layout in which a product streams a filter: panels of some output channels, each a sequence
@@ -23,6 +27,8 @@ record PackedWeights(
     int runLength,
     int width,
     GemmTypes arithmetic) {
+  private static final long LEAST_BYTES_FOR_THREAD = 256 << 10;
+
   Element element() {
     return filter.element(arithmetic);
   }
@@ -59,11 +65,17 @@ record PackedWeights(
   /** A file often has floats with a column for each channel, which is how a panel wants them. */
   private boolean fillFromColumns(Weights columns, MemorySegment target) {
     MemorySegment bytes = columns.stored().bytes();
+    target.asSlice(channels / width * panelBytes()).fill((byte) 0);
+    return inParallel(steps(), 1, target, steps -> fillSteps(columns, bytes, steps, target));
+  }
+
+  private boolean fillSteps(
+      Weights columns, MemorySegment bytes, Piece steps, MemorySegment target) {
     int size = element().bytes();
     int[] row = new int[columns.depth()];
-    target.asSlice(channels / width * panelBytes()).fill((byte) 0);
+    long panelBytes = panelBytes();
     boolean finite = true;
-    for (long step = 0, steps = steps(), panelBytes = panelBytes(); step < steps; step++) {
+    for (long step = steps.first(); step < steps.first() + steps.length(); step++) {
       columns.read(bytes, step, row);
       finite &= columns.isFinite(row);
       for (long first = 0, to = step * width * size;
@@ -81,11 +93,31 @@ record PackedWeights(
 
   private boolean fillFromRows(MemorySegment target) {
     MemorySegment bytes = filter.stored().bytes();
+    return inParallel(channels, width, target, some -> fillPanels(bytes, some, target));
+  }
+
+  /** Fills pieces of an extent on all processors, and tells whether each of them gave true. */
+  private static boolean inParallel(
+      long extent, long unit, MemorySegment target, Predicate<Piece> fill) {
+    long count =
+        Math.min(
+            Runtime.getRuntime().availableProcessors(), target.byteSize() / LEAST_BYTES_FOR_THREAD);
+    if (count < 2) return fill.test(new Piece(0, extent));
+    List<ForkJoinTask<Boolean>> tasks =
+        TaskSplit.cut(extent, count, unit).stream()
+            .map(piece -> ForkJoinTask.adapt(() -> fill.test(piece)).fork())
+            .toList();
+    // A failure frees the target, so it is reported only when no task is still writing.
+    tasks.reversed().forEach(ForkJoinTask::quietlyJoin);
+    return !tasks.stream().map(ForkJoinTask::join).toList().contains(false);
+  }
+
+  private boolean fillPanels(MemorySegment bytes, Piece some, MemorySegment target) {
     int[] row = new int[filter.depth()];
     int[] panel = new int[Math.multiplyExact(steps(), width)];
     int bits = 8 * element().bytes() / arithmetic.perStep();
     boolean finite = true;
-    for (long first = 0; first < channels; first += width) {
+    for (long first = some.first(); first < some.first() + some.length(); first += width) {
       Arrays.fill(panel, 0);
       for (int lane = 0; lane < Math.min(width, channels - first); lane++) {
         filter.read(bytes, firstChannel + first + lane, row);
