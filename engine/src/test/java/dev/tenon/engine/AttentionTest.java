@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Attention at lengths that change from call to call. */
 final class AttentionTest {
   /** Notes what it is asked to compile. */
-  private record Recording(Backend real, List<KernelSpec> compiled) implements Backend {
+  record Recording(Backend real, List<KernelSpec> compiled) implements Backend {
     @Override
     public Machine machine() {
       return real.machine();

@@ -19,6 +19,13 @@ public enum GemmTypes {
    * {@link Machine.Dot#BYTES} needs those on the right to be between -64 and 64.
    */
   BYTES(4),
+  /**
+   * The same without {@link Machine.Dot#BYTES}, where two steps are added in 16 bits before they
+   * are widened, which saves a quarter of the multiplications. After its steps a panel has a list
+   * as long as one step, and then further steps that are not paired. The list has their number, and
+   * then the offset of each in a row of the left matrix.
+   */
+  SMALL_BYTES(4),
   /** Signed bytes on both sides, with 32-bit sums, for {@link Machine.Dot#SIGNED_BYTES}. */
   SIGNED_BYTES(4);
 
@@ -42,13 +49,32 @@ public enum GemmTypes {
 
   /** Whether {@link #multiply} overwrites its spare register. */
   boolean needsSpare(Machine machine) {
-    return this == HALVES || (this == BYTES && machine.dot() != Machine.Dot.BYTES);
+    return this == HALVES
+        || this == SMALL_BYTES
+        || (this == BYTES && machine.dot() != Machine.Dot.BYTES);
   }
 
   /** Loads one step of a row of the left matrix, for {@link #multiply}. */
   void loadLeft(Emitter e, Register to, Memory from) {
     if (this == FLOATS || this == SIGNED_BYTES) e.loadFactor(to, from);
     else e.broadcast(to, from, Element.F32);
+  }
+
+  /** Adds the products of two steps, whose operands are in two neighbouring registers each. */
+  static void multiplyPair(
+      Emitter e, Register sum, Register left, Register right, Register spares) {
+    Register second = new Register(spares.id() + 1);
+    e.apply(Lanewise.DOT_BYTE_PAIRS, spares, left, right);
+    e.apply(
+        Lanewise.DOT_BYTE_PAIRS, second, new Register(left.id() + 1), new Register(right.id() + 1));
+    e.apply(Lanewise.ADD_HALVES, spares, spares, second);
+    e.apply(Lanewise.DOT_HALVES, spares, spares, ONE_IN_EACH_HALF);
+    e.apply(Lanewise.INT_ADD, sum, sum, spares);
+  }
+
+  /** How many steps have their operands in registers at one time. */
+  int stepsAtOnce() {
+    return this == SMALL_BYTES ? 2 : 1;
   }
 
   /** Adds the products of one step to each lane of a sum. */

@@ -72,6 +72,49 @@ record Microkernel(
     kernel.seekPanel(e, b, arguments, across);
     walk(kernel.left().runs(), a, b, starts);
     if (inPairs()) pairs().separateRows();
+    if (kernel.arithmetic() != GemmTypes.SMALL_BYTES) return;
+    e.add(a, -kernel.left().steps() * arguments.leftStep().fixed());
+    for (int first = 0; first < across.vectors(e); first += kernel.tile().vectors()) {
+      int vector = first;
+      e.scope(() -> unpairedSteps(vector, a, b, starts));
+    }
+  }
+
+  /** For the panel that starts with a vector of the tile, whose list the pointer has reached. */
+  private void unpairedSteps(int first, Word a, Word b, List<Operand.Memory> starts) {
+    Word entry = e.pointer(b);
+    e.add(entry, rightOffset(first));
+    Word left = e.word();
+    e.scope(() -> e.assign(left, loaded(entry)));
+    Word weights = e.pointer(entry);
+    Register x = new Register(sums());
+    Register y = new Register(sums() + 1);
+    e.whileAtLeast(
+        left,
+        1,
+        () -> {
+          e.add(entry, Integer.BYTES);
+          e.add(weights, kernel.right().stepStride());
+          Word offset = loaded(entry);
+          e.add(a, offset, 1);
+          for (int row = 0; row < down.length(); row++) {
+            kernel.arithmetic().loadLeft(e, x, starts.get(row));
+            for (int v = first;
+                v < Math.min(first + kernel.tile().vectors(), across.vectors(e));
+                v++) {
+              e.move(y, weights.at(rightOffset(v - first)));
+              kernel.arithmetic().multiply(e, sum(row, v), x, y, y);
+            }
+          }
+          e.add(a, offset, -1);
+          e.add(left, -1);
+        });
+  }
+
+  private Word loaded(Word address) {
+    Word number = zeroPointer();
+    e.add(number, address.at(0));
+    return number;
   }
 
   private List<Operand.Memory> tabledRows(Word a, Word table) {
@@ -156,7 +199,7 @@ record Microkernel(
               vectorsAt(b.at(first * right.fixed())),
               step + 1 < count ? right.fixed() : null);
     }
-    for (int step = 0; !inPairs() && step < count; step++) {
+    for (int step = 0; !inPairs() && step < count; step += kernel.arithmetic().stepsAtOnce()) {
       step(
           starts,
           left.isOpen() ? 0 : step * left.fixed(),
@@ -196,22 +239,37 @@ record Microkernel(
     int rows = down.length();
     int vectors = across.vectors(e);
     Element element = kernel.right().element();
+    GemmTypes arithmetic = kernel.arithmetic();
+    int steps = arithmetic.stepsAtOnce();
     BiConsumer<Register, Integer> loadLeft =
-        (to, row) -> kernel.arithmetic().loadLeft(e, to, starts.get(row).plus(offset));
+        (to, row) -> {
+          for (int i = 0; i < steps; i++)
+            arithmetic.loadLeft(
+                e, new Register(to.id() + i), starts.get(row).plus(offset + 4L * i));
+        };
     BiConsumer<Register, Integer> loadRight =
-        (to, v) -> e.load(to, b.plus(rightOffset(v)), element);
+        (to, v) -> {
+          for (int i = 0; i < steps; i++)
+            e.load(
+                new Register(to.id() + i),
+                b.plus(rightOffset(v) + i * kernel.right().stepStride()),
+                element);
+        };
     boolean rightWaits = vectors <= rows;
     int waiting = Math.min(rows, vectors);
-    Register passing = new Register(sums() + waiting);
+    Register passing = new Register(sums() + steps * waiting);
+    Register spare = new Register(passing.id() + steps);
     for (int i = 0; i < waiting; i++)
-      (rightWaits ? loadRight : loadLeft).accept(new Register(sums() + i), i);
+      (rightWaits ? loadRight : loadLeft).accept(new Register(sums() + steps * i), i);
     for (int j = 0; j < Math.max(rows, vectors); j++) {
       (rightWaits ? loadLeft : loadRight).accept(passing, j);
       for (int i = 0; i < waiting; i++) {
-        Register held = new Register(sums() + i);
-        Register spare = new Register(passing.id() + 1);
-        if (rightWaits) kernel.arithmetic().multiply(e, sum(j, i), passing, held, spare);
-        else kernel.arithmetic().multiply(e, sum(i, j), held, passing, spare);
+        Register held = new Register(sums() + steps * i);
+        Register sum = rightWaits ? sum(j, i) : sum(i, j);
+        Register x = rightWaits ? passing : held;
+        Register y = rightWaits ? held : passing;
+        if (steps == 1) arithmetic.multiply(e, sum, x, y, spare);
+        else GemmTypes.multiplyPair(e, sum, x, y, spare);
       }
     }
   }

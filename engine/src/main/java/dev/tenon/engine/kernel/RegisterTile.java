@@ -42,7 +42,7 @@ public record RegisterTile(int rows, int vectors, int steps) {
   /** An epilogue needs two registers besides the sums. */
   private static boolean fits(Machine machine, GemmTypes arithmetic, int rows, int vectors) {
     int others = Math.min(rows, vectors) + (arithmetic.needsSpare(machine) ? 2 : 1);
-    return rows * vectors + others <= machine.registers();
+    return rows * vectors + arithmetic.stepsAtOnce() * others <= machine.registers();
   }
 
   /** How many of this tile's panels a tile of fewer rows spans, to keep enough sums in flight. */

@@ -84,7 +84,11 @@ final class OpenGemm {
     this.builder = builder;
     this.left = left;
     matrices = view;
-    arithmetic = GemmInput.arithmetic(left.encoding());
+    SmallWeights small =
+        filter == null || !taps.isEmpty()
+            ? null
+            : small(builder.machine(), left, filter, columns.get());
+    arithmetic = small == null ? GemmInput.arithmetic(left.encoding()) : GemmTypes.SMALL_BYTES;
     layout = layout(left, taps, arithmetic);
     tile = tile(columns);
     panelWidth = (long) tile.vectors() * builder.machine().lanes();
@@ -92,6 +96,9 @@ final class OpenGemm {
       long stepStride = view == null ? 0 : BoundEpilogue.specified(view.pitch(-2));
       right = new Right(Element.F32, stepStride, panelWidth * Float.BYTES);
       panels = Argument.of(0);
+    } else if (small != null) {
+      right = new Right(Element.F32, panelWidth * Integer.BYTES, small.panelBytes());
+      panels = new Argument(small.pack(builder), 0);
     } else {
       PackedWeights packed =
           new PackedWeights(
@@ -106,6 +113,16 @@ final class OpenGemm {
       panels = new Argument(packed.pack(builder), 0);
     }
     blockWidth = panelWidth * (columns.isOpen() ? 1 : panelsInBlock(columns.get()));
+  }
+
+  /** Null unless this is a whole filter of bytes, on a machine with no instruction for them. */
+  private static @Nullable SmallWeights small(
+      Machine machine, View left, Weights filter, long columns) {
+    if (machine.dot() != Machine.Dot.HALVES
+        || GemmInput.arithmetic(left.encoding()) != GemmTypes.BYTES
+        || columns != filter.stored().shape().size(0)) return null;
+    RegisterTile tile = RegisterTile.choose(machine, GemmTypes.SMALL_BYTES, MANY, columns);
+    return SmallWeights.of(filter, tile.vectors() * machine.lanes());
   }
 
   private static Left layout(View left, List<Run> taps, GemmTypes arithmetic) {
@@ -144,7 +161,8 @@ final class OpenGemm {
 
   /** For a product with a constant filter, whether no weight is NaN or infinite. */
   boolean hasFiniteFilter() {
-    return PackedWeights.isFinite(Objects.requireNonNull(panels.buffer()));
+    return arithmetic != GemmTypes.FLOATS
+        || PackedWeights.isFinite(Objects.requireNonNull(panels.buffer()));
   }
 
   List<List<KernelCall>> tasks(BoundEpilogue sink) {
@@ -265,7 +283,10 @@ final class OpenGemm {
       // Each band of rows prefetches its share of the next block. One band alone is a plain stream.
       long bands = Math.ceilDiv(rows, tile.rows());
       arguments.add(
-          Argument.of(matrices == null && bands > 1 ? Math.ceilDiv(right.stepStride(), bands) : 0));
+          Argument.of(
+              matrices == null && bands > 1
+                  ? Math.ceilDiv(right.panelStride(), bands * layout.steps())
+                  : 0));
       if (kernel.rows() == Amount.OPEN) {
         arguments.add(Argument.of(wholeTiles));
         arguments.add(Argument.of(rows % tile.rows()));

@@ -101,7 +101,7 @@ record Weights(Tensor stored, @Nullable Quantization grid, boolean fitsBytes) {
     return switch (arithmetic) {
       case FLOATS -> fitsBytes() ? Element.I8 : Element.I16;
       case HALVES -> fitsBytes() ? Element.BYTE_PAIR : Element.F32;
-      case BYTES, SIGNED_BYTES -> Element.F32;
+      case BYTES, SMALL_BYTES, SIGNED_BYTES -> Element.F32;
     };
   }
 
