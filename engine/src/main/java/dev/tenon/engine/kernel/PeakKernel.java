@@ -28,18 +28,19 @@ public record PeakKernel(Work work) implements KernelSpec {
   /** The multiplications and additions, or the bytes read and written, in one run. */
   public long amount(Machine machine) {
     if (work == Work.COPIES) return (long) copies(machine) * BYTES;
-    int steps = arithmetic(machine).prefersPairs(machine) ? 2 : 1;
+    int steps = arithmetic(machine).prefersPairs(machine) ? 2 : arithmetic(machine).stepsAtOnce();
     return 2L * steps * arithmetic(machine).perStep() * machine.lanes() * sums(machine) * ROUNDS;
   }
 
   private GemmTypes arithmetic(Machine machine) {
     if (work == Work.FLOAT_PRODUCTS || machine.dot() == Machine.Dot.NONE) return GemmTypes.FLOATS;
+    if (machine.dot() == Machine.Dot.HALVES) return GemmTypes.SMALL_BYTES;
     return machine.dot() == Machine.Dot.SIGNED_BYTES ? GemmTypes.SIGNED_BYTES : GemmTypes.BYTES;
   }
 
   /** Enough that no instruction waits for the one before it. */
   private static int sums(Machine machine) {
-    return Math.min(machine.registers() - 2, 16);
+    return Math.min(machine.registers() - 4, 16);
   }
 
   private static int copies(Machine machine) {
@@ -57,8 +58,8 @@ public record PeakKernel(Work work) implements KernelSpec {
     int sums = sums(e.machine());
     GemmTypes arithmetic = arithmetic(e.machine());
     Register factor = new Register(sums);
-    Register product = new Register(sums + 1);
-    for (int i = 0; i <= sums; i++)
+    Register product = new Register(sums + 2);
+    for (int i = 0; i < product.id(); i++)
       e.move(new Register(i), memory.at((long) i * e.machine().vectorBytes()));
     e.repeat(
         ROUNDS,
@@ -66,6 +67,8 @@ public record PeakKernel(Work work) implements KernelSpec {
           for (int i = 0; i < sums; i++) {
             if (arithmetic.prefersPairs(e.machine()))
               e.addMatrixProduct(new Register(i), factor, factor);
+            else if (arithmetic == GemmTypes.SMALL_BYTES)
+              GemmTypes.multiplyPair(e, new Register(i), factor, factor, product);
             else arithmetic.multiply(e, new Register(i), factor, factor, product);
           }
         });
