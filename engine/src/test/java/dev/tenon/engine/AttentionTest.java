@@ -51,10 +51,9 @@ final class AttentionTest {
     }
   }
 
-  /** The values of the keys that no query sees are NaN, which shows that they were left out. */
   @ParameterizedTest
   @MethodSource("dev.tenon.engine.Rig#all")
-  void keysThatTheMaskHidesAreLeftOut(Rig rig) {
+  void leavingOutHiddenKeysChangesNoResult(Rig rig) {
     Trial t = new Trial(0);
     int queries = 14;
     int keys = 330;
@@ -68,14 +67,15 @@ final class AttentionTest {
       // From 75 on, the first queries see no key, and so weigh all of them alike.
       for (int first : new int[] {0, 75}) {
         LongPredicate shown = at -> at % keys >= first && at % keys <= 70 + at / keys;
-        t.inputs.set(2, plain);
         t.inputs.set(3, Tensor.ofDoubles(mask.type(), at -> shown.test(at) ? 0 : -Float.MAX_VALUE));
-        Tensor expected = new Evaluator(new State(List.of())).run(block, t.inputs).getFirst();
-        if (first == 0)
+        for (double last : first == 0 ? List.of(1.0, Double.NaN) : List.of(1.0)) {
           t.inputs.set(
-              2, Tensor.ofDoubles(value.type(), at -> at < 330 ? plain.getDouble(at) : Double.NaN));
-        Tensor actual = Rig.run(engine, block, t.inputs, 1, 1).results().getFirst();
-        assertThat(new Tolerance(1e-4, 1e-5).mismatch(actual, expected)).isEmpty();
+              2,
+              Tensor.ofDoubles(value.type(), at -> at < 3 * keys - 1 ? plain.getDouble(at) : last));
+          Tensor expected = new Evaluator(new State(List.of())).run(block, t.inputs).getFirst();
+          Tensor actual = Rig.run(engine, block, t.inputs, 1, 1).results().getFirst();
+          assertThat(new Tolerance(1e-4, 1e-5).mismatch(actual, expected)).isEmpty();
+        }
       }
     }
   }

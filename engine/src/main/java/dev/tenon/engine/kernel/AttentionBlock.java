@@ -98,6 +98,33 @@ record AttentionBlock(
         });
   }
 
+  /** Each lane gets a share of the sum of the squares of all the keys and values. */
+  void sumSquares(Register sum) {
+    e.move(sum, Constant.of(0));
+    e.scope(() -> addSquares(sum, keys.pointer(e), layout.depth()));
+    e.scope(() -> addSquares(sum, values.pointer(e), layout.width()));
+  }
+
+  /** Each row has a sum of its own first, so that rows do not wait for each other. */
+  private void addSquares(Register sum, StridedRows row, int length) {
+    Register ofRow = new Register(sum.id() + 1);
+    e.repeat(
+        count,
+        () -> {
+          e.move(ofRow, Constant.of(0));
+          Tiling.vectors(
+              e,
+              length,
+              List.of(row.start()),
+              (places, lanes) -> {
+                loadPadded(X, places.getFirst(), lanes);
+                e.addProduct(ofRow, X, X);
+              });
+          e.apply(Lanewise.ADD, sum, sum, ofRow);
+          row.advance(e, 1);
+        });
+  }
+
   /** Copies a tile's queries to the scratch memory, with zeros up to a whole vector. */
   void takeQueries(Word rows, StridedRows queries) {
     StridedRows from = queries.pointer(e);

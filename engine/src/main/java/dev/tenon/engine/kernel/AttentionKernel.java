@@ -146,6 +146,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
         Word keysBefore) {
       Word states = OpenTiling.copy(e, scratch);
       e.add(states, layout.states());
+      Word tame = OpenTiling.constant(e, 0);
       OpenTiling.blocks(
           e,
           bandRows,
@@ -153,7 +154,7 @@ public record AttentionKernel(int depth, int width, float scale, boolean biasPer
           (_, rows) -> {
             Word used =
                 kernel.biasPerKey
-                    ? scan.keysToUse(rows, block.count(), keysBefore, biases)
+                    ? scan.keysToUse(rows, block, keysBefore, biases, tame)
                     : block.count();
             e.ifAtLeast(
                 used, 1, () -> tile(rows, queries, biases, block.first(used), keysBefore, states));
