@@ -7,6 +7,7 @@ import dev.tenon.core.nn.ElementwiseOps.Cast;
 import dev.tenon.core.nn.ElementwiseOps.Compare;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
+import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Indexing.GatherNd;
 import dev.tenon.core.nn.Integers.OnStored;
@@ -138,7 +139,13 @@ final class ScalarDraws {
     Value x = t.quantized(DType.I16, sizes);
     Quantization grid = t.grid(DType.I16, 0.03);
     Function<Op.Single, Value> wide = op -> t.b.emit(Quantized.of(op, DType.I16, grid));
-    return switch (t.between(0, 8)) {
+    return switch (t.between(-1, 8)) {
+      case -1 ->
+          t.b.emit(
+              Quantized.of(
+                  new Select(operand(t, DType.BOOL, sizes), x, t.input(x.type())),
+                  DType.I16,
+                  x.type().quantization()));
       case 0 ->
           wide.apply(
               new Binary(

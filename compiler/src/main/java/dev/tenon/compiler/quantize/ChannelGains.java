@@ -1,5 +1,7 @@
 package dev.tenon.compiler.quantize;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tenon.compiler.quantize.calibrate.Patches;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.nn.Weighted;
@@ -29,6 +31,9 @@ final class ChannelGains {
     equalization = new Equalization(selection, solver, evidence, perTensor);
     Predicate<Operation> isWide =
         operation -> widened.contains(operation) && selection.forms().containsKey(operation);
+    // A table is short and exact if it is indexed by the layer's own 8 bits.
+    Predicate<Operation> isTable =
+        operation -> requireNonNull(selection.forms().get(operation)).emulation() != null;
     selection
         .forms()
         .forEach(
@@ -42,7 +47,8 @@ final class ChannelGains {
               if (!perTensor.test(operation)
                   && form.clamp() == null
                   && !evidence.flow().isReturned(operation.result())
-                  && evidence.flow().readers(operation.result()).stream().allMatch(isWide))
+                  && evidence.flow().readers(operation.result()).stream()
+                      .allMatch(isWide.and(isTable.negate())))
                 Smoothing.ofOutput(operation.result(), evidence)
                     .ifPresent(found -> outputs.put(operation, found));
             });

@@ -40,6 +40,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -266,8 +267,13 @@ final class Fusion {
       if (emulation == null) return List.of(rescaling(operation, form, b));
       Affine wanted = solver.grid(operation.result(), storage);
       addRoundingNoise(operation, operation.result(), wanted);
-      return emulation.emit(
-          withCopiedIndices(op), x -> operand(operation, x, storage, wanted, b), wanted, b);
+      // A table takes bytes as they are, whatever the width of its result.
+      UnaryOperator<Value> argument =
+          x ->
+              copies.getOrDefault(x, x).dtype() == DType.I8 && Dataflow.isReal(x)
+                  ? operand(operation, x, DType.I8, wanted, b)
+                  : operand(operation, x, storage, wanted, b);
+      return emulation.emit(withCopiedIndices(op), argument, wanted, b);
     }
     Affine grid =
         form.kernel().scales() == Scales.SAME

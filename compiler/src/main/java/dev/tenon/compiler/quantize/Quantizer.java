@@ -14,6 +14,7 @@ import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Program;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
+import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.rewrite.Rewriter;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Tensor;
@@ -256,7 +257,11 @@ public final class Quantizer {
           || (ports.output().isInteger()
               && !Collections.disjoint(operation.results(), body.results()))) return false;
     }
-    return target.takes(operation.op(), DType.I16);
+    Op op = operation.op();
+    return target.takes(op, DType.I16)
+        || (op instanceof Unary
+            && !target.hasOnlyBytes()
+            && Emulation.FUNCTION.runs(op, DType.I16, target));
   }
 
   /** The float ops that the target will run, each with the label of the op that it came from. */

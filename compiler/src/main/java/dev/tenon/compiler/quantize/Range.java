@@ -105,10 +105,12 @@ final class Range {
 
   /** Logits far below their row's greatest all give 0, so they need not be told apart. */
   Affine forSoftmax(Distribution peaks, Dim classes) {
+    // A peak near the mask is that of a row that is wholly masked. 16 bits have room even for
+    // those.
     double leastPeak =
         peaks.bins().stream()
             .mapToDouble(Bin::value)
-            .filter(peak -> peak > IntegerRules.MASK / 2)
+            .filter(peak -> peak > IntegerRules.MASK * (storage == DType.I16 ? 8 : 0.5))
             .min()
             .orElse(min());
     double margin =

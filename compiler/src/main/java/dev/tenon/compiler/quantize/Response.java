@@ -78,7 +78,8 @@ final class Response {
     // A norm multiplies by this, so it is the relative error that counts.
     if (steps.getLast().op() instanceof Unary unary && unary.kind() == Unary.Kind.RSQRT) {
       double greatest = DoubleStream.of(results).filter(Double::isFinite).max().orElse(1);
-      Arrays.setAll(results, i -> Math.log(Math.min(results[i], greatest)));
+      // The infinity at 0 must differ from every real result, or clipping to 0 would look harmless.
+      Arrays.setAll(results, i -> Math.log(Math.min(results[i], 2 * greatest)));
     }
     return results;
   }

@@ -2,6 +2,7 @@ package dev.tenon.compiler.quantize;
 
 import dev.tenon.compiler.quantize.calibrate.Distribution;
 import dev.tenon.compiler.quantize.calibrate.Histogram.Bin;
+import dev.tenon.core.collect.Lists;
 import dev.tenon.core.ir.Op;
 import dev.tenon.core.ir.Operation;
 import dev.tenon.core.ir.Value;
@@ -11,6 +12,7 @@ import dev.tenon.core.nn.ElementwiseOps.Select;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
 import dev.tenon.core.nn.Layers.MatMul;
 import dev.tenon.core.nn.Reductions.Reduce;
+import dev.tenon.core.nn.Weighted;
 import dev.tenon.core.tensor.DType;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -23,12 +25,22 @@ import java.util.function.Predicate;
 
 /**
  * Finds the parts of an int8 transformer that 8 bits cannot hold, and that therefore take 16: a
- * residual stream with its norms, and attention that is spread thinly over many keys. Layers with
- * weights are never among them; {@link Smoothing} fits those to their wider neighbours.
+ * residual stream with its norms, an activation with a few very loud neurons, and attention whose
+ * logits span a wide range or which is spread thinly over many keys. Layers with weights are never
+ * among them; {@link Smoothing} fits those to their wider neighbours.
  */
 final class Widening {
   /** The relative error that all the roundings along one stream may add together. */
   private static final double MOST_STREAM_NOISE = 0.15;
+
+  /** The relative error that rounding one activation may add. */
+  private static final double MOST_ACTIVATION_NOISE = 0.2;
+
+  /** Rounding logits by this step changes each probability by about a tenth. */
+  private static final double MOST_LOGIT_STEP = 0.35;
+
+  /** How many scales, masks and reshapes may lie between a product and its softmax. */
+  private static final int MOST_LOGIT_OPS = 6;
 
   /** The share of all attention that may lie in probabilities below the first 8-bit level. */
   private static final double MOST_FAINT_SHARE = 0.05;
@@ -52,12 +64,16 @@ final class Widening {
     Widening widening = new Widening(evidence, canWiden);
     Set<Operation> visited = new HashSet<>();
     for (Operation operation : evidence.flow().operations()) {
-      if (Dataflow.isSoftmax(operation)) widening.attention(operation);
+      if (Dataflow.isSoftmax(operation)) {
+        widening.logits(operation);
+        widening.probabilities(operation);
+      }
       if (!isRoot(operation) || visited.contains(operation)) continue;
       Set<Operation> stream = widening.stream(operation);
       visited.addAll(stream);
       if (widening.noise(stream) > MOST_STREAM_NOISE) widening.wide.addAll(stream);
     }
+    for (Operation operation : evidence.flow().operations()) widening.activation(operation);
     return widening.wide;
   }
 
@@ -100,18 +116,67 @@ final class Widening {
     double squares = 0;
     for (Operation operation : stream) {
       if (!(operation.op() instanceof Binary binary) || binary.kind() == Binary.Kind.MUL) continue;
-      Distribution seen = evidence.seen(operation.result()).orElse(null);
-      if (seen == null || seen.channels() == 1) continue;
-      double step = Range.wholeStep(DType.I8, seen.min(), seen.max());
-      double spread = seen.magnitudeQuantile(0.5) / NORMAL_MEDIAN;
-      if (spread > 0) squares += step * step / 12 / (spread * spread);
+      squares += Math.pow(noise(operation.result()), 2);
     }
-
     return Math.sqrt(squares);
   }
 
+  private double noise(Value value) {
+    Distribution seen = evidence.seen(value).orElse(null);
+    if (seen == null || seen.channels() == 1) return 0;
+    double step = Range.wholeStep(DType.I8, seen.min(), seen.max());
+    double spread = seen.magnitudeQuantile(0.5) / NORMAL_MEDIAN;
+    return spread > 0 ? step / Math.sqrt(12) / spread : 0;
+  }
+
+  /**
+   * Widens the activation before a layer that adds to a wide stream. A few neurons there may fire
+   * far louder than the rest, and only a 16-bit tensor can be smoothed.
+   */
+  private void activation(Operation layer) {
+    if (!(layer.op() instanceof Weighted weighted)
+        || !wide.containsAll(flow.readers(layer.result()))) return;
+    Operation activation = weighted.input().operation();
+    if (activation != null
+        && (activation.op() instanceof Unary || activation.op() instanceof Binary)
+        && noise(weighted.input()) > MOST_ACTIVATION_NOISE
+        && canWiden.test(activation)) wide.add(activation);
+  }
+
+  /** Widens attention from its first product to its softmax, if 8 bits would blur the logits. */
+  private void logits(Operation softmax) {
+    List<Operation> path = pathFromProduct(softmax, MOST_LOGIT_OPS);
+    if (path.isEmpty()) return;
+    double step =
+        evidence
+            .seen(path.getFirst().result())
+            .map(seen -> Range.wholeStep(DType.I8, seen.min(), seen.max()))
+            .orElse(0.0);
+    if (step > MOST_LOGIT_STEP && path.stream().allMatch(canWiden)) wide.addAll(path);
+  }
+
+  /** The operations from a matrix product to this one, through scales, masks and reshapes. */
+  private static List<Operation> pathFromProduct(Operation last, int most) {
+    if (last.op() instanceof MatMul) return List.of(last);
+    Op op = last.op();
+    boolean passes =
+        Dataflow.isSoftmax(last)
+            || op instanceof Binary
+            || op instanceof Select
+            || op instanceof Op.Moves;
+    for (Value operand : passes && most > 0 ? last.operands() : List.<Value>of()) {
+      Operation producer = operand.operation();
+      List<Operation> path =
+          producer == null || !Dataflow.isReal(operand)
+              ? List.of()
+              : pathFromProduct(producer, most - 1);
+      if (!path.isEmpty()) return Lists.concat(path, List.of(last));
+    }
+    return List.of();
+  }
+
   /** Widens a softmax and the product that it weights, if 8 bits would lose much of it. */
-  private void attention(Operation softmax) {
+  private void probabilities(Operation softmax) {
     if (evidence.seen(softmax.result()).map(Widening::faintShare).orElse(0.0) <= MOST_FAINT_SHARE)
       return;
     List<Operation> path = new ArrayList<>(List.of(softmax));

@@ -21,6 +21,7 @@ import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import dev.tenon.core.text.IrPrinter;
 import dev.tenon.driver.LiteRt;
 import dev.tenon.formats.io.Disk;
 import dev.tenon.formats.numpy.Npz;
@@ -34,6 +35,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What trained transformers have and 8 bits cannot hold, on the real LiteRT and on the engine. */
@@ -119,6 +121,50 @@ final class TransformersTest {
               %y = nn.matmul %q, %v, transposeLhs=false, transposeRhs=false  return %y }\
             """),
         0.04);
+  }
+
+  /** The keys share an offset, which moves each row of logits as a whole. */
+  private static Specimen attention(double offset) {
+    return Specimen.of(
+        """
+        (%%q: f32[1,8,2], %%x: f32[1,8,2], %%v: f32[1,8,4]) {
+          %%k = nn.add %%x, f32[][%s]
+          %%s = nn.matmul %%q, %%k, transposeLhs=false, transposeRhs=true
+          %%m = nn.add %%s, f32[8][0, 0, 0, 0, 0, 0, 0, -128]  %%p = nn.softmax %%m
+          %%y = nn.matmul %%p, %%v, transposeLhs=false, transposeRhs=false  return %%y }\
+        """
+            .formatted(offset));
+  }
+
+  @Test
+  void logitsOfAWideRangeKeepTheirDifferences() {
+    assertAccurate(attention(20), 0.06);
+    assertThat(hasWideTensors(attention(0).quantize(Precision.INT8).program())).isFalse();
+  }
+
+  /** The first neuron has this bias, and the others seldom fire. */
+  private static Specimen feedForward(double loudness) {
+    return Specimen.of(
+        """
+        (%%x: f32[1,8,32]) {
+          %%e = nn.fully_connected %%x, #f32[32,32], #f32[32]  %%s = nn.add %%e, f32[32][1500%s]
+          %%w = nn.tanh %%x
+          %%h = nn.fully_connected %%w, #f32[32,32], f32[32][%s%s]  %%a = nn.gelu %%h
+          %%f = nn.fully_connected %%a, #f32[32,32], #f32[32]  %%t = nn.add %%s, %%f
+          %%y = nn.layer_norm %%t, f32[32][1], f32[32][0], epsilon=0.00001  return %%y }\
+        """
+            .formatted(", 0".repeat(31), loudness, ", -2".repeat(31)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"25, false", "-2, true"})
+  void onlyAnActivationWithALoudNeuronBecomesAWideTable(double loudness, boolean staysNarrow) {
+    Specimen specimen = feedForward(loudness);
+    assertAccurate(specimen, 0.04);
+    assertThat(
+            IrPrinter.print(specimen.quantize(Precision.INT8).program().bodies().getFirst())
+                .contains("nn.gelu"))
+        .isEqualTo(staysNarrow);
   }
 
   @Test

@@ -29,6 +29,7 @@ import java.util.function.IntBinaryOperator;
 import java.util.function.IntUnaryOperator;
 import java.util.function.LongBinaryOperator;
 import java.util.function.LongUnaryOperator;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -151,6 +152,12 @@ final class ScalarFunctions {
   }
 
   private static @Nullable Loop quantized(Quantized q) {
+    if (q.op() instanceof Select(_, Value a, Value b)) {
+      boolean oneGrid =
+          Stream.of(a, b)
+              .allMatch(x -> x.type().isQuantized() && Affine.of(x.type()).equals(q.output()));
+      return oneGrid ? plain(q.op()) : null;
+    }
     if (!q.operands().stream().allMatch(x -> x.type().isQuantized())) return null;
     long least = q.min();
     long most = q.max();

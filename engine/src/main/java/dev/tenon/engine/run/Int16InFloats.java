@@ -14,6 +14,7 @@ import dev.tenon.core.nn.ElementwiseOps.Clamp;
 import dev.tenon.core.nn.ElementwiseOps.Dequantize;
 import dev.tenon.core.nn.ElementwiseOps.Quantize;
 import dev.tenon.core.nn.ElementwiseOps.Unary;
+import dev.tenon.core.nn.Indexing.Gather;
 import dev.tenon.core.nn.Integers.OnStored;
 import dev.tenon.core.nn.Integers.Quantized;
 import dev.tenon.core.nn.Integers.Reinterpret;
@@ -23,6 +24,7 @@ import dev.tenon.core.nn.Reductions.Reduce;
 import dev.tenon.core.nn.Reductions.Softmax;
 import dev.tenon.core.nn.Shapes.Reshape;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.TensorType;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -50,6 +52,8 @@ final class Int16InFloats {
   /** What stands for the op's result, or null if the op is to stay as it is. */
   @Nullable Value emit(Op op, Builder b) {
     if (op instanceof Requantize requantize) return requantize(requantize, b);
+    if (op instanceof Gather gather && isTableOfBytes(gather.input()))
+      return remember(inFloats(gather, b), gather.infer(), b);
     if (op.operands().stream().noneMatch(this::followsBytes)) return null;
     if (op instanceof Dequantize(Value x)) return real(x, b);
     if (op instanceof Op.Moves && op instanceof Op.Single single) {
@@ -91,6 +95,14 @@ final class Int16InFloats {
 
   private static Value beforeReshape(Value x) {
     return x.producer() instanceof Reshape reshape ? reshape.input() : x;
+  }
+
+  /** The quantizer writes a 16-bit function of an 8-bit result as such a table. */
+  private static boolean isTableOfBytes(Value x) {
+    return x.isConstant()
+        && x.dtype() == DType.I16
+        && x.type().isQuantized()
+        && x.shape().equals(Shape.of(256));
   }
 
   private boolean followsBytes(Value x) {
