@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis, int blockSize) {
   public Quantization {
-    scales = scales instanceof TensorList ? scales : List.copyOf(scales);
-    zeroPoints = zeroPoints instanceof TensorList ? zeroPoints : List.copyOf(zeroPoints);
+    scales = scales instanceof ElementList ? scales : List.copyOf(scales);
+    zeroPoints = zeroPoints instanceof ElementList ? zeroPoints : List.copyOf(zeroPoints);
     if (scales.size() != zeroPoints.size() || blockSize < 0 || (axis < 0 && blockSize > 0)) {
       throw Code.INVALID_OP.refuse("the quantization parameters do not agree with each other");
     }
@@ -30,7 +30,7 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
   /** Keeps the parameters in their tensors, since weights in blocks have millions. */
   public static Quantization of(Tensor scales, Tensor zeroPoints, int axis, int blockSize) {
     return new Quantization(
-        TensorList.doubles(scales), TensorList.longs(zeroPoints), axis, blockSize);
+        ElementList.doubles(scales), ElementList.longs(zeroPoints), axis, blockSize);
   }
 
   /** The shape in which the parameters of a tensor of the given shape lie. */
@@ -44,7 +44,7 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
   /** The scales of a tensor of the given shape, as f32. */
   public Tensor scaleTensor(Shape shape) {
     TensorType type = new TensorType(DType.F32, parameterShape(shape));
-    if (!(scales instanceof TensorList<?> list))
+    if (!(scales instanceof ElementList<?> list))
       return Tensor.ofDoubles(type, i -> scales.get((int) i));
     Tensor vector = list.vector();
     return vector.dtype() == DType.F32
@@ -55,13 +55,13 @@ public record Quantization(List<Double> scales, List<Long> zeroPoints, int axis,
   /** The zero points of a tensor of the given type, in its element type. */
   public Tensor zeroPointTensor(TensorType type) {
     TensorType points = new TensorType(type.dtype(), parameterShape(type.shape()));
-    return zeroPoints instanceof TensorList<?> list && list.vector().dtype() == type.dtype()
+    return zeroPoints instanceof ElementList<?> list && list.vector().dtype() == type.dtype()
         ? list.vector().as(points)
         : Tensor.ofLongs(points, i -> zeroPoints.get((int) i));
   }
 
   public boolean isSymmetric() {
-    return zeroPoints instanceof TensorList<?> list
+    return zeroPoints instanceof ElementList<?> list
         ? list.vector().allMatch(zero -> zero == 0)
         : zeroPoints.stream().allMatch(zero -> zero == 0);
   }

@@ -20,11 +20,11 @@ import dev.tenon.core.nn.Dialect;
 import dev.tenon.core.tensor.Atom;
 import dev.tenon.core.tensor.DType;
 import dev.tenon.core.tensor.Dim;
+import dev.tenon.core.tensor.ElementList;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorBuffer;
-import dev.tenon.core.tensor.TensorList;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.verify.Verifier;
 import java.lang.foreign.MemorySegment;
@@ -223,7 +223,7 @@ public final class IrParser {
       return bracketed(() -> part(element));
     Tensor numbers = tensor();
     Check.type(element == Long.class ? DType::isInteger : DType::isFloat, Value.of(numbers));
-    return element == Long.class ? TensorList.longs(numbers) : TensorList.doubles(numbers);
+    return element == Long.class ? ElementList.longs(numbers) : ElementList.doubles(numbers);
   }
 
   private Object braced(Class<?> record) {

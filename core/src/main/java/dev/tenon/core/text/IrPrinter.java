@@ -14,10 +14,10 @@ import dev.tenon.core.ir.Signature;
 import dev.tenon.core.ir.Value;
 import dev.tenon.core.tensor.Axes;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.ElementList;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.core.tensor.TensorList;
 import dev.tenon.core.tensor.TensorType;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -149,7 +149,7 @@ public final class IrPrinter {
       case Shape shape -> write(shape.toString());
       case String text -> write(quote(text));
       case Enum<?> choice -> write(choice.name().toLowerCase(Locale.ROOT));
-      case TensorList<?> list when list.size() > MOST_INLINE -> tensor(list.vector());
+      case ElementList<?> list when list.size() > MOST_INLINE -> tensor(list.vector());
       case List<?> list -> {
         write("[");
         separated(list, this::part);

@@ -26,7 +26,7 @@ final class InstructionCache {
    */
   private static MemorySegment routine() {
     int line = lineBytes();
-    Assembly a = new Assembly();
+    ArmAssembly a = new ArmAssembly();
     a.add(Opcode.ADD, 1, 0, 1);
     for (Opcode maintain : new Opcode[] {Opcode.DC_CVAU, Opcode.IC_IVAU}) {
       a.sum(2, 0, 0);
@@ -34,7 +34,7 @@ final class InstructionCache {
       a.add(maintain, 2);
       a.sum(2, 2, line);
       a.add(Opcode.CMP, 2, 1);
-      a.jumpBackIf(Assembly.LESS, top);
+      a.jumpBackIf(ArmAssembly.LESS, top);
       a.add(Opcode.DSB_ISH);
     }
     a.add(Opcode.ISB);
@@ -44,7 +44,7 @@ final class InstructionCache {
 
   /** CTR_EL0 gives the shortest lines of the two caches, each as the logarithm of its words. */
   private static int lineBytes() {
-    Assembly a = new Assembly();
+    ArmAssembly a = new ArmAssembly();
     a.add(Opcode.MRS_CACHE_TYPE, 0);
     a.add(Opcode.RET);
     try (MappedKernel question = MappedKernel.of(a.encode(0))) {

@@ -11,7 +11,7 @@ import dev.tenon.engine.emit.Operand.Slot;
 import java.util.List;
 
 /** The vector instructions of NEON. Of the 32 registers, it keeps the last three for itself. */
-final class NeonEmitter extends ScalarEmitter {
+final class NeonEmitter extends ArmScalarEmitter {
   static final int REGISTERS = 29;
 
   private static final int FIRST = 29;

@@ -18,7 +18,7 @@ import java.util.Collections;
 import java.util.List;
 
 /** Encodes the tile instructions. */
-record Amx(ScalarEmitter e) implements TileUnit {
+record Amx(X86ScalarEmitter e) implements TileUnit {
   private static final int PALETTE = 1;
 
   /** Where the configuration lists each tile's bytes in a row, in 16 bits, and its rows, in 8. */

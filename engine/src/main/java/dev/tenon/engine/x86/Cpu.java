@@ -95,7 +95,7 @@ final class Cpu {
   }
 
   private static Answer ask(Instruction... question) {
-    Assembly a = new Assembly();
+    X86Assembly a = new X86Assembly();
     a.add(Instruction.create(Code.PUSH_R64, rbx));
     a.add(Instruction.create(Code.PUSH_R64, rdi));
     for (Instruction instruction : question) a.add(instruction);

@@ -33,7 +33,7 @@ final class WindowsEntry {
    *
    * @param stackBytes the most that the routine takes from the stack
    */
-  static void add(Assembly code, long stackBytes) {
+  static void add(X86Assembly code, long stackBytes) {
     code.add(Instruction.create(Code.PUSH_R64, rdi));
     code.add(Instruction.create(Code.PUSH_R64, rsi));
     code.add(Instruction.create(Code.SUB_RM64_IMM32, rsp, FRAME_BYTES));

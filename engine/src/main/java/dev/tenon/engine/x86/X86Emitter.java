@@ -110,7 +110,7 @@ import dev.tenon.engine.emit.Operand.Slot;
 import java.util.List;
 
 /** The vector instructions of AVX2 and AVX-512. Each is named in both encodings, in that order. */
-final class X86Emitter extends ScalarEmitter {
+final class X86Emitter extends X86ScalarEmitter {
   private static final Constant ZERO = Constant.of(0);
   private static final int EXPONENT_SHIFT = 23;
   private static final int QUIETLY = 8;

@@ -1,6 +1,6 @@
 package dev.tenon.engine.arm;
 
-import static dev.tenon.engine.arm.Assembly.SP;
+import static dev.tenon.engine.arm.ArmAssembly.SP;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tenon.engine.emit.Machine;

@@ -5,10 +5,10 @@ import static dev.tenon.formats.tflite.schema.LiteParser.damaged;
 import dev.tenon.core.diagnostic.Code;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.tensor.DType;
+import dev.tenon.core.tensor.ElementList;
 import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
-import dev.tenon.core.tensor.TensorList;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.formats.tflite.schema.LiteModel.Ranges;
 import dev.tenon.formats.tflite.schema.LiteModel.Role;
@@ -125,12 +125,12 @@ final class TensorParser {
     if (table.smallInteger(4) == BLOCKWISE && table.has(5)) {
       FlatTable blocks = table.table(5).orElseThrow();
       if (!blocks.integers(3).isEmpty()) throw severalAxes();
-      List<Double> scales = TensorList.doubles(parameters(all.get(blocks.integer(0, 0))));
+      List<Double> scales = ElementList.doubles(parameters(all.get(blocks.integer(0, 0))));
       // A writer with no zero points gives -1, or leaves the field out.
       List<Long> zeros =
           blocks.integer(1, -1) < 0
               ? List.of()
-              : TensorList.longs(parameters(all.get(blocks.integer(1, 0))));
+              : ElementList.longs(parameters(all.get(blocks.integer(1, 0))));
       return Optional.of(checked(scales, zeros, shape.rank() - 1, blocks.integer(2, 0), dtype));
     }
     List<Double> scales = table.floats(2);
@@ -172,7 +172,7 @@ final class TensorParser {
         scales,
         blockSize == 0
             ? Collections.nCopies(scales.size(), zero)
-            : TensorList.longs(Tensor.vector(dtype, zero).splat(Shape.of(scales.size()))),
+            : ElementList.longs(Tensor.vector(dtype, zero).splat(Shape.of(scales.size()))),
         axis,
         blockSize);
   }

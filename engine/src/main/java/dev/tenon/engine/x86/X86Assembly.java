@@ -17,7 +17,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Collects instructions and constants, and encodes them. */
-final class Assembly {
+final class X86Assembly {
   private static final int LINE = 64;
 
   private final List<Instruction> instructions = new ArrayList<>();

@@ -60,16 +60,16 @@ import dev.tenon.engine.os.OperatingSystem;
 import java.util.List;
 
 /** The frame, words and loops of an x86 kernel. It keeps rax for itself. */
-abstract class ScalarEmitter extends Emitter {
+abstract class X86ScalarEmitter extends Emitter {
   private static final List<ICRegister> GENERAL =
       List.of(rcx, rdx, rbx, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15);
   private static final List<ICRegister> SAVED = List.of(rbx, r12, r13, r14, r15, rbp);
 
-  final Assembly code = new Assembly();
+  final X86Assembly code = new X86Assembly();
   private final Instruction reserve = Instruction.create(SUB_RM64_IMM32, rsp, 0);
   private boolean usesTiles;
 
-  ScalarEmitter(Machine machine) {
+  X86ScalarEmitter(Machine machine) {
     super(machine);
     SAVED.forEach(register -> code.add(Instruction.create(PUSH_R64, register)));
     code.add(Instruction.create(MOV_R64_RM64, rbp, rsp));

@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
 /** Collects instructions, and spells out the numbers and distances that do not fit in one. */
-final class Assembly {
+final class ArmAssembly {
   /** As a base, and beside an immediate in a sum, the last number means the stack pointer. */
   static final int SP = 31;
 
@@ -35,7 +35,7 @@ final class Assembly {
     words[size++] = word;
   }
 
-  void add(Assembly other) {
+  void add(ArmAssembly other) {
     for (int i = 0; i < other.size; i++) add(other.words[i]);
   }
 

@@ -9,12 +9,12 @@ import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** A tensor seen as a list, which boxes an element only when it is read. */
-public final class TensorList<T> extends AbstractList<T> implements RandomAccess {
+public final class ElementList<T> extends AbstractList<T> implements RandomAccess {
   private final Tensor vector;
   private final int size;
   private final LongFunction<T> element;
 
-  private TensorList(Tensor vector, LongFunction<T> element) {
+  private ElementList(Tensor vector, LongFunction<T> element) {
     this.vector = vector;
     this.size = Limit.narrow(vector.count());
     this.element = element;
@@ -22,12 +22,12 @@ public final class TensorList<T> extends AbstractList<T> implements RandomAccess
 
   public static List<Double> doubles(Tensor numbers) {
     Tensor vector = flat(numbers);
-    return new TensorList<>(vector, vector::getDouble);
+    return new ElementList<>(vector, vector::getDouble);
   }
 
   public static List<Long> longs(Tensor numbers) {
     Tensor vector = flat(numbers);
-    return new TensorList<>(vector, vector::getLong);
+    return new ElementList<>(vector, vector::getLong);
   }
 
   private static Tensor flat(Tensor numbers) {
@@ -50,7 +50,7 @@ public final class TensorList<T> extends AbstractList<T> implements RandomAccess
 
   @Override
   public boolean equals(@Nullable Object other) {
-    return (other instanceof TensorList<?> list && vector.equals(list.vector))
+    return (other instanceof ElementList<?> list && vector.equals(list.vector))
         || super.equals(other);
   }
 

@@ -1,7 +1,7 @@
 package dev.tenon.engine.arm;
 
-import static dev.tenon.engine.arm.Assembly.NUMBER;
-import static dev.tenon.engine.arm.Assembly.SP;
+import static dev.tenon.engine.arm.ArmAssembly.NUMBER;
+import static dev.tenon.engine.arm.ArmAssembly.SP;
 
 import dev.tenon.engine.emit.Emitter;
 import dev.tenon.engine.emit.Kernel;
@@ -22,7 +22,7 @@ import java.util.function.IntConsumer;
  * x13 to x17. That leaves alone x18, which macOS reserves, and all that a caller expects to be
  * kept.
  */
-abstract class ScalarEmitter extends Emitter {
+abstract class ArmScalarEmitter extends Emitter {
   /** The two parameters. They last until the first pointer is taken. */
   private static final int ARGUMENTS = 0;
 
@@ -47,16 +47,16 @@ abstract class ScalarEmitter extends Emitter {
 
   private static final int PLDL2KEEP = 2;
 
-  final Assembly code = new Assembly();
+  final ArmAssembly code = new ArmAssembly();
   private final Map<Constant, Integer> pool = new LinkedHashMap<>();
 
-  ScalarEmitter(Machine machine) {
+  ArmScalarEmitter(Machine machine) {
     super(machine);
   }
 
   /** Puts the constants and the prologue before the code, now that their sizes are known. */
   final MachineCode finish() {
-    Assembly whole = new Assembly();
+    ArmAssembly whole = new ArmAssembly();
     for (Constant constant : pool.keySet()) {
       for (int lane = 0; lane < lanes(); lane++) whole.add(constant.lane(lane));
     }
@@ -72,7 +72,7 @@ abstract class ScalarEmitter extends Emitter {
     return whole.encode(entry);
   }
 
-  private static void transferSaved(Assembly whole, Transfer transfer) {
+  private static void transferSaved(ArmAssembly whole, Transfer transfer) {
     for (int i = 0; i < SAVED; i++)
       whole.transfer(transfer, FIRST_SAVED + i, SP, (long) Long.BYTES * i);
   }
@@ -91,20 +91,20 @@ abstract class ScalarEmitter extends Emitter {
     int top = code.here();
     body.run();
     update(left, x -> code.add(Opcode.SUBS_IMMEDIATE, x, x, 1));
-    code.jumpBackIf(Assembly.NOT_EQUAL, top);
+    code.jumpBackIf(ArmAssembly.NOT_EQUAL, top);
   }
 
   @Override
   protected final void guard(Word word, int least, boolean repeats, Runnable body) {
     compare(word, least);
     code.onlyIf(
-        Assembly.AT_LEAST,
+        ArmAssembly.AT_LEAST,
         () -> {
           int top = code.here();
           body.run();
           if (!repeats) return;
           compare(word, least);
-          code.jumpBackIf(Assembly.AT_LEAST, top);
+          code.jumpBackIf(ArmAssembly.AT_LEAST, top);
         });
   }
 
