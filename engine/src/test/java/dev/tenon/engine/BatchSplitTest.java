@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tenon.core.eval.State;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Value;
+import dev.tenon.core.nn.Indexing;
 import dev.tenon.core.nn.Layers;
 import dev.tenon.core.nn.Rearrangements;
 import dev.tenon.core.nn.Reductions;
@@ -60,6 +61,13 @@ final class BatchSplitTest {
         Map.of(
             "a mean over the batch",
             (t, x) -> t.b.sub(x, t.b.reduce(Reductions.Reduce.Kind.MEAN, x, List.of(0), true)),
+            "as many features of the first item as there are items",
+            (t, x) ->
+                t.b.reshape(
+                    t.b.emit(
+                        new Indexing.Slice(
+                            x, t.b.indices(0, 0), t.b.vector(t.b.index(1), t.b.extent(x, 0)))),
+                    -1),
             "the size of the batch",
             (t, x) -> t.b.mul(x, t.b.cast(t.b.extent(x, 0), DType.F32)),
             "a softmax over the batch",
@@ -85,7 +93,7 @@ final class BatchSplitTest {
             Trial t = new Trial(1);
             Block block = t.b.finish(List.of(mix.apply(t, features(t))));
             try (EngineSession session = engine.open(new State(List.of()), 1)) {
-              for (long size : new long[] {2, 7}) check(session, t, block, size, name);
+              for (long size : new long[] {2, 5}) check(session, t, block, size, name);
             }
           });
     }

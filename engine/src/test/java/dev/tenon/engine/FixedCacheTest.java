@@ -21,6 +21,7 @@ import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
 import dev.tenon.core.tensor.Tolerance;
 import dev.tenon.engine.run.EngineSession;
+import java.lang.foreign.Arena;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -75,6 +76,25 @@ final class FixedCacheTest {
     assertThat(new Tolerance(1e-4, 1e-5).mismatch(actual.get(1), expected.get(1))).isEmpty();
     assertThat(actual.getFirst().source()).as("is not gathered").isNotNull();
     return new Cache(actual.getFirst(), expected.getFirst());
+  }
+
+  @Test
+  void aCacheThatCannotBeReadDoesNotLeaveAnOldOneInUse() {
+    Block step = step(Form.SLICE);
+    Tensor first = t.tensor(CACHE, 1);
+    Tensor second = t.tensor(CACHE, 1);
+    Tensor gone;
+    try (Arena arena = Arena.ofConfined()) {
+      gone = Tensor.wrap(CACHE, arena.allocate(CACHE.byteSize()));
+    }
+    try (Engine engine = new Engine(Backends.best());
+        EngineSession session = engine.open(new State(List.of()), 1)) {
+      Cache kept = call(session, step, new Cache(first, first), 0);
+      assertThatThrownBy(() -> call(session, step, new Cache(gone, gone), 0))
+          .isInstanceOf(IllegalStateException.class);
+      call(session, step, new Cache(second, second), 1);
+      assertThat(kept.actual).isEqualTo(kept.expected);
+    }
   }
 
   /** The first calls are enough to fill the journal, and the others branch out. */

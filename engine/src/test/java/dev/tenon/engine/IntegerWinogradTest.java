@@ -31,7 +31,7 @@ final class IntegerWinogradTest {
       // The depth is odd, so the last pair of channels is half padding.
       for (Form form : rig.trials() > 3 ? List.of(Form.INT8, Form.UINT8) : List.of(Form.INT8)) {
         Trial t = new Trial(form.ordinal());
-        Value x = t.quantized(form == Form.INT8 ? DType.I8 : DType.U8, 1, 6, 6, 129);
+        Value x = t.quantized(form == Form.INT8 ? DType.I8 : DType.U8, 1, 8, 8, 129);
         Layers.Conv conv =
             new Layers.Conv(
                 x,

@@ -96,11 +96,14 @@ public final class Plan implements AutoCloseable {
     // After a failure in here, some steps may point to memory that is gone.
     long[] sizes = ready;
     ready = null;
+    boolean moved = cachesMoved;
+    // A cache may move and then fail, so this stays set until the steps are linked.
+    cachesMoved = true;
     for (int i = 0; i < linkage.caches.size(); i++) {
       CachedInput input = linkage.caches.get(i);
-      cachesMoved |= input.cache.receive(input.source.apply(arguments));
+      moved |= input.cache.receive(input.source.apply(arguments));
     }
-    if (cachesMoved) linkage.steps.forEach(step -> step.link(true));
+    if (moved) linkage.steps.forEach(step -> step.link(true));
     cachesMoved = false;
     ready = sizes;
   }

@@ -60,7 +60,7 @@ final class BatchAxis {
       case Indexing.Gather(Value x, Value indices, _, int batchAxes) ->
           batchAxes == 0 && (hasOnlyItems(x, indices) || hasOnlyItems(indices, x));
       case Indexing.Slice(Value x, Value begin, Value size) ->
-          hasOnlyItems(x, begin) && isOfSizes(size);
+          hasOnlyItems(x, begin) && isOfSizes(size) && axis(x) == axis(result);
       case Indexing.StridedSlice slice ->
           hasOnlyItems(slice.input(), slice.begin())
               && isOfSizes(slice.end())
