@@ -1,11 +1,12 @@
 package dev.tenon.core.tensor;
 
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.stream.IntStream;
 
 /**
- * Strided copies of four-byte elements through plain arrays. Every filter of a model is transposed
- * this way, so it must be quick in a JVM that has only just started.
+ * Strided copies of four-byte and one-byte elements through plain arrays. Every filter of a model
+ * is transposed this way, so it must be quick in a JVM that has only just started.
  */
 final class WordCopy {
   /** Rows that are written together, so that each cache line of the source is read once. */
@@ -17,15 +18,44 @@ final class WordCopy {
 
   /** The whole source is copied to the heap first, so most of it should be wanted. */
   static boolean suits(Tensor source, long count) {
-    return source.dtype().bytes() == Integer.BYTES
+    return (source.dtype().bits() == Integer.SIZE || source.dtype().bits() == Byte.SIZE)
         && count >= LEAST_COUNT
         && source.count() <= 2 * count
         && Memory.suitsHeap(Math.max(count, source.count()) * Integer.BYTES);
   }
 
   static Tensor strided(Tensor source, Shape shape, long offset, long[] strides) {
+    int count = (int) shape.count();
+    TensorType type = new TensorType(source.dtype(), shape);
+    if (source.dtype().bytes() == 1) {
+      byte[] from = source.memory().toArray(ValueLayout.JAVA_BYTE);
+      byte[] to = new byte[count];
+      forEachRun(
+          shape,
+          offset,
+          strides,
+          (read, readStep, write, writeStep, length) -> {
+            for (int i = 0; i < length; i++) to[write + i * writeStep] = from[read + i * readStep];
+          });
+      return Tensor.wrap(type, MemorySegment.ofArray(to));
+    }
     int[] from = source.memory().toArray(Elements.INT);
-    int[] to = new int[(int) shape.count()];
+    int[] to = new int[count];
+    forEachRun(
+        shape,
+        offset,
+        strides,
+        (read, readStep, write, writeStep, length) -> {
+          for (int i = 0; i < length; i++) to[write + i * writeStep] = from[read + i * readStep];
+        });
+    return Tensor.wrap(type, MemorySegment.ofArray(to));
+  }
+
+  private interface Run {
+    void copy(int read, int readStep, int write, int writeStep, int length);
+  }
+
+  private static void forEachRun(Shape shape, long offset, long[] strides, Run run) {
     long[] sizes = shape.sizes();
     long[] targets = Strides.of(shape);
     // The source's contiguous axis, unless that is the result's too, is walked in bands.
@@ -48,11 +78,9 @@ final class WordCopy {
           (target, step, at, fromStep, length) -> {
             for (int done = 0; done < length; done += ROWS) {
               for (int row = 0; row < rows; row++) {
-                copy(
-                    from,
+                run.copy(
                     read + row + (int) (at + done * fromStep),
                     (int) fromStep,
-                    to,
                     write + row * pitch + (int) (target + done * step),
                     (int) step,
                     (int) Math.min(ROWS, length - done));
@@ -60,11 +88,5 @@ final class WordCopy {
             }
           });
     }
-    return Tensor.wrap(new TensorType(source.dtype(), shape), MemorySegment.ofArray(to));
-  }
-
-  private static void copy(
-      int[] from, int read, int readStep, int[] to, int write, int writeStep, int length) {
-    for (int i = 0; i < length; i++, read += readStep, write += writeStep) to[write] = from[read];
   }
 }

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Function;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 final class WordCopyTest {
@@ -28,10 +29,13 @@ final class WordCopyTest {
       strides[axis] *= trial % 3 - 1;
       Function<DType, long[]> copy =
           type ->
-              Tensor.ofLongs(new TensorType(type, shape), i -> i)
+              Tensor.ofLongs(new TensorType(type, shape), i -> type == DType.U8 ? i % 251 : i)
                   .strided(result, offset, strides)
                   .toLongs();
-      assertThat(copy.apply(DType.I32)).isEqualTo(copy.apply(DType.I64));
+      long[] expected = copy.apply(DType.I64);
+      assertThat(copy.apply(DType.I32)).isEqualTo(expected);
+      assertThat(copy.apply(DType.U8))
+          .isEqualTo(LongStream.of(expected).map(x -> x % 251).toArray());
     }
   }
 }
