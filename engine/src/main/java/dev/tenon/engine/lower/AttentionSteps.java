@@ -18,6 +18,8 @@ import java.util.List;
 
 /** The step for attention. Its kernel is the same for all lengths, which are only arguments. */
 final class AttentionSteps {
+  private static final int QUERIES_TO_HIDE_READING = 12;
+
   private AttentionSteps() {}
 
   /** The tensors of one attention, whose axes before the last two are the same. */
@@ -121,7 +123,9 @@ final class AttentionSteps {
     long heads = headAxis < 0 ? 1 : result.size(headAxis);
     long queries = result.size(queryAxis);
     long runs = result.count() / result.size(-1) / queries / heads;
-    long count = TaskSplit.count(builder, operations / builder.machine().vectorBytes());
+    // A few queries take as long as it takes to read the keys and values from memory.
+    long slowdown = Math.ceilDiv(QUERIES_TO_HIDE_READING, queries);
+    long count = TaskSplit.count(builder, slowdown * operations / builder.machine().vectorBytes());
     List<List<KernelCall>> tasks = new ArrayList<>();
     long[] position = new long[result.rank() - 1];
     for (long run = 0; run < runs; run++) {
