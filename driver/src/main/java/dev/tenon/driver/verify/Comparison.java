@@ -34,6 +34,7 @@ final class Comparison {
   private final Tensor want;
   private final boolean continuous;
   private final double largest;
+  private final double accumulation;
   private double relative;
   private double absolute;
 
@@ -50,12 +51,13 @@ final class Comparison {
    */
   Comparison(Tensor got, Tensor want, double range, double accumulation) {
     this.got = got;
+    this.accumulation = accumulation;
     // An output that merely happens to be tiny in this call is not held to its own size.
     this.largest = Math.max(range(want), Math.min(range, 1));
     this.want = want;
     this.continuous = want.dtype().part().isFloat() || want.type().isQuantized();
     if (!sameType()) return;
-    if (continuous) chooseTolerance(accumulation);
+    if (continuous) chooseTolerance();
     double worstExcess = 0;
     for (long i = 0; i < want.count(); i++) {
       if (isUndefined(i)) continue;
@@ -92,7 +94,7 @@ final class Comparison {
   /**
    * A typical element sets the absolute part. The largest would let a mask of -1e9 hide all else.
    */
-  private void chooseTolerance(double accumulation) {
+  private void chooseTolerance() {
 
     if (want.type().isQuantized()) {
       absolute = 1; // Kernels may round differently by one step.
@@ -184,6 +186,17 @@ final class Comparison {
                     <= IntStream.rangeClosed(-1, 3)
                         .mapToLong(up -> noisy.getOrDefault(each.getKey() + up, 0L))
                         .sum());
+  }
+
+  /**
+   * The same for a single run with noise. If that scrambles most of the output, as inputs far out
+   * of range can, then only the sizes of the two differences can be compared.
+   */
+  boolean isLike(Tensor nudged) {
+    Comparison noise = new Comparison(nudged, want, largest, accumulation);
+    boolean scrambled =
+        noise.sameType() && 2 * noise.misses > noise.compared && noise.error() > MOST_NOISE;
+    return (sameType() && scrambled && error() <= 2 * noise.error()) || isWithin(List.of(nudged));
   }
 
   /** Whether agreement here is evidence: something was compared, and noise did not swamp it. */

@@ -2,6 +2,7 @@ package dev.tenon.driver.verify;
 
 import dev.tenon.core.build.Builder;
 import dev.tenon.core.build.Copier;
+import dev.tenon.core.diagnostic.Limit;
 import dev.tenon.core.diagnostic.Refusal;
 import dev.tenon.core.ir.Block;
 import dev.tenon.core.ir.Op;
@@ -22,6 +23,7 @@ import dev.tenon.core.tensor.Quantization;
 import dev.tenon.core.tensor.Shape;
 import dev.tenon.core.tensor.Tensor;
 import dev.tenon.core.tensor.TensorType;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -74,7 +76,7 @@ final class Jitter {
     try (StatefulRunner session = new StatefulRunner(source, 2 * StatefulRunner.STEP_BUDGET)) {
       for (int run = 0; run < 2 * PAIRS; run++) {
         session.restart();
-        SplittableRandom random = new SplittableRandom(run / 2);
+        NoiseSource drawn = new NoiseSource(run / 2, run % 2 == 0 ? 1 : -1);
         List<List<Tensor>> outputs = new ArrayList<>();
         runs.add(outputs);
         try {
@@ -83,9 +85,7 @@ final class Jitter {
             List<TensorType> types = call.inputs().stream().map(Tensor::type).toList();
             Noisy noisy = bodies.computeIfAbsent(List.of(body, types), _ -> new Noisy(body, types));
             List<Tensor> inputs = new ArrayList<>(call.inputs());
-            double sign = run % 2 == 0 ? 1 : -1;
-            for (Value noise : noisy.noises)
-              inputs.add(Tensor.ofDoubles(noise.type(), _ -> sign * random.nextDouble(-1, 1)));
+            for (Value noise : noisy.noises) inputs.add(drawn.next(noise.type()));
             outputs.add(session.call(noisy.body, inputs));
           }
         } catch (Refusal onAnEdge) {
@@ -94,6 +94,34 @@ final class Jitter {
       }
     }
     return runs;
+  }
+
+  /** Drawing each number would take far longer than the model does, so large tensors share them. */
+  private static final class NoiseSource {
+    private static final int MOST_FRESH = 1 << 12;
+
+    private final SplittableRandom random;
+    private final int sign;
+    private float[] shared = {};
+
+    NoiseSource(int seed, int sign) {
+      this.random = new SplittableRandom(seed);
+      this.sign = sign;
+    }
+
+    Tensor next(TensorType type) {
+      int count = Limit.narrow(type.shape().count());
+      if (count <= MOST_FRESH) return Tensor.floats(type.shape(), draw(count));
+      if (shared.length < count + MOST_FRESH) shared = draw(count + MOST_FRESH);
+      long start = (long) Float.BYTES * random.nextInt(shared.length - count);
+      return Tensor.wrap(type, MemorySegment.ofArray(shared).asSlice(start, type.byteSize()));
+    }
+
+    private float[] draw(int count) {
+      float[] numbers = new float[count];
+      for (int i = 0; i < count; i++) numbers[i] = (float) (sign * random.nextDouble(-1, 1));
+      return numbers;
+    }
   }
 
   /** A body for fixed input shapes, which takes uniform noise on [-1, 1] as further inputs. */

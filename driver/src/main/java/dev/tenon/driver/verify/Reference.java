@@ -277,7 +277,7 @@ public final class Reference {
         // The cheap measure of the model's sensitivity goes first.
         boolean agrees =
             comparison.isClose()
-                || (!call.nudged().isEmpty() && comparison.isWithin(List.of(call.nudged().get(o))))
+                || (!call.nudged().isEmpty() && comparison.isLike(call.nudged().get(o)))
                 || comparison.isWithin(jittered(c, o));
         if (!agrees) return new Verdict.Differs(output + " " + comparison.describe());
         if (comparison.isTelling()) {
