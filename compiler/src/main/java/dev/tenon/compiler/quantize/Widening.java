@@ -42,7 +42,9 @@ final class Widening {
   /** How many scales, masks and reshapes may lie between a product and its softmax. */
   private static final int MOST_LOGIT_OPS = 6;
 
-  /** The share of all attention that may lie in probabilities below the first 8-bit level. */
+  private static final double PROBABILITY_STEP = 1.0 / 256;
+
+  /** The share of all attention that may lie in probabilities too faint for 8 bits. */
   private static final double MOST_FAINT_SHARE = 0.05;
 
   /** The median magnitude of normal numbers, in standard deviations. */
@@ -64,16 +66,20 @@ final class Widening {
     Widening widening = new Widening(evidence, canWiden);
     Set<Operation> visited = new HashSet<>();
     for (Operation operation : evidence.flow().operations()) {
-      if (Dataflow.isSoftmax(operation)) {
-        widening.logits(operation);
-        widening.probabilities(operation);
-      }
       if (!isRoot(operation) || visited.contains(operation)) continue;
       Set<Operation> stream = widening.stream(operation);
       visited.addAll(stream);
       if (widening.noise(stream) > MOST_STREAM_NOISE) widening.wide.addAll(stream);
     }
-    for (Operation operation : evidence.flow().operations()) widening.activation(operation);
+    // The first 16-bit ops cost a model much of its speed, so one that has none yet gives them only
+    // to probabilities that would round to 0.
+    double faint = widening.wide.isEmpty() ? PROBABILITY_STEP / 2 : PROBABILITY_STEP;
+    for (Operation operation : evidence.flow().operations()) {
+      widening.activation(operation);
+      if (!Dataflow.isSoftmax(operation)) continue;
+      widening.logits(operation);
+      widening.probabilities(operation, faint);
+    }
     return widening.wide;
   }
 
@@ -176,9 +182,9 @@ final class Widening {
   }
 
   /** Widens a softmax and the product that it weights, if 8 bits would lose much of it. */
-  private void probabilities(Operation softmax) {
-    if (evidence.seen(softmax.result()).map(Widening::faintShare).orElse(0.0) <= MOST_FAINT_SHARE)
-      return;
+  private void probabilities(Operation softmax, double faint) {
+    if (evidence.seen(softmax.result()).map(seen -> shareBelow(faint, seen)).orElse(0.0)
+        <= MOST_FAINT_SHARE) return;
     List<Operation> path = new ArrayList<>(List.of(softmax));
     do {
       List<Operation> users =
@@ -192,12 +198,12 @@ final class Widening {
       wide.addAll(path);
   }
 
-  private static double faintShare(Distribution probabilities) {
+  private static double shareBelow(double limit, Distribution probabilities) {
     double faint = 0;
     double all = Double.MIN_NORMAL;
     for (Bin bin : probabilities.bins()) {
       all += bin.count() * bin.value();
-      if (bin.value() < 1.0 / 256) faint += bin.count() * bin.value();
+      if (bin.value() < limit) faint += bin.count() * bin.value();
     }
     return faint / all;
   }

@@ -111,6 +111,17 @@ final class TransformersTest {
   }
 
   @Test
+  void attentionOverAFewKeysStaysInEightBits() {
+    Specimen specimen =
+        Specimen.of(
+            """
+            (%s: f32[1,2,128], %v: f32[1,128,4]) { %t = nn.mul %s, f32[][0.3]  %p = nn.softmax %t
+              %y = nn.matmul %p, %v, transposeLhs=false, transposeRhs=false  return %y }\
+            """);
+    assertThat(hasWideTensors(specimen.quantize(Precision.INT8).program())).isFalse();
+  }
+
+  @Test
   void thinAttentionKeepsItsProbabilities() {
     assertAccurate(
         Specimen.of(
